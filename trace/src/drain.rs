@@ -1,0 +1,222 @@
+//! Moves records from rings into the trace file.
+//!
+//! The launcher drains all the rings of its run with a [`RunDrain`]. A process with no launcher
+//! drains its own with a [`RingDrain`], and [`recover`] collects what both had to leave behind.
+
+use crate::file::{Origin, Reader, SegmentBuilder};
+use crate::folder::RunFolders;
+use crate::output::Output;
+use crate::record::{Losses, ProcessEnd, Record};
+use crate::ring::{self, RingFile};
+use crate::text::Texts;
+use crate::units::{Nanos, Time};
+use foldhash::HashMap;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// How often a drain should be polled.
+pub const POLL: Duration = Duration::from_millis(4);
+/// How long records wait in a calm ring. They are safe there, and large segments compress better.
+const PATIENCE: Nanos = Nanos(500_000_000);
+/// How many chunks make a batch due, in a ring that is large enough.
+const BATCH_CHUNKS: u64 = 64;
+/// How often to look for new and dead processes.
+const CENSUS: Nanos = Nanos(10_000_000);
+
+/// Drains one ring.
+pub struct RingDrain {
+    file: RingFile,
+    /// What every segment repeats so as to stand alone, by kind and device.
+    context: BTreeMap<(u32, u32), Record>,
+    written_losses: Losses,
+    last: Time,
+    last_claims: u64,
+    failing: bool,
+}
+
+impl RingDrain {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            file: RingFile::open(path)?,
+            context: BTreeMap::new(),
+            written_losses: Losses::default(),
+            last: Time::now(),
+            last_claims: 0,
+            failing: false,
+        })
+    }
+
+    /// Whether enough has been recorded, or enough time has passed, for a batch.
+    pub fn is_due(&self) -> bool {
+        let ring = self.file.shared.ring();
+        let enough = (ring.slots.len() as u64 / 8).clamp(1, BATCH_CHUNKS);
+        let filled = ring.claims().wrapping_sub(self.last_claims) >= enough;
+        (filled && !self.failing) || Time::now().since(self.last) >= PATIENCE
+    }
+
+    /// Writes all that has been published. After an error it stays in the ring for the next try.
+    pub fn drain(&mut self, output: &Output) -> io::Result<()> {
+        (self.last, self.last_claims) = (Time::now(), self.file.shared.ring().claims());
+        self.failing = true;
+        while self.write_batch(output, &[])? {}
+        self.failing = false;
+        Ok(())
+    }
+
+    /// Writes the rest and the process's end, and removes the ring.
+    pub fn finish(&mut self, output: &Output, ended: Time) -> io::Result<()> {
+        self.drain(output)?;
+        let ring = self.file.shared.ring();
+        let end = ProcessEnd { ended, orderly: ring.header.orderly.load(Relaxed) != 0 };
+        let last: Vec<_> = ring::unreturned(ring).map(Record::from).chain([end.into()]).collect();
+        self.write_batch(output, &last).inspect_err(|_| self.failing = true)?;
+        let _ = std::fs::remove_file(&self.file.path);
+        Ok(())
+    }
+
+    /// Writes one batch, with `last` in its final segment. True if newer records may be waiting.
+    fn write_batch(&mut self, output: &Output, last: &[Record]) -> io::Result<bool> {
+        let Self { file, context, written_losses, .. } = self;
+        let ring = file.shared.ring();
+        let batch = ring.stage();
+        let mut origin = Origin { process: file.shared.key, batch: batch.number, part: 0 };
+        let source = |id| file.text(id).unwrap_or_default();
+        let mut records = batch.runs.iter().flat_map(|run| ring::records(run)).peekable();
+        while records.peek().is_some()
+            || (origin.part == 0 && (!last.is_empty() || ring::losses(ring) != *written_losses))
+        {
+            let mut segment = SegmentBuilder::new(&source);
+            let inherited: Vec<_> = context.values().copied().collect();
+            let mut fresh = Vec::new();
+            while let Some(record) = records.next_if(|_| !segment.is_full()) {
+                match record.map(|record| (record, context_key(&record))) {
+                    Some((record, Some(key))) => {
+                        context.insert(key, record);
+                        fresh.push(record);
+                    }
+                    Some((record, None)) => segment.push(&record),
+                    // The program wrote over its ring. How many records that cost is unknown.
+                    None => drop(ring.header.dropped[1].fetch_add(1, Relaxed)),
+                }
+            }
+            // Added last, so that where a batch splits does not depend on which drain writes it.
+            let losses = ring::losses(ring);
+            let ending = if records.peek().is_none() { last } else { &[] };
+            inherited
+                .iter()
+                .chain(&fresh)
+                .chain(&[losses.into()])
+                .chain(ending)
+                .for_each(|it| segment.push(it));
+            output.append(&segment.finish(origin))?;
+            *written_losses = losses;
+            origin.part += 1;
+        }
+        ring.commit();
+        Ok(batch.repeated)
+    }
+}
+
+fn context_key(record: &Record) -> Option<(u32, u32)> {
+    match record {
+        Record::Device(device) => Some((record.kind(), device.id.0)),
+        Record::Process(_) | Record::Timing(_) | Record::Clock(_) => Some((record.kind(), 0)),
+        _ => None,
+    }
+}
+
+/// Drains every ring of a run.
+pub struct RunDrain<'a> {
+    folders: &'a RunFolders,
+    output: &'a Output,
+    rings: HashMap<PathBuf, RingDrain>,
+    unreadable: HashMap<PathBuf, io::Error>,
+    census: Time,
+}
+
+impl<'a> RunDrain<'a> {
+    pub fn new(folders: &'a RunFolders, output: &'a Output) -> Self {
+        Self { folders, output, rings: HashMap::default(), unreadable: HashMap::default(), census: Time(0) }
+    }
+
+    fn discover(&mut self) {
+        for path in self.folders.rings().filter(|path| !self.rings.contains_key(path)).collect::<Vec<_>>() {
+            match RingDrain::open(&path) {
+                Ok(ring) => {
+                    self.unreadable.remove(&path);
+                    self.rings.insert(path, ring);
+                }
+                Err(error) => drop(self.unreadable.insert(path, error)),
+            }
+        }
+    }
+
+    /// Does what is due. A failed write is tried again later, and [`RunDrain::finish`] reports it.
+    pub fn poll(&mut self) {
+        let now = Time::now();
+        let census = now.since(self.census) >= CENSUS;
+        if census {
+            self.census = now;
+            self.discover();
+        }
+        self.rings.retain(|_, ring| {
+            if census && !ring.failing && ring.file.inherit() {
+                return ring.finish(self.output, now).is_err();
+            }
+            if ring.is_due() {
+                let _ = ring.drain(self.output);
+            }
+            true
+        });
+    }
+
+    /// Writes all there is. A process that still runs keeps its ring, and drains it itself from
+    /// now on. Returns sentences about the processes that could not be recorded.
+    pub fn finish(mut self, ended: Time) -> io::Result<Vec<String>> {
+        self.discover();
+        for ring in self.rings.values_mut() {
+            if ring.file.inherit() { ring.finish(self.output, ended) } else { ring.drain(self.output) }?;
+        }
+        let mut problems = self.folders.take_unrecorded();
+        for (path, error) in self.unreadable {
+            problems.push(format!("A process is not recorded: cannot read {}: {error}.", path.display()));
+        }
+        Ok(problems)
+    }
+}
+
+/// Appends to the trace at `path` what dead processes of its run left in their rings, and removes
+/// those rings. It does nothing while the run's launcher lives. Returns how many it recovered.
+pub fn recover(path: &Path) -> io::Result<usize> {
+    let Some(folders) = folders_of(path).filter(|folders| !folders.is_attended()) else { return Ok(0) };
+    let mut recovered = 0;
+    for mut ring in folders.rings().filter_map(|ring| RingDrain::open(&ring).ok()) {
+        if ring.file.inherit() {
+            ring.finish(&Output::resume(path, folders.run)?, Time(0))?;
+            recovered += 1;
+        }
+    }
+    folders.take_unrecorded();
+    folders.remove_if_done();
+    Ok(recovered)
+}
+
+fn folders_of(path: &Path) -> Option<RunFolders> {
+    // Reading from a pipe would take the bytes from the report.
+    if !path.is_file() {
+        return None;
+    }
+    let mut reader = Reader::new(std::fs::File::open(path).ok()?).ok()?;
+    let (mut texts, mut list) = (Texts::default(), None);
+    reader.next_segment().ok()??.records(&mut texts, |record| {
+        if let Record::Run(run) = record {
+            list = Some(run.folders);
+        }
+    });
+    RunFolders::find(OsStr::from_bytes(texts.get(list?))).filter(|folders| folders.run == reader.run)
+}

@@ -1,0 +1,115 @@
+//! Finds the intact segments of a trace that may be cut, damaged or still growing.
+
+use super::{HEADER, MAGIC, MAX_SEGMENT, SEGMENT_HEADER, SEGMENT_MAGIC, Segment, VERSION};
+use crate::units::{Bytes, Key};
+use foldhash::HashMap;
+use std::io::{self, Read};
+
+/// Why a file cannot be read as a trace at all.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the file is empty")]
+    Empty,
+    #[error("it is not a gputrace trace")]
+    Foreign,
+    #[error("the trace is cut off inside its header")]
+    Cut,
+    #[error("the trace has format version {0} and this gputrace reads up to {VERSION}; install a newer one")]
+    Newer(u32),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Reads a trace segment by segment.
+pub struct Reader<R> {
+    /// The run that the trace belongs to.
+    pub run: Key,
+    /// How much has been passed over because it was no intact segment.
+    pub damaged: Bytes,
+    source: R,
+    buffer: Vec<u8>,
+    at: usize,
+    /// Each process's last batch and part.
+    reached: HashMap<Key, (u64, u64)>,
+}
+
+impl<R: Read> Reader<R> {
+    pub fn new(mut source: R) -> Result<Self, ReadError> {
+        let mut header = Vec::new();
+        source.by_ref().take(HEADER as u64).read_to_end(&mut header)?;
+        if header.is_empty() {
+            return Err(ReadError::Empty);
+        }
+        if !header.starts_with(MAGIC) && !MAGIC.starts_with(&header) {
+            return Err(ReadError::Foreign);
+        }
+        if header.len() < HEADER {
+            return Err(ReadError::Cut);
+        }
+        match word(&header, 8) {
+            0 => return Err(ReadError::Foreign),
+            version if version > VERSION => return Err(ReadError::Newer(version)),
+            _ => {}
+        }
+        let run = Key(u64::from(word(&header, 12)) | u64::from(word(&header, 16)) << 32);
+        Ok(Self { run, damaged: Bytes(0), source, buffer: Vec::new(), at: 0, reached: HashMap::default() })
+    }
+
+    /// The next `length` bytes, or all that are left.
+    fn peek(&mut self, length: usize) -> io::Result<&[u8]> {
+        let buffered = self.buffer.len() - self.at;
+        if buffered < length {
+            if self.at > buffered {
+                self.buffer.drain(..std::mem::take(&mut self.at));
+            }
+            let wanted = (length - buffered).max(1 << 16);
+            self.source.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)?;
+        }
+        let rest = &self.buffer[self.at..];
+        Ok(&rest[..length.min(rest.len())])
+    }
+
+    /// The segment that starts here, with its stored length.
+    fn segment_here(&mut self) -> io::Result<Option<(Segment, usize)>> {
+        let header = self.peek(SEGMENT_HEADER)?;
+        if header.len() < SEGMENT_HEADER || !header.starts_with(SEGMENT_MAGIC) {
+            return Ok(None);
+        }
+        let (checksum, packed, plain) =
+            (word(header, 4), word(header, 8) as usize, word(header, 12) as usize);
+        if packed.max(plain) > MAX_SEGMENT {
+            return Ok(None);
+        }
+        let length = SEGMENT_HEADER + packed;
+        let stored = self.peek(length)?;
+        if stored.len() < length || crc32fast::hash(&stored[8..]) != checksum {
+            return Ok(None);
+        }
+        let body = lz4_flex::block::decompress(&stored[SEGMENT_HEADER..], plain).ok();
+        Ok(body.and_then(Segment::parse).map(|segment| (segment, length)))
+    }
+
+    /// The next intact segment. One that a second drain wrote again is left out.
+    pub fn next_segment(&mut self) -> io::Result<Option<Segment>> {
+        while !self.peek(1)?.is_empty() {
+            let Some((segment, length)) = self.segment_here()? else {
+                let rest = &self.buffer[self.at + 1..];
+                let skip = 1 + rest.iter().take_while(|&&byte| byte != SEGMENT_MAGIC[0]).count();
+                self.at += skip;
+                self.damaged.0 += skip as u64;
+                continue;
+            };
+            self.at += length;
+            let (process, place) = (segment.origin.process, (segment.origin.batch, segment.origin.part));
+            if process == super::Origin::RUN || self.reached.get(&process).is_none_or(|&last| last < place) {
+                self.reached.insert(process, place);
+                return Ok(Some(segment));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn word(bytes: &[u8], at: usize) -> u32 {
+    u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
+}

@@ -1,0 +1,15 @@
+//! What gputrace records and how it is kept. Nothing here knows a GPU vendor.
+//!
+//! A traced process pushes [`record`]s into its [`ring`], which lies in the [`folder`] of its run.
+//! The [`drain`] moves them from there into the trace [`file`](mod@file).
+
+pub mod columns;
+pub mod drain;
+pub mod file;
+pub mod folder;
+pub mod output;
+pub mod record;
+pub mod ring;
+pub mod settings;
+pub mod text;
+pub mod units;

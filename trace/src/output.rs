@@ -1,0 +1,188 @@
+//! Naming, creating and appending to the trace file without harming another.
+//!
+//! Whoever writes to a trace holds a shared `flock` on it, which tells a file that is still being
+//! written from a finished one.
+
+use crate::file::{self, Origin, Reader, SegmentBuilder};
+use crate::record::Record;
+use crate::text::Texts;
+use crate::units::Key;
+use rustix::fs::OFlags;
+use rustix::process::{Resource, geteuid, getrlimit};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+/// Fails if a file of `size` bytes would raise SIGXFSZ.
+pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
+    match getrlimit(Resource::Fsize).current {
+        Some(limit) if size > limit => Err(rustix::io::Errno::FBIG.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Moves `file` off descriptors 0 to 2, which a program that closed them may still write to.
+pub(crate) fn off_stdio(file: File) -> io::Result<File> {
+    if file.as_raw_fd() > 2 { Ok(file) } else { Ok(rustix::io::fcntl_dupfd_cloexec(&file, 3)?.into()) }
+}
+
+fn identity(metadata: &fs::Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// This machine's name.
+pub fn host_name() -> Vec<u8> {
+    rustix::system::uname().nodename().to_bytes().to_vec()
+}
+
+/// Replaces `%p`, `%h`, `%r`, `%q{VAR}` and `%%` in an output name.
+pub fn expand(template: &OsStr) -> Result<PathBuf, String> {
+    let mut name = Vec::new();
+    let mut rest = template.as_bytes();
+    loop {
+        let (piece, after) = match rest {
+            [] => return Ok(OsString::from_vec(name).into()),
+            [b'%', b'%', after @ ..] => (b"%".to_vec(), after),
+            [b'%', b'p', after @ ..] => (std::process::id().to_string().into_bytes(), after),
+            [b'%', b'h', after @ ..] => (host_name(), after),
+            [b'%', b'r', after @ ..] => {
+                (crate::settings::rank().unwrap_or(0).to_string().into_bytes(), after)
+            }
+            [b'%', b'q', b'{', after @ ..] => {
+                let end = after.iter().position(|&byte| byte == b'}').ok_or("%q{ has no closing }")?;
+                let variable = OsStr::from_bytes(&after[..end]);
+                let value = std::env::var_os(variable).ok_or(format!("{} is not set", variable.display()))?;
+                (value.into_vec(), &after[end + 1..])
+            }
+            [b'%', ..] => return Err("% must be followed by p, h, r, q{VAR} or %".into()),
+            [byte, after @ ..] => (vec![*byte], after),
+        };
+        name.extend(piece);
+        rest = after;
+    }
+}
+
+/// The name of the trace of `program` when the user gives none.
+pub fn default_name(program: &Path) -> PathBuf {
+    let stem = program.file_name().map_or(&b"trace"[..], OsStr::as_bytes);
+    OsString::from_vec([&stem[..stem.len().min(200)], b".gtrace"].concat()).into()
+}
+
+/// `run.gtrace` as `run-2.gtrace`, and so on.
+fn numbered(path: &Path, number: u64) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{number}"));
+    if let Some(extension) = path.extension() {
+        name.extend([OsStr::new("."), extension]);
+    }
+    path.with_file_name(name)
+}
+
+fn options() -> OpenOptions {
+    let mut options = File::options();
+    options.read(true).append(true).mode(0o600);
+    options
+}
+
+/// Opens a regular file that exists, through no link but the user's own.
+fn open_existing(path: &Path) -> io::Result<File> {
+    let entry = fs::symlink_metadata(path)?;
+    let own_link = entry.is_symlink() && entry.uid() == geteuid().as_raw();
+    if entry.is_symlink() && !own_link {
+        return Err(io::Error::other("it is a link that belongs to another user"));
+    }
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    options().custom_flags(if own_link { 0 } else { OFlags::NOFOLLOW.bits() as i32 }).open(path)
+}
+
+/// A trace file that is open for appending.
+pub struct Output {
+    pub path: PathBuf,
+    file: File,
+    identity: (u64, u64),
+}
+
+impl Output {
+    fn new(path: PathBuf, file: File) -> io::Result<Self> {
+        Ok(Self { path, identity: identity(&file.metadata()?), file: off_stdio(file)? })
+    }
+
+    fn start(path: PathBuf, file: File, run: Key) -> io::Result<Self> {
+        let output = Self::new(path, file)?;
+        output.append(&file::header(run))?;
+        Ok(output)
+    }
+
+    /// Starts a trace at `path` if that name is free, else at the first free numbered one.
+    pub fn create(path: &Path, run: Key) -> io::Result<Self> {
+        let mut candidate = path.to_owned();
+        for number in 2.. {
+            match options().create_new(true).open(&candidate) {
+                Ok(file) if hold(&file) => return Self::start(candidate, file, run),
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => candidate = numbered(path, number),
+            }
+        }
+        Err(ErrorKind::AlreadyExists.into())
+    }
+
+    /// Like [`Output::create`], but a finished file at `path` is replaced.
+    pub fn replace(path: &Path, run: Key) -> io::Result<Self> {
+        let file = match open_existing(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Self::create(path, run),
+            other => other?,
+        };
+        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Self::create(path, run);
+        }
+        file.set_len(0)?;
+        let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+        if hold(&file) { Self::start(path.to_owned(), file, run) } else { Self::create(path, run) }
+    }
+
+    /// Goes on with the trace at `path`, if it still is the trace of `run`.
+    pub fn resume(path: &Path, run: Key) -> io::Result<Self> {
+        let file = open_existing(path)?;
+        if !hold(&file) || !Reader::new(&file).is_ok_and(|reader| reader.run == run) {
+            return Err(io::Error::other("it holds another run by now"));
+        }
+        Self::new(path.to_owned(), file)
+    }
+
+    /// False once the traced program has closed our descriptor, and perhaps reused its number.
+    pub fn is_open(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| identity(&metadata) == self.identity)
+    }
+
+    /// Appends whole segments. They go in one write, so that several processes can share the file.
+    pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
+        check_size_limit(self.file.metadata()?.len() + bytes.len() as u64)?;
+        (&self.file).write_all(bytes)
+    }
+
+    /// Appends records about the whole run.
+    pub fn append_run(&self, records: &[Record], texts: &Texts) -> io::Result<()> {
+        let source = |id| texts.get(id).to_vec();
+        let mut segment = SegmentBuilder::new(&source);
+        records.iter().for_each(|record| segment.push(record));
+        self.append(&segment.finish(Origin::default()))
+    }
+
+    /// The file from its start, even if the program has moved or removed it.
+    pub fn into_contents(mut self) -> io::Result<File> {
+        self.file.rewind()?;
+        Ok(self.file)
+    }
+}
+
+/// Marks the file as being written. False if someone is replacing it. Where the file system has no
+/// locks, tracing goes ahead without.
+fn hold(file: &File) -> bool {
+    !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}

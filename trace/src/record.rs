@@ -1,0 +1,243 @@
+//! Every kind of record. docs/format.md specifies them.
+//!
+//! Stored traces depend on this file: add kinds, enum codes and last fields, and change nothing
+//! else. A new last field must mean "not recorded" when it is 0. Raise `ring::VERSION` with any change.
+
+use crate::columns::{Columns, Put, Row, Take, enums, records, structs};
+use crate::text::TextId;
+use crate::units::{Bytes, Correlation, DeviceId, GpuTime, Handle, Nanos, StreamId, ThreadId, Time};
+
+enums! {
+    /// Where GPU times come from.
+    TimerKind {
+        Off = 1 "off",
+        Vendor = 2 "vendor",
+    }
+    /// What a transfer did.
+    Direction {
+        HostToDevice = 1 "HtoD",
+        DeviceToHost = 2 "DtoH",
+        DeviceToDevice = 3 "DtoD",
+        HostToHost = 4 "HtoH",
+        PeerToPeer = 5 "PtoP",
+        Memset = 6 "memset",
+    }
+    /// A kind of memory.
+    Space {
+        Pageable = 1 "pageable",
+        Pinned = 2 "pinned",
+        Device = 3 "device",
+        Array = 4 "array",
+        Managed = 5 "managed",
+        /// Device memory from a stream-ordered pool.
+        Pool = 6 "pool",
+        /// Device memory that is known by a handle and mapped separately.
+        Physical = 7 "physical",
+    }
+    /// What happened to memory.
+    MemoryAction {
+        Allocate = 1 "alloc",
+        /// Gives up one reference to `address`.
+        Free = 2 "free",
+        /// Takes one more reference to the physical handle `address`.
+        Retain = 3 "retain",
+        /// Maps the physical handle `owner` at `address`, which keeps it alive.
+        Map = 4 "map",
+        Unmap = 5 "unmap",
+        /// The context `owner` ended, and its allocations with it.
+        Reset = 6 "reset",
+    }
+    /// What the GPU ran.
+    SpanKind {
+        Kernel = 1 "kernel",
+        Transfer = 2 "transfer",
+        /// A graph replay, timed as one.
+        Graph = 3 "graph",
+    }
+    /// What a note is about.
+    Topic {
+        /// Something that makes figures missing or uncertain.
+        Warning = 1 "warning",
+        /// Something that gputrace did or noticed, with no effect on the figures.
+        Info = 2 "info",
+        /// A likely reason for an empty trace, shown only if the trace is empty.
+        WhyEmpty = 3 "why-empty",
+    }
+}
+
+structs! {
+    /// A grid or block size. All zeros means unknown.
+    Dim {
+        x: u32,
+        y: u32,
+        z: u32,
+    }
+    /// What is known of every interposed call.
+    Call {
+        /// The name of the driver function.
+        api: TextId,
+        thread: ThreadId,
+        start: Time,
+        duration: Nanos,
+        /// The vendor's result code; 0 is success.
+        result: u32,
+        device: DeviceId,
+        stream: StreamId,
+        correlation: Correlation,
+        /// The call went into a graph under capture and did not run.
+        captured: bool,
+        /// This record is a further part of a call that has another record.
+        continued: bool,
+    }
+}
+
+impl Call {
+    /// Whether the call did what it asks for.
+    pub fn ran(&self) -> bool {
+        self.result == 0 && !self.captured
+    }
+}
+
+records! {
+    /// The run that the file belongs to.
+    Run = 1 {
+        started: Time,
+        /// The same moment, since 1970.
+        unix: Nanos,
+        host: TextId,
+        /// The arguments, separated by NUL.
+        command: TextId,
+        /// The file that was executed.
+        exe: TextId,
+        /// Where the run's rings lie, separated by `:`.
+        folders: TextId,
+    }
+    /// The launched program ended.
+    RunEnd = 2 {
+        ended: Time,
+        code: u32,
+        /// The signal that ended it, or 0.
+        signal: u32,
+    }
+    /// A process made its first GPU call.
+    Process = 3 {
+        pid: u32,
+        parent: u32,
+        /// Its rank in a parallel job plus one, or 0.
+        rank_plus_one: u32,
+        exe: TextId,
+        started: Time,
+    }
+    /// A process is gone, and all its records precede this one.
+    ProcessEnd = 4 {
+        /// 0 if it was found dead later.
+        ended: Time,
+        /// It ran its exit handlers, so it was not killed and did not call `_exit` or `exec`.
+        orderly: bool,
+    }
+    /// A device that the process used.
+    Device = 5 {
+        id: DeviceId,
+        name: TextId,
+        /// Opaque text.
+        arch: TextId,
+        /// Tells which processes share a device.
+        uuid: TextId,
+        memory: Bytes,
+    }
+    /// The timer that the process uses from now on.
+    Timing = 6 {
+        timer: TimerKind,
+        /// The library behind it.
+        source: TextId,
+    }
+    /// A sentence for the report.
+    Note = 7 {
+        topic: Topic,
+        text: TextId,
+    }
+    /// One moment on both clocks.
+    Clock = 8 {
+        host: Time,
+        gpu: GpuTime,
+    }
+    /// What the process could not record, from its start.
+    Losses = 9 {
+        /// Kernels, copies and memsets that ran.
+        operations: u64,
+        /// Any other record but a `Span`.
+        others: u64,
+        spans: u64,
+    }
+    /// A kernel launch.
+    Launch = 10 {
+        call: Call,
+        name: TextId,
+        grid: Dim,
+        block: Dim,
+        /// Dynamic shared memory, in bytes.
+        shared: u32,
+    }
+    /// A launch of a whole graph.
+    Replay = 11 {
+        call: Call,
+        graph: Handle,
+    }
+    /// A copy, a memset, or the copies of a batch that go the same way.
+    Transfer = 12 {
+        call: Call,
+        direction: Direction,
+        from: Space,
+        to: Space,
+        bytes: Bytes,
+        count: u32,
+        /// It was made by a synchronous function.
+        blocking: bool,
+    }
+    /// An allocation, a free or a mapping.
+    Memory = 13 {
+        call: Call,
+        action: MemoryAction,
+        space: Space,
+        address: Handle,
+        bytes: Bytes,
+        /// The context that takes the allocation with it, or the handle that is mapped.
+        owner: Handle,
+    }
+    /// A wait for a context, a stream or an event.
+    Wait = 14 {
+        call: Call,
+    }
+    /// Any other interposed call.
+    Other = 15 {
+        call: Call,
+    }
+    /// The call that a thread was in when its process ended.
+    Unreturned = 16 {
+        api: TextId,
+        thread: ThreadId,
+        start: Time,
+        stream: StreamId,
+        /// The kernel, for a launch.
+        name: TextId,
+    }
+    /// Work as the GPU ran it.
+    Span = 17 {
+        kind: SpanKind,
+        correlation: Correlation,
+        /// 0 if the work was seen but not timed.
+        start: GpuTime,
+        duration: Nanos,
+        device: DeviceId,
+        /// The timer's id of the stream, which need not be the driver's.
+        queue: u32,
+        name: TextId,
+        grid: Dim,
+        block: Dim,
+        shared: u32,
+        direction: Direction,
+        from: Space,
+        to: Space,
+        bytes: Bytes,
+    }
+}

@@ -1,0 +1,133 @@
+//! Records as ring words: one word with the kind and the length, then the columns.
+
+use super::protocol::{Ring, Slot, Writer};
+use crate::columns::{Columns, Put, Row, Take};
+use crate::record::{Losses, Record, Unreturned};
+use crate::text::TextId;
+use std::slice::Iter;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+struct Words<'a>(Iter<'a, AtomicU32>);
+
+impl Put for Words<'_> {
+    #[inline]
+    fn narrow(&mut self, value: u32) {
+        if let Some(word) = self.0.next() {
+            word.store(value, Relaxed);
+        }
+    }
+    #[inline]
+    fn wide(&mut self, value: u64) {
+        Put::narrow(self, value as u32);
+        Put::narrow(self, (value >> 32) as u32);
+    }
+    #[inline]
+    fn text(&mut self, id: TextId) {
+        Put::narrow(self, id.0);
+    }
+}
+
+impl Take for Words<'_> {
+    #[inline]
+    fn narrow(&mut self) -> u32 {
+        self.0.next().map_or(0, |word| word.load(Relaxed))
+    }
+    #[inline]
+    fn wide(&mut self) -> u64 {
+        u64::from(Take::narrow(self)) | u64::from(Take::narrow(self)) << 32
+    }
+    #[inline]
+    fn text(&mut self) -> TextId {
+        TextId(Take::narrow(self))
+    }
+}
+
+/// What is lost when a record finds no room. The cases are the fields of [`Losses`].
+#[derive(Clone, Copy, Debug)]
+pub enum Loss {
+    Operations(u64),
+    Other,
+    Spans(u64),
+}
+
+/// Writes one thread's records. It never blocks, allocates or makes a system call.
+pub struct Recorder<'a> {
+    writer: Writer<'a>,
+    entered: Option<&'a Slot>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(ring: Ring<'a>) -> Self {
+        Self { writer: Writer::new(ring), entered: None }
+    }
+
+    /// Publishes `row`, or counts `loss` if the ring is full.
+    #[inline]
+    pub fn push<R: Row>(&mut self, row: &R, loss: Loss) {
+        self.leave();
+        let stored = self.writer.push(1 + R::WORDS, |words| {
+            let mut words = Words(words.iter());
+            Put::narrow(&mut words, R::KIND << 16 | R::WORDS as u32);
+            row.put(&mut words);
+        });
+        if !stored {
+            self.lose(loss);
+        }
+    }
+
+    #[cold]
+    pub fn lose(&self, loss: Loss) {
+        let (class, count) = match loss {
+            Loss::Operations(count) => (0, count),
+            Loss::Other => (1, 1),
+            Loss::Spans(count) => (2, count),
+        };
+        self.writer.ring.header.dropped[class].fetch_add(count, Relaxed);
+    }
+
+    /// Publishes the call that this thread is entering, until its next record.
+    #[inline]
+    pub fn enter(&mut self, call: &Unreturned) {
+        self.entered = self.writer.slot();
+        if let Some(slot) = self.entered {
+            // The first word makes the rest valid, so it is set last.
+            Unreturned { api: TextId::NONE, ..*call }.put(&mut Words(slot.current.iter()));
+            slot.current[0].store(call.api.0, Release);
+        }
+    }
+
+    #[inline]
+    fn leave(&mut self) {
+        if let Some(slot) = self.entered.take() {
+            slot.current[0].store(0, Relaxed);
+        }
+    }
+}
+
+/// The records in one run of a batch. Damage ends the run with one `None`.
+pub fn records(mut words: &[AtomicU32]) -> impl Iterator<Item = Option<Record>> {
+    std::iter::from_fn(move || {
+        let (first, rest) = std::mem::take(&mut words).split_first()?;
+        let first = first.load(Relaxed);
+        Some(rest.split_at_checked(first as usize & 0xffff).and_then(|(columns, rest)| {
+            let record = Record::take(first >> 16, &mut Words(columns.iter()))?;
+            words = rest;
+            Some(record)
+        }))
+    })
+}
+
+/// What the ring's writers have dropped so far.
+pub fn losses(ring: Ring<'_>) -> Losses {
+    let [operations, others, spans] = ring.header.dropped.each_ref().map(|count| count.load(Relaxed));
+    Losses { operations, others, spans }
+}
+
+/// The calls that the threads of a dead process were in.
+pub fn unreturned(ring: Ring<'_>) -> impl Iterator<Item = Unreturned> {
+    let calls = ring.slots.iter().map(|slot| Unreturned::take(&mut Words(slot.current.iter())));
+    calls.filter(|call| call.api != TextId::NONE)
+}
+
+const _: () = assert!(Unreturned::WORDS <= 8, "it must fit Slot::current");

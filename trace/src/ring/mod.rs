@@ -1,0 +1,12 @@
+//! The lock-free ring in shared memory, one for each process.
+
+mod frames;
+pub mod protocol;
+mod shared;
+
+pub use frames::{Loss, Recorder, losses, records, unreturned};
+pub use shared::{Geometry, RingFile, SharedRing, TextStore};
+use std::sync::atomic;
+
+/// Writer and reader ship together, so a ring is read only by the same version.
+pub const VERSION: u32 = 1;

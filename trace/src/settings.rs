@@ -1,0 +1,122 @@
+//! The tracing options, and the variables that carry them into the traced program.
+
+use crate::ring::Geometry;
+use crate::units::Bytes;
+use std::str::FromStr;
+
+/// The trace file.
+pub const OUTPUT: &str = "GPUTRACE_OUTPUT";
+/// A [`TimerChoice`].
+pub const TIMER: &str = "GPUTRACE_TIMER";
+/// A [`GraphDetail`].
+pub const GRAPHS: &str = "GPUTRACE_GRAPHS";
+/// A [`RingSize`].
+pub const RING_SIZE: &str = "GPUTRACE_RING_SIZE";
+/// The libcupti to use, in place of the search for one.
+pub const CUPTI: &str = "GPUTRACE_CUPTI";
+/// Turns the summary off.
+pub const QUIET: &str = "GPUTRACE_QUIET";
+/// The level of the library's own log.
+pub const LOG: &str = "GPUTRACE_LOG";
+/// Set by the launcher alone: the run's folders.
+pub const RUN: &str = "GPUTRACE_RUN";
+/// Set by the launcher alone: the run's trace file.
+pub const RUN_FILE: &str = "GPUTRACE_RUN_FILE";
+
+macro_rules! choices {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$case_doc:meta])* $case:ident = $word:literal,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub enum $name {
+            $($(#[$case_doc])* $case,)*
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> {
+                match text.trim().to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$case),)*
+                    _ => Err(format!("expected one of {}", [$($word),*].join(", "))),
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(match self { $(Self::$case => $word,)* })
+            }
+        }
+    )*};
+}
+
+choices! {
+    /// The timer that the user asks for.
+    TimerChoice {
+        #[default]
+        Auto = "auto",
+        Vendor = "vendor",
+        Off = "off",
+    }
+    /// How graph replays are timed.
+    GraphDetail {
+        #[default]
+        Nodes = "nodes",
+        Whole = "whole",
+    }
+}
+
+/// The size of each process's ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RingSize(pub Bytes);
+
+impl Default for RingSize {
+    fn default() -> Self {
+        Self(Bytes(32 << 20))
+    }
+}
+
+impl FromStr for RingSize {
+    type Err = String;
+
+    /// Takes `65536`, `64K`, `1.5 GiB` and the like. Every unit is a power of 1024.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_ascii_lowercase();
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let scale = match unit {
+            "" | "b" => Some(1),
+            "k" | "kb" | "kib" => Some(1 << 10),
+            "m" | "mb" | "mib" => Some(1 << 20),
+            "g" | "gb" | "gib" => Some(1 << 30),
+            _ => None,
+        };
+        let size = scale.zip(number.trim().parse::<f64>().ok());
+        size.map(|(scale, number)| Bytes((number * f64::from(scale)) as u64))
+            .filter(|size| (Geometry::MIN..=Geometry::MAX).contains(size))
+            .map(Self)
+            .ok_or_else(|| "expected a size from 64K to 4G, such as 128M".into())
+    }
+}
+
+/// This process's rank in a parallel job. `RANK` comes first, as torchrun's workers share one Slurm id.
+pub fn rank() -> Option<u32> {
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_read_as_people_type_them() {
+        for (text, bytes) in
+            [("65536", 1 << 16), ("64k", 1 << 16), (" 32 MB\r", 32 << 20), ("1.5GiB", 3 << 29)]
+        {
+            assert_eq!(text.parse(), Ok(RingSize(Bytes(bytes))), "{text}");
+        }
+        for text in ["", "32", "5G", "-1M", "1,5G", "M", "nan", "12 parsecs"] {
+            assert!(text.parse::<RingSize>().is_err(), "{text}");
+        }
+    }
+}
