@@ -3,8 +3,10 @@
 //! A run has one in shared memory and one on disk, for when shared memory is short. The launcher
 //! holds an `flock` on them for as long as it drains.
 
+use crate::record::Run;
 use crate::ring::{Geometry, SharedRing, TextStore};
-use crate::units::{Bytes, Key};
+use crate::text::Texts;
+use crate::units::{Bytes, Key, Time};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
@@ -55,6 +57,18 @@ impl RunFolders {
     /// The list that [`RunFolders::find`] takes.
     pub fn list(&self) -> OsString {
         self.paths.iter().map(|path| path.as_os_str()).collect::<Vec<_>>().join(OsStr::new(":"))
+    }
+
+    /// The first record of the run's trace, through which its rings can be found again.
+    pub fn describe(&self, started: Time, command: &[OsString], exe: &Path, texts: &mut Texts) -> Run {
+        Run {
+            started,
+            unix: started.to_unix(),
+            host: texts.intern(&crate::output::host_name()),
+            command: texts.intern(command.join(OsStr::new("\0")).as_bytes()),
+            exe: texts.intern(exe.as_os_str().as_bytes()),
+            folders: texts.intern(self.list().as_bytes()),
+        }
     }
 
     /// Declares that this process drains the run's rings, until the files are dropped.

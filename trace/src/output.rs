@@ -132,6 +132,12 @@ impl Output {
         Err(ErrorKind::AlreadyExists.into())
     }
 
+    /// Like [`Output::create`], but in the temporary folder if that of `path` takes no file.
+    pub fn create_anywhere(path: &Path, run: Key) -> io::Result<Self> {
+        let elsewhere = std::env::temp_dir().join(path.file_name().unwrap_or_default());
+        Self::create(path, run).or_else(|error| Self::create(&elsewhere, run).map_err(|_| error))
+    }
+
     /// Like [`Output::create`], but a finished file at `path` is replaced.
     pub fn replace(path: &Path, run: Key) -> io::Result<Self> {
         let file = match open_existing(path) {
@@ -172,6 +178,14 @@ impl Output {
         let mut segment = SegmentBuilder::new(&source);
         records.iter().for_each(|record| segment.push(record));
         self.append(&segment.finish(Origin::default()))
+    }
+
+    /// What to tell the user when the last write has failed.
+    pub fn explain_failure(&self, error: &io::Error) -> String {
+        let path = self.path.display();
+        format!(
+            "cannot write {path}: {error}. The rest is kept in the ring: make room, then run `gputrace report {path}`"
+        )
     }
 
     /// The file from its start, even if the program has moved or removed it.

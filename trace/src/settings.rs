@@ -2,6 +2,8 @@
 
 use crate::ring::Geometry;
 use crate::units::Bytes;
+use std::ffi::OsString;
+use std::fmt::Display;
 use std::str::FromStr;
 
 /// The trace file.
@@ -16,6 +18,8 @@ pub const RING_SIZE: &str = "GPUTRACE_RING_SIZE";
 pub const CUPTI: &str = "GPUTRACE_CUPTI";
 /// Turns the summary off.
 pub const QUIET: &str = "GPUTRACE_QUIET";
+/// The launcher's choice of locale.
+pub const LOCALE: &str = "GPUTRACE_LOCALE";
 /// The level of the library's own log.
 pub const LOG: &str = "GPUTRACE_LOG";
 /// Set by the launcher alone: the run's folders.
@@ -95,6 +99,33 @@ impl FromStr for RingSize {
             .map(Self)
             .ok_or_else(|| "expected a size from 64K to 4G, such as 128M".into())
     }
+}
+
+/// An option that is on or off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Switch(pub bool);
+
+impl FromStr for Switch {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(Self(true)),
+            "0" | "false" | "no" | "off" => Ok(Self(false)),
+            _ => Err("expected 1 or 0".into()),
+        }
+    }
+}
+
+/// The value of the variable `name`. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The value of the variable `name`. A malformed one counts as unset, and adds to `complaints`.
+pub fn parsed<T: FromStr<Err: Display>>(name: &str, complaints: &mut Vec<String>) -> Option<T> {
+    let value = variable(name)?;
+    let parsed = value.to_string_lossy().trim().parse();
+    parsed.map_err(|error| complaints.push(format!("ignoring {name}={value:?}: {error}"))).ok()
 }
 
 /// This process's rank in a parallel job. `RANK` comes first, as torchrun's workers share one Slurm id.

@@ -1,0 +1,245 @@
+//! CUPTI: the activity records that time GPU work, and the callback that gives a call's correlation id.
+
+use crate::loader::Library;
+use crate::{Failure, c_bytes, fetch, functions};
+use std::ffi::{c_char, c_void};
+
+pub const ERROR_NOT_INITIALIZED: u32 = 15;
+pub const ERROR_MULTIPLE_SUBSCRIBERS: u32 = 39;
+const DRIVER_DOMAIN: u32 = 1;
+/// Far above the highest id of a driver function.
+const CALLBACK_IDS: u32 = 2048;
+
+/// `CUpti_ActivityKind`
+pub mod kind {
+    pub const MEMCPY: u32 = 1;
+    pub const MEMSET: u32 = 2;
+    pub const KERNEL: u32 = 10;
+    pub const PEER_MEMCPY: u32 = 22;
+    pub const GRAPH: u32 = 51;
+}
+
+/// `CUpti_CallbackData`
+#[repr(C)]
+pub struct CallbackData {
+    _call: [usize; 8],
+    pub correlation: u32,
+}
+
+/// The start of `CUpti_ActivityKernel4` and of every later version.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct KernelRecord {
+    _kind: [u32; 4],
+    pub start: u64,
+    pub end: u64,
+    _completed: u64,
+    pub device: u32,
+    _context: u32,
+    pub stream: u32,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    _static_shared: u32,
+    pub dynamic_shared: u32,
+    _local: [u32; 2],
+    pub correlation: u32,
+    _grid_id: u64,
+    pub name: *const c_char,
+}
+
+/// The start of every version of `CUpti_ActivityMemcpy` and `CUpti_ActivityMemset`. `kinds` holds
+/// a copy's kind and its two kinds of memory; `memset_space` is set only in a memset.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TransferRecord {
+    _kind: u32,
+    pub kinds: [u8; 4],
+    pub bytes: u64,
+    pub start: u64,
+    pub end: u64,
+    pub device: u32,
+    _context: u32,
+    pub stream: u32,
+    pub correlation: u32,
+    _flags: u16,
+    pub memset_space: u16,
+}
+
+/// Where `CUpti_ActivityMemcpyPtoP`, which otherwise starts like a copy, has its correlation id.
+pub const PEER_CORRELATION_AT: usize = 60;
+
+/// The start of every version of `CUpti_ActivityGraphTrace`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct GraphRecord {
+    _kind: u32,
+    pub correlation: u32,
+    pub start: u64,
+    pub end: u64,
+    pub device: u32,
+    _graph: [u32; 2],
+    pub stream: u32,
+}
+
+/// One record of a buffer.
+pub enum Activity<'a> {
+    /// With the kernel's mangled name.
+    Kernel(KernelRecord, &'a [u8]),
+    Copy(TransferRecord),
+    Memset(TransferRecord),
+    Graph(GraphRecord),
+}
+
+pub type Callback = extern "C" fn(user: usize, domain: u32, id: u32, data: Option<&CallbackData>);
+pub type RequestBuffer = extern "C" fn(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize);
+pub type ReturnBuffer =
+    unsafe extern "C" fn(context: usize, stream: u32, buffer: *mut u8, size: usize, used: usize);
+
+/// A subscription to CUPTI's callbacks. A process can have only one.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Subscriber(usize);
+
+functions!(Functions {
+    fn cuptiGetTimestamp(time: *mut u64);
+    fn cuptiSubscribe(subscriber: *mut Subscriber, callback: Callback, user: usize);
+    fn cuptiUnsubscribe(subscriber: Subscriber);
+    fn cuptiGetCallbackName(domain: u32, id: u32, name: *mut *const c_char);
+    fn cuptiEnableCallback(enable: u32, subscriber: Subscriber, domain: u32, id: u32);
+    fn cuptiActivityRegisterCallbacks(request: RequestBuffer, complete: ReturnBuffer);
+    fn cuptiActivityEnable(kind: u32);
+    fn cuptiActivityDisable(kind: u32);
+    fn cuptiActivityFlushAll(forced: u32);
+    fn cuptiActivityGetNextRecord(buffer: *const u8, used: usize, record: *mut *const u8);
+    fn cuptiActivityGetNumDroppedRecords(context: *const c_void, stream: u32, dropped: *mut u64);
+    fn cuptiFinalize();
+});
+
+/// One loaded copy of libcupti.
+pub struct Cupti(Functions);
+
+impl Cupti {
+    pub fn new(library: &Library) -> Self {
+        Self(Functions::load(library))
+    }
+
+    /// An address inside this copy.
+    pub fn address(&self) -> usize {
+        self.0.cuptiActivityEnable.map_or(0, |function| function as usize)
+    }
+
+    /// Now, on the clock of the activity records.
+    pub fn now(&self) -> Result<u64, Failure> {
+        // SAFETY: the pointer is to a live value of the right type.
+        fetch(|out| unsafe { self.0.cuptiGetTimestamp(out) })
+    }
+
+    pub fn subscribe(&self, callback: Callback) -> Result<Subscriber, Failure> {
+        // SAFETY: the pointer is to a live value, and the callback has CUPTI's signature.
+        fetch(|out| unsafe { self.0.cuptiSubscribe(out, callback, 0) })
+    }
+
+    pub fn unsubscribe(&self, subscriber: Subscriber) {
+        // SAFETY: the handle came from `subscribe`.
+        let _ = unsafe { self.0.cuptiUnsubscribe(subscriber) };
+    }
+
+    /// Has the callback run for each driver function whose name `wanted` accepts.
+    pub fn watch(&self, subscriber: Subscriber, wanted: impl Fn(&[u8]) -> bool) -> Result<(), Failure> {
+        let mut outcome = Err(Failure::Missing("callbacks for the driver"));
+        for id in 1..CALLBACK_IDS {
+            // SAFETY: CUPTI checks the id, its names are static, and the handle came from `subscribe`.
+            unsafe {
+                let name = fetch(|out| self.0.cuptiGetCallbackName(DRIVER_DOMAIN, id, out));
+                if name.is_ok_and(|name| wanted(c_bytes(name))) {
+                    outcome = outcome.or(self.0.cuptiEnableCallback(1, subscriber, DRIVER_DOMAIN, id));
+                }
+            }
+        }
+        outcome
+    }
+
+    /// # Safety
+    /// `request` must give writable memory, aligned to 8, that is left alone until `complete` gets it.
+    pub unsafe fn use_buffers(&self, request: RequestBuffer, complete: ReturnBuffer) -> Result<(), Failure> {
+        // SAFETY: as the caller promises.
+        unsafe { self.0.cuptiActivityRegisterCallbacks(request, complete) }
+    }
+
+    pub fn enable(&self, kind: u32) -> Result<(), Failure> {
+        // SAFETY: it takes no pointer, and rejects an unknown kind.
+        unsafe { self.0.cuptiActivityEnable(kind) }
+    }
+
+    pub fn disable(&self, kind: u32) {
+        // SAFETY: it takes no pointer, and rejects an unknown kind.
+        let _ = unsafe { self.0.cuptiActivityDisable(kind) };
+    }
+
+    /// Delivers the buffers whose work has all finished, or with `forced` every buffer. It does
+    /// not wait for the GPU.
+    pub fn flush(&self, forced: bool) -> Result<(), Failure> {
+        // SAFETY: it takes no pointer.
+        unsafe { self.0.cuptiActivityFlushAll(forced.into()) }
+    }
+
+    /// How many records CUPTI has lost since it was last asked.
+    pub fn take_dropped(&self) -> u64 {
+        // SAFETY: a null context means the global queue, and the other pointer is to a live value.
+        fetch(|out| unsafe { self.0.cuptiActivityGetNumDroppedRecords(std::ptr::null(), 0, out) })
+            .unwrap_or(0)
+    }
+
+    /// Detaches this copy from the driver, so that another can attach.
+    pub fn finalize(&self) {
+        // SAFETY: it takes no pointer.
+        let _ = unsafe { self.0.cuptiFinalize() };
+    }
+
+    /// Passes the records of the kinds above to `visit`. One that is too short is skipped.
+    ///
+    /// # Safety
+    /// `buffer` must be the used part of a buffer that CUPTI is returning.
+    pub unsafe fn read(&self, buffer: &[u8], mut visit: impl FnMut(Activity<'_>)) {
+        let mut at = std::ptr::null();
+        // SAFETY: the buffer is CUPTI's own work, and `at` is null or the record that it gave last.
+        while unsafe { self.0.cuptiActivityGetNextRecord(buffer.as_ptr(), buffer.len(), &mut at) }.is_ok() {
+            let Some(record) = buffer.get((at as usize).wrapping_sub(buffer.as_ptr() as usize)..) else {
+                break;
+            };
+            // SAFETY: the record is one of CUPTI's.
+            if let Some(activity) = unsafe { activity(record) } {
+                visit(activity);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `record` must start with a record that CUPTI wrote.
+unsafe fn activity(record: &[u8]) -> Option<Activity<'_>> {
+    /// # Safety
+    /// Any bytes must be a valid `T`.
+    unsafe fn plain<T>(bytes: &[u8]) -> Option<T> {
+        // SAFETY: the length is checked, and the caller vouches for `T`.
+        (bytes.len() >= size_of::<T>()).then(|| unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+    }
+    // SAFETY: the record types hold only integers and raw pointers. A kernel's name is a string
+    // that CUPTI keeps for at least as long as the buffer is with us.
+    unsafe {
+        Some(match plain(record)? {
+            kind::KERNEL => {
+                let kernel: KernelRecord = plain(record)?;
+                Activity::Kernel(kernel, c_bytes(kernel.name))
+            }
+            kind::MEMCPY => Activity::Copy(plain(record)?),
+            kind::PEER_MEMCPY => {
+                let correlation = plain(record.get(PEER_CORRELATION_AT..)?)?;
+                Activity::Copy(TransferRecord { correlation, ..plain(record)? })
+            }
+            kind::MEMSET => Activity::Memset(plain(record)?),
+            kind::GRAPH => Activity::Graph(plain(record)?),
+            _ => return None,
+        })
+    }
+}

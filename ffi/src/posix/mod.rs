@@ -1,0 +1,5 @@
+//! The parts of POSIX that the standard library has no safe form of.
+
+pub mod inherited;
+pub mod locale;
+pub mod signals;

@@ -1,0 +1,283 @@
+//! The `vendor` timer for CUDA: CUPTI's activity records.
+//!
+//! CUPTI's callback hands each call its correlation id on the calling thread. That makes the join
+//! exact, which stream order is not when threads share a stream, and costs less than API records.
+
+use super::call::dim;
+use super::cupti_search::Candidate;
+use crate::latest::{Latest, leak};
+use crate::options::Options;
+use crate::session::Session;
+use crate::shield::shielded;
+use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
+use gputrace_ffi::Failure;
+use gputrace_ffi::cupti::{Activity, CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, Subscriber, kind};
+use gputrace_ffi::loader::{self, Library};
+use gputrace_trace::record::{Clock, Direction, Space, Span, SpanKind, TimerKind, Topic};
+use gputrace_trace::ring::Loss;
+use gputrace_trace::settings::GraphDetail;
+use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time};
+use parking_lot::Mutex;
+use std::cell::Cell;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+/// About 1,200 kernels. CUPTI withholds a buffer until all its work has finished.
+const BUFFER_WORDS: usize = 256 * 1024 / 8;
+const SPARE_BUFFERS: usize = 8;
+const KINDS: [u32; 4] = [kind::KERNEL, kind::MEMCPY, kind::MEMSET, kind::PEER_MEMCPY];
+const WORK: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
+
+type Buffer = Box<[u64; BUFFER_WORDS]>;
+
+/// CUPTI's buffer callbacks carry no pointer of ours.
+static ACTIVE: Latest<CuptiTimer> = Latest::none();
+
+thread_local! {
+    static CORRELATION: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Why a copy of libcupti is of no use.
+pub struct Refusal {
+    pub why: String,
+    /// The file was found and loaded.
+    pub was_loaded: bool,
+    /// No other copy will do better.
+    pub is_final: bool,
+}
+
+pub struct CuptiTimer {
+    cupti: Cupti,
+    session: &'static Session,
+    subscriber: Subscriber,
+    path: PathBuf,
+    /// We loaded this copy, and the program did not.
+    is_ours: bool,
+    spare: Mutex<Vec<Buffer>>,
+    /// How many buffers CUPTI holds.
+    lent: AtomicUsize,
+}
+
+/// Whether `address` lies in a libcupti that we brought into the process.
+pub fn is_in_our_cupti(address: usize) -> bool {
+    ACTIVE.get().is_some_and(|timer| timer.is_ours && timer.contains(address))
+}
+
+impl CuptiTimer {
+    pub fn start(session: &'static Session, candidate: &Candidate) -> Result<&'static Self, Refusal> {
+        let library = Library::load(&candidate.path).map_err(|why| Refusal {
+            why,
+            was_loaded: false,
+            is_final: false,
+        })?;
+        let refusal = |failure| {
+            let is_final = matches!(failure, Failure::Code(_, ERROR_MULTIPLE_SUBSCRIBERS));
+            let why = if is_final { "another profiler is using CUPTI".into() } else { format!("{failure}") };
+            Refusal { why, was_loaded: true, is_final }
+        };
+        let cupti = Cupti::new(&library);
+        let timer = leak(Self {
+            subscriber: cupti.subscribe(note_correlation).map_err(refusal)?,
+            path: loader::place_of(cupti.address())
+                .map_or_else(|| candidate.path.clone(), |place| place.object),
+            is_ours: !candidate.is_loaded,
+            cupti,
+            session,
+            spare: Mutex::default(),
+            lent: AtomicUsize::new(0),
+        });
+        ACTIVE.set(Some(timer));
+        timer.enable().map(|()| timer).map_err(|failure| {
+            timer.disable();
+            timer.cupti.finalize();
+            ACTIVE.set(None);
+            refusal(failure)
+        })
+    }
+
+    fn enable(&self) -> Result<(), Failure> {
+        self.cupti
+            .watch(self.subscriber, |name| WORK.iter().any(|work| name.starts_with(work.as_bytes())))?;
+        // SAFETY: `lend_buffer` gives boxed words, which only `take_buffer` touches again.
+        unsafe { self.cupti.use_buffers(lend_buffer, take_buffer) }?;
+        self.record_clock()?;
+        KINDS.into_iter().try_for_each(|kind| self.cupti.enable(kind))?;
+        if Options::get().graphs == GraphDetail::Whole && self.cupti.enable(kind::GRAPH).is_err() {
+            self.session
+                .note(Topic::Info, "This CUPTI cannot time a graph as a whole, so each node is timed.");
+        }
+        Ok(())
+    }
+
+    fn disable(&self) {
+        KINDS.into_iter().chain([kind::GRAPH]).for_each(|kind| self.cupti.disable(kind));
+        self.cupti.unsubscribe(self.subscriber);
+    }
+
+    fn contains(&self, address: usize) -> bool {
+        let base = |address| loader::place_of(address).map(|place| place.base);
+        base(address) == base(self.cupti.address())
+    }
+
+    /// Leaves CUPTI free for the client of the function at `address`, after [`Timer::finish`].
+    pub fn release_for(address: usize) {
+        let Some(timer) = ACTIVE.get() else { return };
+        timer.disable();
+        let _ = timer.cupti.flush(true);
+        // Finalizing has crashed programs with graphs, so it is kept for when it is needed.
+        if !timer.contains(address) {
+            timer.cupti.finalize();
+        }
+    }
+
+    /// Records one moment on both clocks: the tightest of a few tries, in case we are preempted.
+    fn record_clock(&self) -> Result<(), Failure> {
+        let mut best = (Nanos(u64::MAX), Clock::default());
+        for _ in 0..3 {
+            let (before, gpu) = (Time::now(), GpuTime(self.cupti.now()?));
+            let width = Time::now().since(before);
+            if width < best.0 {
+                best = (width, Clock { host: before + Nanos(width.0 / 2), gpu });
+            }
+        }
+        self.session.push(&best.1);
+        Ok(())
+    }
+
+    fn span(&self, activity: Activity<'_>) -> Span {
+        let timed = |kind, correlation, start: u64, end: u64, device, queue| Span {
+            kind,
+            correlation: Correlation(correlation),
+            // Work that did not finish, or that a fault cut short, has zeros.
+            start: GpuTime(if end >= start { start } else { 0 }),
+            duration: Nanos(if start == 0 { 0 } else { end.saturating_sub(start) }),
+            device: DeviceId(device),
+            queue,
+            ..Span::default()
+        };
+        match activity {
+            Activity::Kernel(it, name) => Span {
+                name: self.session.text(name),
+                grid: dim(it.grid),
+                block: dim(it.block),
+                shared: it.dynamic_shared,
+                ..timed(SpanKind::Kernel, it.correlation, it.start, it.end, it.device, it.stream)
+            },
+            Activity::Copy(it) => Span {
+                direction: direction(it.kinds[0]),
+                from: space(it.kinds[1].into()),
+                to: space(it.kinds[2].into()),
+                bytes: Bytes(it.bytes),
+                ..timed(SpanKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
+            },
+            Activity::Memset(it) => Span {
+                direction: Direction::Memset,
+                to: space(it.memset_space),
+                bytes: Bytes(it.bytes),
+                ..timed(SpanKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
+            },
+            Activity::Graph(it) => {
+                timed(SpanKind::Graph, it.correlation, it.start, it.end, it.device, it.stream)
+            }
+        }
+    }
+}
+
+/// From `CUpti_ActivityMemcpyKind`. An array is device memory.
+fn direction(kind: u8) -> Direction {
+    match kind {
+        1 | 3 => Direction::HostToDevice,
+        2 | 4 => Direction::DeviceToHost,
+        5..=8 => Direction::DeviceToDevice,
+        9 => Direction::HostToHost,
+        10 => Direction::PeerToPeer,
+        _ => Direction::Unknown,
+    }
+}
+
+/// From `CUpti_ActivityMemoryKind`.
+fn space(kind: u16) -> Space {
+    match kind {
+        1 => Space::Pageable,
+        2 => Space::Pinned,
+        3 | 6 => Space::Device,
+        4 => Space::Array,
+        5 | 7 => Space::Managed,
+        _ => Space::Unknown,
+    }
+}
+
+extern "C" fn note_correlation(_: usize, _: u32, _: u32, data: Option<&CallbackData>) {
+    if let Some(data) = data {
+        CORRELATION.set(data.correlation);
+    }
+}
+
+extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
+    let lent = shielded(|| {
+        let timer = ACTIVE.get()?;
+        let spare = timer.spare.lock().pop();
+        let buffer = spare.or_else(|| vec![0; BUFFER_WORDS].try_into().ok())?;
+        timer.lent.fetch_add(1, Relaxed);
+        Some(Box::into_raw(buffer).cast())
+    });
+    (*buffer, *size) = lent.flatten().map_or((std::ptr::null_mut(), 0), |lent| (lent, BUFFER_WORDS * 8));
+    *max_records = 0;
+}
+
+unsafe extern "C" fn take_buffer(_: usize, _: u32, buffer: *mut u8, size: usize, used: usize) {
+    shielded(|| {
+        // A forked child has the timer but not the ring.
+        let timer =
+            ACTIVE.get().filter(|it| Session::running().is_some_and(|own| std::ptr::eq(own, it.session)))?;
+        if buffer.is_null() || size != BUFFER_WORDS * 8 {
+            return None;
+        }
+        let _ = timer.record_clock();
+        // SAFETY: CUPTI is returning a box from `lend_buffer`, and has filled `used` bytes of it.
+        let buffer = unsafe {
+            let records = std::slice::from_raw_parts(buffer, used.min(size));
+            timer.cupti.read(records, |it| timer.session.push_or_lose(&timer.span(it), Loss::Spans(1)));
+            Buffer::from_raw(buffer.cast())
+        };
+        timer.session.lose(Loss::Spans(timer.cupti.take_dropped()));
+        timer.lent.fetch_sub(1, Relaxed);
+        let mut spare = timer.spare.lock();
+        (spare.len() < SPARE_BUFFERS).then(|| spare.push(buffer))
+    });
+}
+
+impl Timer for CuptiTimer {
+    fn kind(&self) -> TimerKind {
+        TimerKind::Vendor
+    }
+
+    fn source(&self) -> &[u8] {
+        self.path.as_os_str().as_bytes()
+    }
+
+    fn begin(&self, _: &Submission) -> Ticket {
+        CORRELATION.set(0);
+        Ticket
+    }
+
+    fn end(&self, _: Ticket, accepted: bool) -> Correlation {
+        Correlation(if accepted { CORRELATION.get() } else { 0 })
+    }
+
+    fn collect(&self) {
+        let _ = self.cupti.flush(false);
+    }
+
+    fn finish(&self) {
+        let deadline = Instant::now() + EXIT_WAIT;
+        while self.cupti.flush(false).is_ok() && self.lent.load(Relaxed) > 0 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        log::debug!("CUPTI holds {} unfinished buffers", self.lent.load(Relaxed));
+        let _ = self.cupti.flush(true);
+    }
+}

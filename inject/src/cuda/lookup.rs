@@ -1,0 +1,99 @@
+//! `cuGetProcAddress`, through which runtimes since CUDA 11.3 find every other driver function.
+//!
+//! One name stands for several functions, by version and default stream. The driver answers with
+//! the address of an export, whose name tells the ABI exactly. Where it does not, the version does.
+
+use super::arguments::{Accepted, Name, Opaque, Out};
+use super::hooks::{self, Row};
+use crate::interpose::{Hook, entry_points, forward, untraced};
+use crate::shield::shielded;
+use crate::thread::Inside;
+use gputrace_ffi::cuda::{Driver, ERROR_NO_DEVICE, PROC_PER_THREAD_STREAM};
+use gputrace_ffi::loader;
+use std::num::NonZeroUsize;
+
+/// The newest CUDA whose headers the hook table was checked against.
+const NEWEST_KNOWN: u32 = 13000;
+
+pub static TABLE: &[Row] = &[
+    Row { hook: &cuGetProcAddress::HOOK, since: 11030, per_thread: false },
+    Row { hook: &cuGetProcAddress_v2::HOOK, since: 12000, per_thread: false },
+];
+
+entry_points!(Driver, cuGetProcAddress(name: Name, out: Out<usize>, version: u32, flags: u64), first_form);
+entry_points!(Driver, cuGetProcAddress_v2(name: Name, out: Out<usize>, version: u32, flags: u64, status: Opaque), second_form);
+
+fn first_form(
+    hook: &Hook<Driver>,
+    route: usize,
+    name: Name,
+    out: Out<usize>,
+    version: u32,
+    flags: u64,
+) -> u32 {
+    let Some((real, _)) = hook.target(route) else { return ERROR_NO_DEVICE };
+    let result = forward!(real, name: Name, out: Out<usize>, version: u32, flags: u64);
+    substitute(result, name, out, version, flags)
+}
+
+fn second_form(
+    hook: &Hook<Driver>,
+    route: usize,
+    name: Name,
+    out: Out<usize>,
+    version: u32,
+    flags: u64,
+    status: Opaque,
+) -> u32 {
+    let Some((real, _)) = hook.target(route) else { return ERROR_NO_DEVICE };
+    let result = forward!(real, name: Name, out: Out<usize>, version: u32, flags: u64, status: Opaque);
+    substitute(result, name, out, version, flags)
+}
+
+fn substitute(result: u32, name: Name, out: Out<usize>, version: u32, flags: u64) -> u32 {
+    if let Some(_inside) = Inside::enter()
+        && let Some(accepted) = Accepted::check(result)
+        && let Some(real) = out.read(accepted).and_then(NonZeroUsize::new)
+    {
+        shielded(|| {
+            if let Some(hook) = identify(name.read(accepted), real.get(), version, flags) {
+                out.replace(accepted, hook.wrap(real));
+            }
+        });
+    }
+    result
+}
+
+/// An export's name without its version and stream suffixes.
+fn family(export: &[u8]) -> &[u8] {
+    export.split(|&byte| byte == b'_').next().unwrap_or(export)
+}
+
+fn identify(name: &[u8], real: usize, version: u32, flags: u64) -> Option<&'static Hook<Driver>> {
+    let rows: Vec<_> =
+        hooks::TABLE.iter().chain(TABLE).filter(|row| family(row.hook.name.to_bytes()) == name).collect();
+    let oldest = rows.iter().map(|row| row.since).min()?;
+    let export = loader::place_of(real).map(|place| place.symbol).filter(|symbol| family(symbol) == name);
+    let row = match &export {
+        Some(export) => rows.iter().find(|row| row.hook.name.to_bytes() == export),
+        None if version > NEWEST_KNOWN => None,
+        None => {
+            let per_thread = flags & PROC_PER_THREAD_STREAM != 0;
+            let fits = rows.iter().filter(|row| row.since <= version && (per_thread || !row.per_thread));
+            fits.max_by_key(|row| (row.since, row.per_thread))
+        }
+    };
+    // Older forms take 32-bit addresses. Runtimes ask for them, and cannot use them.
+    if row.is_none() && version >= oldest {
+        untraced(match export {
+            Some(export) => String::from_utf8_lossy(&export).into(),
+            None => format!(
+                "{} for CUDA {}.{}",
+                String::from_utf8_lossy(name),
+                version / 1000,
+                version % 1000 / 10
+            ),
+        });
+    }
+    row.map(|row| row.hook)
+}

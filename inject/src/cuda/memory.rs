@@ -1,0 +1,99 @@
+//! Works out what an allocation, a free or a mapping did.
+
+use super::arguments::{Accepted, Out};
+use super::copies::volume;
+use gputrace_ffi::cuda::{AllocationProperties, ArrayShape, ArrayShape2D, Driver, memory_type};
+use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
+use gputrace_trace::units::{Bytes, DeviceId, Handle};
+
+pub enum Size<'a> {
+    Bytes(u64),
+    /// The pitch that the driver chose, and the number of rows.
+    Rows(Out<u64>, u64),
+    Flat(Option<&'a ArrayShape2D>),
+    /// An array with this many mipmap levels.
+    Levels(Option<&'a ArrayShape>, u32),
+}
+
+pub struct Allocation<'a> {
+    pub space: Space,
+    pub address: Out<u64>,
+    pub size: Size<'a>,
+}
+
+/// What one call asks to do with memory.
+pub enum Change<'a> {
+    Allocate(Allocation<'a>),
+    Free(Space, u64),
+    /// Physical memory of this size.
+    Create(Out<u64>, u64, Option<&'a AllocationProperties>),
+    Retain(Out<u64>),
+    Map {
+        address: u64,
+        bytes: u64,
+        handle: u64,
+    },
+    Unmap {
+        address: u64,
+        bytes: u64,
+    },
+}
+
+impl Size<'_> {
+    fn bytes(&self, accepted: Option<Accepted>) -> Option<u64> {
+        match *self {
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Rows(pitch, rows) => Some(volume([pitch.read(accepted?)?, rows])),
+            Self::Flat(shape) => {
+                shape.and_then(|it| Some(volume([it.extent[0], it.extent[1].max(1), it.element.size()?])))
+            }
+            Self::Levels(shape, levels) => {
+                let shape = shape.filter(|shape| !shape.is_unbacked())?;
+                let ([width, height, depth], element) = (shape.extent, shape.element.size()?);
+                let level = |level: u32| {
+                    let depth = if shape.is_layered() { depth } else { depth >> level };
+                    volume([width >> level, height >> level, depth, element].map(|length| length.max(1)))
+                };
+                Some((0..levels.clamp(1, 32)).map(level).fold(0, u64::saturating_add))
+            }
+        }
+    }
+}
+
+impl Change<'_> {
+    pub fn describe(&self, driver: &Driver, mut call: Call) -> Memory {
+        let accepted = Accepted::check(call.result);
+        let result = |out: Out<u64>| accepted.and_then(|accepted| out.read(accepted)).unwrap_or(0);
+        let (action, space, address, bytes, owner) = match *self {
+            Self::Allocate(Allocation { mut space, address, ref size }) => {
+                let address = result(address);
+                let mut context = 0;
+                if space != Space::Pool {
+                    context = driver.current_context().map_or(0, |context| context.address());
+                } else if let Some(info) = call.ran().then(|| driver.pointer_info(address)).flatten() {
+                    // A pool outlives contexts, and may be on the host or on another device than the stream's.
+                    match info.kind {
+                        memory_type::HOST => space = Space::Pinned,
+                        memory_type::DEVICE => call.device = DeviceId(info.device),
+                        _ => {}
+                    }
+                }
+                (MemoryAction::Allocate, space, address, size.bytes(accepted).unwrap_or(0), context)
+            }
+            Self::Create(handle, bytes, properties) => {
+                // Physical memory on the host belongs to no device.
+                call.device = properties
+                    .filter(|it| it.is_on_device())
+                    .map_or(DeviceId::UNKNOWN, |it| DeviceId(it.device));
+                (MemoryAction::Allocate, Space::Physical, result(handle), bytes, 0)
+            }
+            Self::Free(space, address) => (MemoryAction::Free, space, address, 0, 0),
+            Self::Retain(handle) => (MemoryAction::Retain, Space::Physical, result(handle), 0, 0),
+            Self::Map { address, bytes, handle } => {
+                (MemoryAction::Map, Space::Physical, address, bytes, handle)
+            }
+            Self::Unmap { address, bytes } => (MemoryAction::Unmap, Space::Physical, address, bytes, 0),
+        };
+        Memory { call, action, space, address: Handle(address), bytes: Bytes(bytes), owner: Handle(owner) }
+    }
+}

@@ -1,0 +1,19 @@
+//! `libgputrace.so`: preloaded into a program, it records the program's GPU calls.
+//!
+//! A call comes in through `interpose`, is described by its vendor's module (`cuda`), and is
+//! written to the process's ring by `recording`, with a `timer` on either side of it. Until the
+//! first such call, the library only reads its options.
+#![allow(unsafe_code)]
+
+mod cuda;
+mod drainer;
+mod interpose;
+mod latest;
+mod lifecycle;
+mod logger;
+mod options;
+mod recording;
+mod session;
+mod shield;
+mod thread;
+mod timer;

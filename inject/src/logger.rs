@@ -1,0 +1,47 @@
+//! The library's own output, which goes to descriptor 2 and nowhere near the program's buffers.
+
+use gputrace_ffi::posix::signals::Signals;
+use log::{LevelFilter, Log, Metadata, Record};
+use std::time::Duration;
+
+/// Writes `text` to stderr. It takes no lock, and a closed pipe raises no signal.
+pub fn print(text: &str) {
+    let pipe = Signals::of([libc::SIGPIPE]);
+    let mask = pipe.block();
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        match rustix::io::retry_on_intr(|| rustix::io::write(std::io::stderr(), rest)) {
+            Ok(written) if written > 0 => rest = &rest[written..],
+            Err(rustix::io::Errno::PIPE) => {
+                pipe.wait(Duration::ZERO);
+                break;
+            }
+            _ => break,
+        }
+    }
+    mask.set_as_mask();
+}
+
+/// Tells the user of a problem that no summary will show.
+pub fn warn(message: impl std::fmt::Display) {
+    print(&format!("gputrace: {message}\n"));
+}
+
+struct Logger;
+
+impl Log for Logger {
+    fn enabled(&self, _: &Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        print(&format!("gputrace[{}] {}: {}\n", std::process::id(), record.level(), record.args()));
+    }
+
+    fn flush(&self) {}
+}
+
+pub fn start(level: LevelFilter) {
+    let _ = log::set_logger(&Logger);
+    log::set_max_level(level);
+}

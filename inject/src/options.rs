@@ -1,0 +1,45 @@
+//! The `GPUTRACE_*` variables, read when the library loads, before the program can change them.
+
+use gputrace_trace::settings::{self, GraphDetail, RingSize, TimerChoice, parsed, variable};
+use gputrace_trace::units::Time;
+use log::LevelFilter;
+use once_cell::race::OnceBox;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub struct Options {
+    pub loaded: Time,
+    /// The working directory at load, which a relative output name is relative to.
+    pub directory: PathBuf,
+    pub output: Option<OsString>,
+    pub timer: TimerChoice,
+    pub graphs: GraphDetail,
+    pub ring_size: RingSize,
+    pub cupti: Option<PathBuf>,
+    pub log: LevelFilter,
+    /// The launcher's folders and trace file.
+    pub run: Option<(OsString, PathBuf)>,
+    /// Malformed values, to be told if the process turns out to use a GPU.
+    pub complaints: Vec<String>,
+}
+
+impl Options {
+    pub fn get() -> &'static Self {
+        static OPTIONS: OnceBox<Options> = OnceBox::new();
+        OPTIONS.get_or_init(|| {
+            let mut complaints = Vec::new();
+            Box::new(Self {
+                loaded: Time::now(),
+                directory: std::env::current_dir().unwrap_or_default(),
+                output: variable(settings::OUTPUT),
+                timer: parsed(settings::TIMER, &mut complaints).unwrap_or_default(),
+                graphs: parsed(settings::GRAPHS, &mut complaints).unwrap_or_default(),
+                ring_size: parsed(settings::RING_SIZE, &mut complaints).unwrap_or_default(),
+                cupti: variable(settings::CUPTI).map(PathBuf::from),
+                log: parsed(settings::LOG, &mut complaints).unwrap_or(LevelFilter::Off),
+                run: variable(settings::RUN).zip(variable(settings::RUN_FILE).map(PathBuf::from)),
+                complaints,
+            })
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! The one path that every interposed call takes, whatever the vendor.
+
+use crate::shield::{is_stopped, shielded};
+use crate::thread::{Inside, Thread};
+use crate::timer::Submission;
+use gputrace_trace::record::{Call, Unreturned};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{DeviceId, StreamId, Time};
+
+/// What is known of a call before it is made.
+pub struct Site {
+    pub device: DeviceId,
+    pub stream: StreamId,
+    pub captured: bool,
+    /// The kernel, for a launch.
+    pub name: TextId,
+    /// Set if the call gives the GPU work to time.
+    pub submission: Option<Submission>,
+}
+
+impl Site {
+    /// For a call that concerns no device.
+    pub fn nowhere() -> Self {
+        let (device, stream) = (DeviceId::UNKNOWN, StreamId(0));
+        Self { device, stream, captured: false, name: TextId::NONE, submission: None }
+    }
+}
+
+/// A vendor's view of one call.
+pub trait Intercepted {
+    /// The function's name.
+    fn api(&self) -> &'static [u8];
+    /// Looks at the arguments, before the real function sees them.
+    fn before(&mut self, thread: &mut Thread) -> Site;
+    /// Pushes the call's records, of which there is at least one.
+    fn after(&mut self, thread: &mut Thread, call: Call, site: &Site);
+}
+
+/// Runs `forward` exactly once and returns its result, recording the call if that is possible.
+#[inline]
+pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u32) -> u32 {
+    let Some(mut inside) = Inside::enter().filter(|_| !is_stopped()) else { return forward() };
+    let begun = shielded(|| {
+        let thread = inside.thread()?;
+        let site = intercepted.before(thread);
+        let api = thread.api(intercepted.api());
+        let timer = site.submission.as_ref().and_then(|work| Some((thread.session.timers.current()?, work)));
+        let timing = timer.map(|(timer, work)| (timer, timer.begin(work)));
+        let start = Time::now();
+        thread.recorder.enter(&Unreturned {
+            api,
+            thread: thread.id,
+            start,
+            stream: site.stream,
+            name: site.name,
+        });
+        Some((thread, site, api, timing, start))
+    });
+    let result = forward();
+    if let Some(Some((thread, site, api, timing, start))) = begun {
+        shielded(|| {
+            let duration = Time::now().since(start);
+            let call = Call {
+                api,
+                thread: thread.id,
+                start,
+                duration,
+                result,
+                device: site.device,
+                stream: site.stream,
+                correlation: timing.map(|(timer, ticket)| timer.end(ticket, result == 0)).unwrap_or_default(),
+                captured: site.captured,
+                continued: false,
+            };
+            intercepted.after(thread, call, &site);
+        });
+    }
+    result
+}

@@ -1,0 +1,144 @@
+//! The recording of one process, from its first GPU call to its end.
+
+use crate::drainer::Drainer;
+use crate::latest::{Latest, leak};
+use crate::options::Options;
+use crate::timer::Timers;
+use crate::{lifecycle, logger, shield, thread};
+use gputrace_trace::columns::Row;
+use gputrace_trace::record::{Note, Process, Topic};
+use gputrace_trace::ring::{Loss, Recorder, SharedRing, TextStore};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::DeviceId;
+use parking_lot::Mutex;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A forked child gets a fresh cell, whatever state the parent's was in.
+static CURRENT: Latest<OnceLock<Option<Session>>> = Latest::none();
+
+pub struct Session {
+    pub timers: Timers,
+    pub thread_key: Option<libc::pthread_key_t>,
+    pub drainer: Drainer,
+    pid: u32,
+    ring: &'static SharedRing,
+    texts: Mutex<TextStore>,
+    /// For records that belong to no call.
+    shared: Mutex<Recorder<'static>>,
+    devices: Mutex<Vec<DeviceId>>,
+    notes: Mutex<Vec<String>>,
+}
+
+impl Session {
+    /// The session, started now if need be. `None` if there is nowhere to record to.
+    pub fn get() -> Option<&'static Self> {
+        let mut fresh = false;
+        let session = CURRENT.get_or(OnceLock::new).get_or_init(|| {
+            fresh = true;
+            Self::start()
+        });
+        // Starting a thread takes the loader's lock, which a thread waiting for the cell may hold.
+        session.as_ref().inspect(|session| {
+            if fresh {
+                shield::spawn("gputrace-drain", || session.drainer.run());
+            }
+        })
+    }
+
+    /// The session, if this very process has started one.
+    pub fn running() -> Option<&'static Self> {
+        CURRENT.get()?.get()?.as_ref().filter(|session| session.pid == std::process::id())
+    }
+
+    /// Drops the parent's session in a forked child. True if there was one.
+    pub fn forget() -> bool {
+        let inherited = CURRENT.get().is_some();
+        CURRENT.set(None);
+        inherited
+    }
+
+    fn start() -> Option<Self> {
+        let options = Options::get();
+        shield::quieten_panics();
+        logger::start(options.log);
+        options.complaints.iter().for_each(logger::warn);
+        let (drainer, ring, texts) = Drainer::start(options)?;
+        let ring = leak(ring);
+        let session = Self {
+            timers: Timers::new(),
+            thread_key: thread::make_key(),
+            drainer,
+            pid: std::process::id(),
+            ring,
+            texts: Mutex::new(texts),
+            shared: Mutex::new(Recorder::new(ring.ring())),
+            devices: Mutex::default(),
+            notes: Mutex::default(),
+        };
+        session.push(&Process {
+            pid: session.pid,
+            parent: std::os::unix::process::parent_id(),
+            rank_plus_one: gputrace_trace::settings::rank().map_or(0, |rank| rank.wrapping_add(1)),
+            exe: session.text(std::env::current_exe().unwrap_or_default().as_os_str().as_bytes()),
+            started: lifecycle::started(),
+        });
+        let capacity = ring.geometry().capacity().0;
+        if capacity <= options.ring_size.0.0 / 2 {
+            let text = format!("Space was short, so a ring of {} KiB was used.", capacity >> 10);
+            session.note(Topic::Info, &text);
+        }
+        Some(session)
+    }
+
+    /// A recorder for one thread's own use.
+    pub fn recorder(&self) -> Recorder<'static> {
+        Recorder::new(self.ring.ring())
+    }
+
+    /// Stores a text. It takes a lock and may write to a file, so the launch path caches the id.
+    pub fn text(&self, text: &[u8]) -> TextId {
+        let stored = self.texts.lock().intern(text);
+        stored.inspect_err(|error| log::warn!("cannot store a name: {error}")).unwrap_or_default()
+    }
+
+    pub fn push_or_lose<R: Row>(&self, row: &R, loss: Loss) {
+        self.shared.lock().push(row, loss);
+    }
+
+    pub fn push<R: Row>(&self, row: &R) {
+        self.push_or_lose(row, Loss::Other);
+    }
+
+    pub fn lose(&self, loss: Loss) {
+        self.shared.lock().lose(loss);
+    }
+
+    /// Puts a sentence into the report, once.
+    pub fn note(&self, topic: Topic, text: &str) {
+        let mut notes = self.notes.lock();
+        if !notes.iter().any(|note| note == text) {
+            notes.push(text.into());
+            log::info!("{text}");
+            self.push(&Note { topic, text: self.text(text.as_bytes()) });
+        }
+    }
+
+    /// True only the first time that it is asked about `device`.
+    pub fn is_new_device(&self, device: DeviceId) -> bool {
+        let mut devices = self.devices.lock();
+        let new = !devices.contains(&device);
+        if new {
+            devices.push(device);
+        }
+        new
+    }
+
+    /// The last step of an orderly exit.
+    pub fn close(&'static self) {
+        crate::interpose::report_untraced(self);
+        self.ring.ring().header.orderly.store(1, Relaxed);
+        self.drainer.close();
+    }
+}

@@ -1,0 +1,139 @@
+//! What the library keeps for each of the program's threads.
+
+use crate::session::Session;
+use foldhash::HashMap;
+use gputrace_trace::ring::Recorder;
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{Handle, ThreadId};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+struct Local {
+    inside: Cell<bool>,
+    thread: Cell<*mut Thread>,
+}
+
+thread_local! {
+    // It has no destructor: the program may call the GPU after those have run.
+    static LOCAL: Local = const { Local { inside: Cell::new(false), thread: Cell::new(null_mut()) } };
+}
+
+/// Counts the times that kernel handles may have been given up for reuse.
+static UNLOADS: AtomicU64 = AtomicU64::new(0);
+
+/// Makes every thread look its kernels' names up again.
+pub fn forget_kernel_names() {
+    UNLOADS.fetch_add(1, Release);
+}
+
+/// Leaves behind the state that a forked child inherited. It points into the parent's ring.
+pub fn forget() {
+    LOCAL.with(|local| local.thread.set(null_mut()));
+}
+
+/// Proof that this thread is in the library. Calls made meanwhile, by us or by the vendor, pass
+/// through unrecorded.
+pub struct Inside(*const Local);
+
+impl Inside {
+    /// `None` if the thread is inside already.
+    #[inline]
+    pub fn enter() -> Option<Self> {
+        LOCAL.with(|local| if local.inside.replace(true) { None } else { Some(Self(local)) })
+    }
+
+    #[inline]
+    fn local(&self) -> &Local {
+        // SAFETY: it points to this thread's `LOCAL`, and a raw pointer keeps `Inside` on its thread.
+        unsafe { &*self.0 }
+    }
+
+    /// This thread's state, made on first use. `None` if the process cannot be recorded.
+    #[inline]
+    pub fn thread(&mut self) -> Option<&mut Thread> {
+        let thread = &self.local().thread;
+        if thread.get().is_null() {
+            thread.set(Thread::start(Session::get()?));
+        }
+        // SAFETY: the box is freed only as the thread ends, and a thread has one `Inside` at a
+        // time, which this borrows uniquely.
+        unsafe { thread.get().as_mut() }
+    }
+}
+
+impl Drop for Inside {
+    #[inline]
+    fn drop(&mut self) {
+        self.local().inside.set(false);
+    }
+}
+
+/// A thread's way into the ring, and its caches that keep the launch path free of locks.
+pub struct Thread {
+    pub id: ThreadId,
+    pub session: &'static Session,
+    pub recorder: Recorder<'static>,
+    /// One bit for each low-numbered device that is known to be in the trace.
+    pub known_devices: u64,
+    apis: HashMap<usize, TextId>,
+    kernels: HashMap<Handle, TextId>,
+    unloads: u64,
+}
+
+impl Thread {
+    #[cold]
+    fn start(session: &'static Session) -> *mut Self {
+        let thread = Box::into_raw(Box::new(Self {
+            id: ThreadId(rustix::thread::gettid().as_raw_pid() as u32),
+            session,
+            recorder: session.recorder(),
+            known_devices: 0,
+            apis: HashMap::default(),
+            kernels: HashMap::default(),
+            unloads: 0,
+        }));
+        if let Some(key) = session.thread_key {
+            // SAFETY: the key is live. Any non-null value has its destructor run.
+            unsafe { libc::pthread_setspecific(key, thread.cast()) };
+        }
+        thread
+    }
+
+    #[inline]
+    pub fn api(&mut self, name: &'static [u8]) -> TextId {
+        *self.apis.entry(name.as_ptr() as usize).or_insert_with(|| self.session.text(name))
+    }
+
+    /// The name of `kernel`, for which `look_up` is asked only once.
+    #[inline]
+    pub fn kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
+        let unloads = UNLOADS.load(Acquire);
+        if std::mem::replace(&mut self.unloads, unloads) != unloads {
+            self.kernels.clear();
+        }
+        if let Some(&name) = self.kernels.get(&kernel) {
+            return name;
+        }
+        // A handle that has no name may be invalid now and valid later, so that is not kept.
+        let Some(name) = look_up() else { return TextId::NONE };
+        *self.kernels.entry(kernel).or_insert(self.session.text(&name))
+    }
+}
+
+/// A key whose destructor gives a thread's chunk back. It runs after the destructors of C++
+/// thread-locals, and not for the main thread at exit.
+pub fn make_key() -> Option<libc::pthread_key_t> {
+    extern "C" fn end(_: *mut c_void) {
+        let thread = LOCAL.with(|local| local.thread.replace(null_mut()));
+        if !thread.is_null() {
+            // SAFETY: it came from `Box::into_raw`, and the one pointer to it has just been cleared.
+            drop(unsafe { Box::from_raw(thread) });
+        }
+    }
+    let mut key = 0;
+    // SAFETY: the pointer is to a live key, and the library is never unloaded.
+    (unsafe { libc::pthread_key_create(&mut key, Some(end)) } == 0).then_some(key)
+}

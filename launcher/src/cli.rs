@@ -1,0 +1,132 @@
+//! The command line.
+
+use crate::Failure;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use gputrace_trace::settings::{GraphDetail, RingSize, TimerChoice};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  gputrace python train.py
+  gputrace report python.gtrace --by kernel
+  LD_PRELOAD=$(gputrace lib) ./app
+
+Each tracing option can also be set as a variable: GPUTRACE_OUTPUT, GPUTRACE_TIMER and so on.";
+
+/// Kernel times and transfer sizes of any CUDA program, with no code change
+#[derive(Parser)]
+#[command(name = "gputrace", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true
+)]
+struct Cli {
+    #[command(subcommand)]
+    subcommand: Option<Command>,
+    #[command(flatten)]
+    run: Run,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Trace a program (the default; needed only for a program named like a command)
+    Run(Run),
+    /// Report on traces
+    Report(Report),
+    /// Trace a small built-in workload
+    Demo(Demo),
+    /// Print the path of libgputrace.so
+    Lib,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub tracing: Tracing,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args, Clone)]
+pub struct Tracing {
+    /// The trace file, with %p pid, %h host, %r rank, %q{VAR}, %% [default: PROGRAM.gtrace]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<OsString>,
+    /// Where GPU times come from [default: auto]
+    #[arg(long, value_name = "auto|vendor|off")]
+    pub timer: Option<TimerChoice>,
+    /// Time each node of a graph, or each replay as one, which is cheaper [default: nodes]
+    #[arg(long, value_name = "nodes|whole")]
+    pub graphs: Option<GraphDetail>,
+    /// Force UTF-8 where the locale is unset, C or broken; leave it; or set it [default: auto]
+    #[arg(long, value_name = "auto|keep|NAME")]
+    pub locale: Option<OsString>,
+    /// The size of each process's ring in shared memory [default: 32M]
+    #[arg(long, value_name = "SIZE")]
+    pub ring_size: Option<RingSize>,
+    /// The libcupti to use, or its folder [default: search]
+    #[arg(long, value_name = "PATH")]
+    pub cupti: Option<PathBuf>,
+    /// Print no summary
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    #[command(flatten)]
+    pub tracing: Tracing,
+    /// Run the workload itself, untraced
+    #[arg(long, hide = true)]
+    pub workload: bool,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The traces, which are added together
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// How to print it
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    pub format: Format,
+    /// What a row stands for [default: the summary]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub by: Option<View>,
+    /// Print kernel names in full
+    #[arg(long)]
+    pub full_names: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum View {
+    Kernel,
+    Transfer,
+    Api,
+    Op,
+    Process,
+}
+
+/// The command. Help, the version and mistakes are printed here, and end the process.
+pub fn parse() -> Command {
+    match Cli::try_parse() {
+        Ok(cli) => cli.subcommand.unwrap_or(Command::Run(cli.run)),
+        Err(error) => {
+            let _ = error.print();
+            // A mistake must not look like an exit code of the program's.
+            let first = std::env::args_os().nth(1).unwrap_or_default();
+            let runs_nothing = first != "run" && Cli::command().find_subcommand(first).is_some();
+            let code = if runs_nothing { Failure::ERROR } else { Failure::BEFORE_START };
+            std::process::exit(if error.use_stderr() { code.into() } else { 0 })
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! `gputrace`: runs a program with the library preloaded, and reports on traces.
+#![deny(unsafe_code)]
+
+mod cli;
+mod demo;
+mod library;
+mod report;
+mod run;
+
+use cli::Command;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::process::ExitCode;
+
+#[allow(unsafe_code)]
+mod before_main {
+    gputrace_ffi::note_inherited_state!();
+}
+
+/// Why a command stopped, and its exit code.
+pub struct Failure {
+    code: u8,
+    message: String,
+}
+
+impl Failure {
+    pub const NOT_FOUND: u8 = 127;
+    pub const NOT_RUNNABLE: u8 = 126;
+    pub const BEFORE_START: u8 = 125;
+    /// Of a command that runs no program.
+    pub const ERROR: u8 = 2;
+
+    pub fn new(code: u8, message: impl ToString) -> Self {
+        Self { code, message: message.to_string() }
+    }
+}
+
+/// Writes a line to stderr, if stderr takes it.
+pub fn say(message: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("gputrace: {message}\n").as_bytes());
+}
+
+fn print_library() -> Result<ExitCode, Failure> {
+    let path = library::extract().map_err(|problem| Failure::new(Failure::ERROR, problem))?;
+    let written = std::io::stdout().write_all(&[path.as_os_str().as_bytes(), b"\n"].concat());
+    written.map(|()| ExitCode::SUCCESS).map_err(|error| Failure::new(Failure::ERROR, error))
+}
+
+fn main() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name == run::WITNESS) {
+        return run::serve_as_witness();
+    }
+    let outcome = match cli::parse() {
+        Command::Run(run) => run::run(&run.tracing, &run.command),
+        Command::Report(options) => report::report(&options),
+        Command::Demo(options) => demo::demo(&options),
+        Command::Lib => print_library(),
+    };
+    outcome.unwrap_or_else(|failure| {
+        say(failure.message);
+        failure.code.into()
+    })
+}

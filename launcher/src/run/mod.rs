@@ -1,0 +1,163 @@
+//! `gputrace PROGRAM`: runs the program, drains its rings, and ends as it did.
+
+mod locale;
+mod program;
+mod relay;
+
+pub use relay::{WITNESS, serve_as_witness};
+
+use crate::cli::Tracing;
+use crate::{Failure, library, say};
+use gputrace_ffi::posix::signals;
+use gputrace_report::{Input, Style, printable_path};
+use gputrace_trace::drain::{POLL, RunDrain};
+use gputrace_trace::folder::RunFolders;
+use gputrace_trace::output::{self, Output};
+use gputrace_trace::record::{Note, Record, RunEnd, Topic};
+use gputrace_trace::settings::{self, Switch};
+use gputrace_trace::text::Texts;
+use gputrace_trace::units::{Key, Time};
+use relay::Relay;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+
+/// Sentences for the report.
+type Notes = Vec<(Topic, String)>;
+
+fn unstarted(message: impl ToString) -> Failure {
+    Failure::new(Failure::BEFORE_START, message)
+}
+
+pub fn run(tracing: &Tracing, command: &[OsString]) -> Result<ExitCode, Failure> {
+    let exe = program::find(&command[0])?;
+    trace(tracing, command, &exe, &exe)
+}
+
+/// Traces `exe`, which gets the arguments `words`. The trace's default name comes from `name`.
+pub fn trace(tracing: &Tracing, words: &[OsString], exe: &Path, name: &Path) -> Result<ExitCode, Failure> {
+    let mut notes = program::obstacles(&words[0], exe);
+    let mut command = Command::new(exe);
+    command.arg0(&words[0]).args(&words[1..]);
+    command.env("LD_PRELOAD", library::preload_list(&library::extract().map_err(unstarted)?));
+    pass_options(tracing, &mut command).map_err(unstarted)?;
+    let choice = tracing.locale.clone().or_else(|| settings::variable(settings::LOCALE));
+    notes.extend(locale::apply(choice.as_deref(), &mut command).map_err(unstarted)?);
+
+    let relay = Relay::start(&mut command);
+    let folders = RunFolders::create(Key::random())
+        .map_err(|error| unstarted(format!("cannot make a folder in /dev/shm or /tmp: {error}")))?;
+    let outcome = open_output(tracing, name, folders.run).map_err(unstarted).and_then(|output| {
+        let status = supervise(&mut command, words, relay, &folders, &output, notes);
+        if status.is_err() {
+            let _ = std::fs::remove_file(&output.path);
+        }
+        Ok((status?, output))
+    });
+    folders.remove_if_done();
+    let (status, output) = outcome?;
+    summarize(tracing, output);
+    match status.signal() {
+        Some(signal) => signals::die_by(signal),
+        None => Ok(ExitCode::from(status.code().unwrap_or_default() as u8)),
+    }
+}
+
+fn pass_options(tracing: &Tracing, command: &mut Command) -> Result<(), String> {
+    let values = [
+        (settings::TIMER, tracing.timer.map(|timer| timer.to_string())),
+        (settings::GRAPHS, tracing.graphs.map(|graphs| graphs.to_string())),
+        (settings::RING_SIZE, tracing.ring_size.map(|size| size.0.0.to_string())),
+        (settings::QUIET, tracing.quiet.then(|| "1".into())),
+    ];
+    command.envs(values.into_iter().filter_map(|(name, value)| Some((name, value?))));
+    if let Some(path) = &tracing.cupti {
+        let found = path.canonicalize().map_err(|error| format!("--cupti {}: {error}", printable_path(path)));
+        command.env(settings::CUPTI, found?);
+    }
+    Ok(())
+}
+
+/// Starts the trace file that the user asked for, or else a new one named after `program`.
+pub fn open_output(tracing: &Tracing, program: &Path, run: Key) -> Result<Output, String> {
+    let failed =
+        |path: &Path, error| format!("cannot write {}: {error}; choose a file with -o", printable_path(path));
+    let Some(template) = tracing.output.clone().or_else(|| settings::variable(settings::OUTPUT)) else {
+        let name = output::default_name(program);
+        return Output::create_anywhere(&name, run).map_err(|error| failed(&name, error));
+    };
+    let path = output::expand(&template).map_err(|error| format!("bad output name {template:?}: {error}"))?;
+    if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|program| path == program)) {
+        return Err(failed(&path, io::Error::other("it is the program itself")));
+    }
+    Output::replace(&path, run).map_err(|error| failed(&path, error))
+}
+
+fn append(output: &Output, first: Record, notes: Notes, mut texts: Texts) -> io::Result<()> {
+    let notes = notes.into_iter().map(|(topic, text)| Note { topic, text: texts.intern(text.as_bytes()) });
+    let records: Vec<_> = std::iter::once(first).chain(notes.map(Record::from)).collect();
+    output.append_run(&records, &texts)
+}
+
+/// Runs the program to its end. An error means that it did not start.
+fn supervise(
+    command: &mut Command,
+    words: &[OsString],
+    mut relay: Relay,
+    folders: &RunFolders,
+    output: &Output,
+    notes: Notes,
+) -> Result<ExitStatus, Failure> {
+    let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let exe = absolute(command.get_program().as_ref());
+    command.env(settings::RUN, folders.list()).env(settings::RUN_FILE, absolute(&output.path));
+    let _attending =
+        folders.attend().map_err(|error| unstarted(format!("cannot lock its folder: {error}")))?;
+    let mut texts = Texts::default();
+    let run = folders.describe(Time::now(), words, &exe, &mut texts);
+    append(output, run.into(), notes, texts)
+        .map_err(|error| unstarted(format!("cannot write {}: {error}", printable_path(&output.path))))?;
+
+    let mut child = command.spawn().map_err(|error| program::failed_to_start(&exe, &error))?;
+    release_pipes();
+    let mut drain = RunDrain::new(folders, output);
+    let status = loop {
+        relay.pass_on(&child, POLL);
+        if let Some(status) = child.try_wait().map_err(unstarted)? {
+            break status;
+        }
+        drain.poll();
+    };
+    let [code, signal] = [status.code(), status.signal()].map(|number| number.unwrap_or(0) as u32);
+    let end = RunEnd { ended: Time::now(), code, signal };
+    let written = drain.finish(end.ended).and_then(|problems| {
+        let notes = problems.into_iter().map(|it| (Topic::Warning, it)).collect();
+        append(output, end.into(), notes, Texts::default())
+    });
+    if let Err(error) = written {
+        say(output.explain_failure(&error));
+    }
+    Ok(status)
+}
+
+/// Lets the other ends of stdin and stdout see it when the program closes them.
+fn release_pipes() {
+    if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
+        let _ = rustix::stdio::dup2_stdin(&null).and(rustix::stdio::dup2_stdout(&null));
+    }
+}
+
+/// Prints the summary of a finished trace, unless the user wants none.
+pub fn summarize(tracing: &Tracing, output: Output) {
+    if tracing.quiet || settings::parsed(settings::QUIET, &mut Vec::new()) == Some(Switch(true)) {
+        return;
+    }
+    match Input::from_output(output)
+        .and_then(|it| gputrace_report::summary(it, Style::for_stream(io::stderr())))
+    {
+        Ok(summary) => drop(io::stderr().write_all(summary.as_bytes())),
+        Err(error) => say(error),
+    }
+}

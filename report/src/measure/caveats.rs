@@ -1,0 +1,116 @@
+//! Says which figures are missing or uncertain, and why.
+
+use super::{Totals, sum};
+use crate::read::Context;
+use crate::show::{counted, printable, printable_path};
+use gputrace_trace::record::{TimerKind, Topic};
+
+/// How many processes or files are named in one sentence.
+const NAMED: usize = 4;
+
+fn notes(context: &Context, topic: Topic) -> impl Iterator<Item = String> {
+    let notes = context.notes.iter().filter(move |note| note.topic == topic);
+    notes.map(|note| printable(context.texts.get(note.text)))
+}
+
+/// The reasons that a trace holds no GPU work.
+pub fn why_empty(context: &Context) -> Vec<String> {
+    let mut reasons: Vec<_> = notes(context, Topic::WhyEmpty).collect();
+    if reasons.is_empty() {
+        let is_whole = context.runs.iter().all(|run| run.damaged.0 == 0 && run.run.is_some());
+        reasons.push(String::from(match context.processes.is_empty() {
+            _ if !is_whole => "The intact part of the trace holds none.",
+            true => "No process called the GPU driver.",
+            false => "The GPU driver was called, but no kernel, copy or memset ran.",
+        }));
+    }
+    reasons
+}
+
+/// Every warning, then every remark.
+pub fn caveats(context: &Context, totals: &Totals) -> Vec<(Topic, String)> {
+    let warnings = notes(context, Topic::Warning)
+        .chain(about_files(context))
+        .chain(about_losses(context, totals))
+        .chain(about_endings(context));
+    let remarks = notes(context, Topic::Info).chain(about_figures(context, totals));
+    warnings.map(|text| (Topic::Warning, text)).chain(remarks.map(|text| (Topic::Info, text))).collect()
+}
+
+fn about_files(context: &Context) -> impl Iterator<Item = String> {
+    context.runs.iter().filter(|run| run.damaged.0 > 0 || run.run.is_none()).map(|run| {
+        let path = printable_path(&run.path);
+        match run.damaged.0 {
+            0 => format!("{path} is cut off after its header."),
+            bytes => format!(
+                "{path} is damaged or cut off: {} could not be read. The figures cover the rest.",
+                counted(bytes, "byte")
+            ),
+        }
+    })
+}
+
+fn about_losses(context: &Context, totals: &Totals) -> Vec<String> {
+    let completeness = totals.completeness(context);
+    let others = sum(context.processes.iter().map(|process| process.losses.others));
+    let spans = sum(context.processes.iter().map(|process| process.losses.spans));
+    let lost = [(completeness.dropped, "operation"), (others, "other call"), (spans, "GPU time")];
+    let lost: Vec<_> = lost.iter().filter(|it| it.0 > 0).map(|&(count, what)| counted(count, what)).collect();
+    let mut warnings = Vec::new();
+    if !lost.is_empty() {
+        warnings.push(format!(
+            "There was no room for {}, so the figures are incomplete. Raise --ring-size (GPUTRACE_RING_SIZE).",
+            lost.join(" and ")
+        ));
+    } else if completeness.unjoined > 0 {
+        warnings.push(format!("{} matched no recorded call.", counted(completeness.unjoined, "GPU record")));
+    }
+    warnings
+}
+
+fn about_endings(context: &Context) -> impl Iterator<Item = String> {
+    let sentence = |wanted: Option<bool>, rest: &str| {
+        let processes = context.processes.iter().filter(|process| {
+            let has_timer = process.timing.is_some_and(|timing| timing.timer != TimerKind::Off);
+            process.end.map(|end| end.orderly) == wanted && (has_timer || wanted.is_none())
+        });
+        let mut pids: Vec<_> = processes.map(|process| process.process.pid.to_string()).collect();
+        let subject = if pids.len() == 1 { "Process" } else { "Processes" };
+        if pids.len() > NAMED {
+            let more = format!("{} more", pids.len() - NAMED);
+            pids.splice(NAMED.., [more]);
+        }
+        (!pids.is_empty()).then(|| format!("{subject} {} {rest}", pids.join(", ")))
+    };
+    let abrupt = "ended abruptly (a signal, _exit or exec), so the last GPU times may be missing.";
+    let open = "had not ended where the trace ends, so later work is not in these figures.";
+    sentence(Some(false), abrupt).into_iter().chain(sentence(None, open))
+}
+
+fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
+    let mut remarks = Vec::new();
+    let failing = || totals.calls.iter().filter(|(_, calls)| calls.failed > 0);
+    if let Some((&api, calls)) = failing().max_by_key(|(api, calls)| (calls.failed, **api)) {
+        remarks.push(format!(
+            "{} failed and did no work, such as {} (error {}).",
+            counted(sum(failing().map(|(_, calls)| calls.failed)), "call"),
+            printable(context.texts.get(api)),
+            calls.last_error
+        ));
+    }
+    if totals.opaque_replays > 0 {
+        let replays = counted(totals.opaque_replays, "graph replay");
+        remarks.push(format!("The contents of {replays} are unknown, and not counted as kernels or copies."));
+    }
+    if totals.unsized_allocations > 0 {
+        let allocations = counted(totals.unsized_allocations, "allocation");
+        remarks.push(format!("Peak memory leaves out {allocations} of unknown size or inside graphs."));
+    }
+    if totals.kernels.values().any(|kernel| !kernel.times.is_median_exact()) {
+        remarks.push("Medians of more than 65,536 launches are approximate, to 0.1%.".into());
+    }
+    if totals.devices.iter().any(|device| device.busy.is_lower_bound) {
+        remarks.push("Busy time is a lower bound: some work came too far out of order to be merged.".into());
+    }
+    remarks
+}

@@ -1,0 +1,74 @@
+//! How much time a set of intervals covers, counting overlaps once.
+
+use gputrace_trace::units::{Nanos, Time};
+
+/// When this many intervals are held, the older half is added up and forgotten.
+const HELD: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Coverage {
+    intervals: Vec<(Time, Time)>,
+    /// The time covered before `floor`.
+    before: u64,
+    floor: Time,
+    /// An interval came too late to be counted whole.
+    pub is_lower_bound: bool,
+}
+
+impl Coverage {
+    pub fn add(&mut self, start: Time, end: Time) {
+        self.is_lower_bound |= start < self.floor;
+        self.intervals.push((start.max(self.floor), end.max(self.floor)));
+        if self.intervals.len() >= HELD {
+            merge(&mut self.intervals);
+            let surplus = self.intervals.len().saturating_sub(HELD / 2);
+            for (start, end) in self.intervals.drain(..surplus) {
+                self.before = self.before.saturating_add(end.since(start).0);
+                self.floor = end;
+            }
+        }
+    }
+
+    /// `None` if nothing was added.
+    pub fn total(&self) -> Option<Nanos> {
+        let mut intervals = self.intervals.clone();
+        merge(&mut intervals);
+        let lengths = intervals.iter().map(|(start, end)| end.since(*start).0);
+        (!intervals.is_empty()).then(|| Nanos(lengths.fold(self.before, u64::saturating_add)))
+    }
+}
+
+fn merge(intervals: &mut Vec<(Time, Time)>) {
+    intervals.sort();
+    intervals.dedup_by(|later, earlier| {
+        let overlaps = later.0 <= earlier.1;
+        if overlaps {
+            earlier.1 = earlier.1.max(later.1);
+        }
+        overlaps
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlaps_count_once() {
+        let mut coverage = Coverage::default();
+        assert_eq!(coverage.total(), None);
+        for (start, end) in [(50, 60), (0, 10), (5, 20), (6, 7)] {
+            coverage.add(Time(start), Time(end));
+        }
+        assert_eq!(coverage.total(), Some(Nanos(30)));
+    }
+
+    #[test]
+    fn a_long_run_stays_exact_until_an_interval_is_too_late() {
+        let mut coverage = Coverage::default();
+        (0..3_000_000).for_each(|index| coverage.add(Time(index * 10), Time(index * 10 + 3)));
+        assert_eq!((coverage.total(), coverage.is_lower_bound), (Some(Nanos(9_000_000)), false));
+        coverage.add(Time(4), Time(6));
+        assert!(coverage.is_lower_bound);
+    }
+}

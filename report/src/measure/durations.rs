@@ -1,0 +1,94 @@
+//! The total, extremes and median of many durations.
+
+use gputrace_trace::units::Nanos;
+use hdrhistogram::Histogram;
+
+/// Up to this many are kept, and give an exact median.
+const EXACT: usize = 1 << 16;
+
+#[derive(Default)]
+pub struct Durations {
+    pub count: u64,
+    total: u64,
+    extremes: Option<(Nanos, Nanos)>,
+    values: Vec<u64>,
+    /// Replaces `values` once there are too many. It is right to 0.1%.
+    histogram: Option<Histogram<u64>>,
+}
+
+impl Durations {
+    pub fn add(&mut self, duration: Nanos) {
+        self.count += 1;
+        self.total = self.total.saturating_add(duration.0);
+        let (min, max) = self.extremes.unwrap_or((duration, duration));
+        self.extremes = Some((min.min(duration), max.max(duration)));
+        self.values.push(duration.0);
+        if self.histogram.is_none() && self.values.len() > EXACT {
+            self.histogram = Histogram::new(3).ok();
+        }
+        if let Some(histogram) = &mut self.histogram {
+            for value in self.values.drain(..) {
+                if histogram.record(value).is_err() {
+                    histogram.saturating_record(value);
+                }
+            }
+            self.values.shrink_to(4);
+        }
+    }
+
+    pub fn total(&self) -> Option<Nanos> {
+        (self.count > 0).then_some(Nanos(self.total))
+    }
+
+    pub fn min(&self) -> Option<Nanos> {
+        self.extremes.map(|(min, _)| min)
+    }
+
+    pub fn max(&self) -> Option<Nanos> {
+        self.extremes.map(|(_, max)| max)
+    }
+
+    pub fn is_median_exact(&self) -> bool {
+        self.histogram.is_none()
+    }
+
+    pub fn median(&self) -> Option<Nanos> {
+        let (min, max) = self.extremes?;
+        if let Some(histogram) = &self.histogram {
+            return Some(
+                Nanos(histogram.median_equivalent(histogram.value_at_quantile(0.5))).clamp(min, max),
+            );
+        }
+        let mut values = self.values.clone();
+        values.sort_unstable();
+        Some(Nanos(values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(values: impl IntoIterator<Item = u64>) -> Durations {
+        let mut durations = Durations::default();
+        values.into_iter().for_each(|value| durations.add(Nanos(value)));
+        durations
+    }
+
+    #[test]
+    fn few_values_give_the_exact_median() {
+        assert_eq!(of([]).median(), None);
+        assert_eq!(of([]).total(), None);
+        assert_eq!(of([9, 1, 5]).median(), Some(Nanos(5)));
+        assert_eq!(of([10, 2, 4, 100]).median(), Some(Nanos(7)));
+    }
+
+    #[test]
+    fn many_values_give_a_close_median_that_says_so() {
+        let durations = of(1..=1_000_001);
+        assert!(!durations.is_median_exact());
+        assert!(durations.median().unwrap().0.abs_diff(500_001) <= 500);
+        assert_eq!((durations.min(), durations.max()), (Some(Nanos(1)), Some(Nanos(1_000_001))));
+        assert_eq!(durations.total(), Some(Nanos(1_000_001 * 500_001)));
+    }
+}

@@ -1,0 +1,257 @@
+//! Adds operations up.
+
+mod caveats;
+mod coverage;
+mod durations;
+mod memory;
+
+pub use caveats::{caveats, why_empty};
+pub use durations::Durations;
+
+use crate::read::{Context, Op, Work};
+use coverage::Coverage;
+use foldhash::HashMap;
+use gputrace_trace::record::{Call, Device, Direction, MemoryAction, Space, Transfer};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{Bytes, DeviceId, Nanos, StreamId};
+use memory::MemoryUse;
+use std::collections::BTreeMap;
+
+/// How many unfinished operations are listed for one stream.
+const UNFINISHED: usize = 16;
+
+/// How often something ran, and the GPU times that are known.
+#[derive(Default)]
+pub struct Runs {
+    pub count: u64,
+    pub times: Durations,
+}
+
+impl Runs {
+    fn add(&mut self, op: &Op) {
+        self.count += 1;
+        if let Some(gpu) = op.gpu {
+            self.times.add(gpu.duration);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Transfers {
+    pub count: u64,
+    pub bytes: u64,
+    pub pageable_bytes: u64,
+    pub timed: u64,
+    pub timed_bytes: u64,
+    pub time: Option<Nanos>,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    pub times: Durations,
+    pub failed: u64,
+    pub last_error: u32,
+}
+
+#[derive(Default)]
+pub struct ProcessTotals {
+    pub kernels: u64,
+    pub bytes: u64,
+    pub kernel_time: Option<Nanos>,
+    pub memory: MemoryUse,
+    /// The operations of each stream after its last timed one.
+    pub unfinished: BTreeMap<StreamId, Vec<Op>>,
+}
+
+/// One GPU, however many processes used it.
+pub struct DeviceTotals {
+    pub device: Device,
+    pub busy: Coverage,
+    /// The processes that used it, each with its own number for it.
+    users: Vec<(usize, DeviceId)>,
+}
+
+#[derive(Default)]
+pub struct Totals {
+    pub kernels: HashMap<TextId, Runs>,
+    pub transfers: BTreeMap<Direction, Transfers>,
+    pub calls: HashMap<TextId, Calls>,
+    pub replays: Runs,
+    /// Replays none of whose nodes was observed.
+    pub opaque_replays: u64,
+    pub graph_kernels: u64,
+    pub syncs: Durations,
+    pub blocking_copies: Durations,
+    pub allocations: u64,
+    /// Allocations of unknown size, or made inside a graph.
+    pub unsized_allocations: u64,
+    pub processes: Vec<ProcessTotals>,
+    pub devices: Vec<DeviceTotals>,
+    device_places: HashMap<(usize, DeviceId), usize>,
+}
+
+/// How much of the work that ran is in the figures.
+pub struct Completeness {
+    pub seen: u64,
+    pub timed: u64,
+    pub dropped: u64,
+    pub unjoined: u64,
+}
+
+pub fn sum(values: impl IntoIterator<Item = u64>) -> u64 {
+    values.into_iter().fold(0, u64::saturating_add)
+}
+
+fn grow(total: &mut u64, more: u64) {
+    *total = total.saturating_add(more);
+}
+
+fn extend(total: &mut Option<Nanos>, op: &Op) {
+    if let Some(gpu) = op.gpu {
+        grow(&mut total.get_or_insert_default().0, gpu.duration.0);
+    }
+}
+
+impl Totals {
+    pub fn add(&mut self, context: &Context, process: usize, op: &Op) {
+        self.cover(context);
+        if let Some(call) = op.own_call() {
+            self.add_call(op, &call);
+        }
+        if let Work::Memory(memory) = op.work
+            && memory.action == MemoryAction::Allocate
+            && memory.call.result == 0
+        {
+            self.allocations += u64::from(op.ran());
+            self.unsized_allocations += u64::from(memory.call.captured || memory.bytes.0 == 0);
+        }
+        if op.ran() {
+            self.add_work(process, op);
+            self.add_to_device(context, process, op);
+        }
+    }
+
+    /// Makes room for every process so far.
+    pub fn cover(&mut self, context: &Context) {
+        self.processes.resize_with(context.processes.len(), ProcessTotals::default);
+    }
+
+    fn add_call(&mut self, op: &Op, call: &Call) {
+        let calls = self.calls.entry(call.api).or_default();
+        calls.times.add(call.duration);
+        if call.result != 0 {
+            calls.failed += 1;
+            calls.last_error = call.result;
+        }
+        match op.work {
+            Work::Wait => self.syncs.add(call.duration),
+            Work::Transfer(it) if it.blocking && it.direction != Direction::Memset && call.ran() => {
+                self.blocking_copies.add(call.duration);
+            }
+            _ => {}
+        }
+    }
+
+    fn add_work(&mut self, process: usize, op: &Op) {
+        let own = &mut self.processes[process];
+        if let Some(call) = op.call.filter(|call| call.correlation.0 != 0) {
+            let unfinished = own.unfinished.entry(call.stream).or_default();
+            if op.gpu.is_some() {
+                unfinished.clear();
+            } else if op.awaits_time() && unfinished.len() < UNFINISHED {
+                unfinished.push(*op);
+            }
+        }
+        match op.work {
+            Work::Kernel { name, .. } => {
+                self.kernels.entry(name).or_default().add(op);
+                self.graph_kernels += u64::from(op.in_graph);
+                own.kernels += 1;
+                extend(&mut own.kernel_time, op);
+            }
+            Work::Transfer(Transfer { direction, from, to, bytes: Bytes(bytes), count, .. }) => {
+                let transfers = self.transfers.entry(direction).or_default();
+                grow(&mut transfers.count, count.into());
+                grow(&mut transfers.bytes, bytes);
+                if from == Space::Pageable || to == Space::Pageable {
+                    grow(&mut transfers.pageable_bytes, bytes);
+                }
+                if op.gpu.is_some() {
+                    grow(&mut transfers.timed, count.into());
+                    grow(&mut transfers.timed_bytes, bytes);
+                }
+                extend(&mut transfers.time, op);
+                grow(&mut own.bytes, if direction == Direction::Memset { 0 } else { bytes });
+            }
+            Work::Replay(nodes) => {
+                self.replays.add(op);
+                self.opaque_replays += u64::from(nodes == 0);
+            }
+            Work::Memory(memory) => own.memory.apply(&memory),
+            Work::Wait | Work::Other => {}
+        }
+    }
+
+    fn add_to_device(&mut self, context: &Context, process: usize, op: &Op) {
+        if op.device.known().is_none() {
+            return;
+        }
+        let info = &context.processes[process];
+        let place = *self.device_places.entry((process, op.device)).or_insert_with(|| {
+            let unnamed = Device { id: op.device, ..Device::default() };
+            let device = info.devices.get(&op.device).copied().unwrap_or(unnamed);
+            let is_same = |it: &DeviceTotals| it.device.uuid == device.uuid && device.uuid != TextId::NONE;
+            let place = self.devices.iter().position(is_same).unwrap_or_else(|| {
+                self.devices.push(DeviceTotals { device, busy: Coverage::default(), users: Vec::new() });
+                self.devices.len() - 1
+            });
+            self.devices[place].users.push((process, op.device));
+            place
+        });
+        // The gaps between a graph's nodes are idle time.
+        if let Some(gpu) = op.gpu.filter(|_| !matches!(op.work, Work::Replay(1..))) {
+            let start = context.runs[info.run].shared_time(gpu.start);
+            self.devices[place].busy.add(start, start + gpu.duration);
+        }
+    }
+
+    /// The highest peak among the processes that used `device`, and how many there were.
+    pub fn peak_memory(&self, device: &DeviceTotals) -> (Bytes, usize) {
+        let peaks = device.users.iter().map(|&(process, id)| self.processes[process].memory.peak(id));
+        (peaks.max().unwrap_or_default(), device.users.len())
+    }
+
+    pub fn launches(&self) -> u64 {
+        sum(self.kernels.values().map(|kernel| kernel.count))
+    }
+
+    pub fn kernel_time(&self) -> u64 {
+        sum(self.kernels.values().filter_map(|kernel| Some(kernel.times.total()?.0)))
+    }
+
+    pub fn completeness(&self, context: &Context) -> Completeness {
+        let dropped = sum(context.processes.iter().map(|process| process.losses.operations));
+        let timed_kernels = self.kernels.values().map(|kernel| kernel.times.count);
+        Completeness {
+            seen: sum(self.transfers.values().map(|it| it.count).chain([self.launches(), dropped])),
+            timed: sum(self.transfers.values().map(|it| it.timed).chain(timed_kernels)),
+            dropped,
+            unjoined: sum(context.processes.iter().map(|process| process.unjoined)),
+        }
+    }
+
+    pub fn is_empty(&self, context: &Context) -> bool {
+        self.completeness(context).seen == 0 && self.replays.count == 0
+    }
+}
+
+/// The time during which any of the runs was going on.
+pub fn wall_time(context: &Context) -> Option<Nanos> {
+    let mut wall = Coverage::default();
+    for run in &context.runs {
+        if let Some((start, end)) = run.extent {
+            wall.add(run.shared_time(start), run.shared_time(end));
+        }
+    }
+    wall.total()
+}

@@ -1,0 +1,109 @@
+//! What a trace says besides its operations: its runs, processes, devices and notes.
+
+use super::op::Interval;
+use gputrace_trace::record::{
+    Clock, Device, Losses, Note, Process, ProcessEnd, Record, Run, RunEnd, Span, Timing, Unreturned,
+};
+use gputrace_trace::text::Texts;
+use gputrace_trace::units::{Bytes, DeviceId, Time};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// How many clock pairs are kept for spans that come late.
+const CLOCKS: usize = 4096;
+
+#[derive(Default)]
+pub struct Context {
+    pub texts: Texts,
+    pub runs: Vec<RunInfo>,
+    pub processes: Vec<ProcessInfo>,
+    pub notes: Vec<Note>,
+}
+
+/// One trace file.
+#[derive(Default)]
+pub struct RunInfo {
+    pub path: PathBuf,
+    pub run: Option<Run>,
+    pub end: Option<RunEnd>,
+    pub damaged: Bytes,
+    /// The first and the last moment that the file mentions.
+    pub extent: Option<(Time, Time)>,
+}
+
+impl RunInfo {
+    pub fn witness(&mut self, time: Time) {
+        if time.0 != 0 {
+            self.extent = Some(self.extent.map_or((time, time), |(a, b)| (a.min(time), b.max(time))));
+        }
+    }
+
+    /// The moment on a clock that all runs share.
+    pub fn shared_time(&self, time: Time) -> Time {
+        Time(self.run.map_or(time.0, |run| time.0.wrapping_sub(run.started.0).wrapping_add(run.unix.0)))
+    }
+}
+
+#[derive(Default)]
+pub struct ProcessInfo {
+    /// An index into `Context::runs`.
+    pub run: usize,
+    pub process: Process,
+    pub timing: Option<Timing>,
+    pub end: Option<ProcessEnd>,
+    pub devices: BTreeMap<DeviceId, Device>,
+    pub losses: Losses,
+    pub unreturned: Vec<Unreturned>,
+    pub unjoined: u64,
+    /// In the order of their GPU times.
+    clocks: Vec<Clock>,
+}
+
+impl ProcessInfo {
+    /// When `span` ran, by the nearest clock pair. Its length stays as the timer measured it.
+    pub fn place(&self, span: &Span) -> Option<Interval> {
+        let after = self.clocks.partition_point(|clock| clock.gpu < span.start);
+        let near = self.clocks[after.saturating_sub(1)..].iter().take(2);
+        let clock = near.min_by_key(|clock| clock.gpu.0.abs_diff(span.start.0))?;
+        let start = clock.host.0.saturating_add_signed(span.start.0.wrapping_sub(clock.gpu.0) as i64);
+        (span.start.0 != 0).then_some(Interval { start: Time(start), duration: span.duration })
+    }
+
+    fn add_clock(&mut self, clock: Clock) {
+        if self.clocks.len() == 2 * CLOCKS {
+            self.clocks.drain(..CLOCKS);
+        }
+        if let Err(at) = self.clocks.binary_search_by_key(&clock.gpu, |clock| clock.gpu) {
+            self.clocks.insert(at, clock);
+        }
+    }
+}
+
+impl Context {
+    /// Takes in a record of the last run that is no operation. `process` is `None` for the run's own.
+    pub(super) fn absorb(&mut self, process: Option<usize>, record: Record) {
+        let Some(run) = self.runs.last_mut() else { return };
+        match (record, process.map(|index| &mut self.processes[index])) {
+            (Record::Run(it), _) => {
+                run.run = Some(it);
+                run.witness(it.started);
+            }
+            (Record::RunEnd(it), _) => {
+                run.end = Some(it);
+                run.witness(it.ended);
+            }
+            (Record::Note(it), _) if !self.notes.contains(&it) => self.notes.push(it),
+            (Record::Process(it), Some(process)) => process.process = it,
+            (Record::ProcessEnd(it), Some(process)) => {
+                process.end = Some(it);
+                run.witness(it.ended);
+            }
+            (Record::Device(it), Some(process)) => drop(process.devices.insert(it.id, it)),
+            (Record::Timing(it), Some(process)) => process.timing = Some(it),
+            (Record::Clock(it), Some(process)) => process.add_clock(it),
+            (Record::Losses(it), Some(process)) => process.losses = it,
+            (Record::Unreturned(it), Some(process)) => process.unreturned.push(it),
+            _ => {}
+        }
+    }
+}

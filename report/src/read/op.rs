@@ -1,0 +1,93 @@
+//! An operation: a call, a piece of GPU work, or the two joined.
+
+use gputrace_trace::record::{Call, Dim, Memory, Record, Span, SpanKind, Transfer};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{DeviceId, Nanos, Time};
+
+/// When the GPU ran something, on the host's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    pub start: Time,
+    pub duration: Nanos,
+}
+
+impl Interval {
+    pub fn end(self) -> Time {
+        self.start + self.duration
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Work {
+    Kernel {
+        name: TextId,
+        grid: Dim,
+        block: Dim,
+        shared: u32,
+    },
+    /// Its `call` is not used: the operation has the call.
+    Transfer(Transfer),
+    /// With the number of nodes that were observed, each of which is an operation too.
+    Replay(u64),
+    Memory(Memory),
+    Wait,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Op {
+    /// For a graph's node it is the replay's call. `None` if no call is known.
+    pub call: Option<Call>,
+    pub in_graph: bool,
+    pub device: DeviceId,
+    pub work: Work,
+    pub gpu: Option<Interval>,
+}
+
+impl Op {
+    /// The operation that a call's record asks for.
+    pub fn called(record: Record) -> Option<Self> {
+        let (call, work) = match record {
+            Record::Launch(it) => {
+                (it.call, Work::Kernel { name: it.name, grid: it.grid, block: it.block, shared: it.shared })
+            }
+            Record::Transfer(it) => (it.call, Work::Transfer(it)),
+            Record::Replay(it) => (it.call, Work::Replay(0)),
+            Record::Memory(it) => (it.call, Work::Memory(it)),
+            Record::Wait(it) => (it.call, Work::Wait),
+            Record::Other(it) => (it.call, Work::Other),
+            _ => return None,
+        };
+        Some(Self { call: Some(call), in_graph: false, device: call.device, work, gpu: None })
+    }
+
+    /// The operation that the GPU ran, with no call yet.
+    pub fn observed(span: &Span, gpu: Option<Interval>) -> Self {
+        let Span { name, grid, block, shared, direction, from, to, bytes, .. } = *span;
+        let work = match span.kind {
+            SpanKind::Kernel => Work::Kernel { name, grid, block, shared },
+            SpanKind::Transfer => {
+                Work::Transfer(Transfer { direction, from, to, bytes, count: 1, ..Transfer::default() })
+            }
+            SpanKind::Graph => Work::Replay(0),
+            SpanKind::Unknown => Work::Other,
+        };
+        Self { call: None, in_graph: false, device: span.device, work, gpu }
+    }
+
+    /// False for a call that failed or was only captured.
+    pub fn ran(&self) -> bool {
+        self.call.is_none_or(|call| call.ran())
+    }
+
+    /// The call, unless another operation stands for it already.
+    pub fn own_call(&self) -> Option<Call> {
+        self.call.filter(|call| !call.continued && !self.in_graph)
+    }
+
+    /// Whether a timer promised a GPU time for it.
+    pub fn awaits_time(&self) -> bool {
+        let is_empty = matches!(self.work, Work::Transfer(transfer) if transfer.bytes.0 == 0);
+        self.call.is_some_and(|call| call.correlation.0 != 0) && self.gpu.is_none() && !is_empty
+    }
+}

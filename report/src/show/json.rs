@@ -1,0 +1,61 @@
+//! The JSON report, as docs/report.md specifies it.
+
+use super::cell::Cell;
+use super::names::{printable, printable_path};
+use super::{Style, tables};
+use crate::measure::{Totals, caveats, sum, wall_time, why_empty};
+use crate::read::{Context, RunInfo};
+use gputrace_trace::record::Direction;
+use serde_json::{Value, json};
+
+fn run(context: &Context, info: &RunInfo) -> Value {
+    let words = |id| context.texts.get(id).split(|&byte| byte == 0).map(printable).collect::<Vec<_>>();
+    json!({
+        "file": printable_path(&info.path),
+        "command": info.run.map(|run| words(run.command)),
+        "exe": info.run.map(|run| tables::text(context, run.exe).exact()),
+        "host": info.run.map(|run| tables::text(context, run.host).exact()),
+        "started_unix_ns": info.run.map(|run| run.unix.0),
+        "exit_code": info.end.filter(|end| end.signal == 0).map(|end| end.code),
+        "signal": info.end.map(|end| end.signal).filter(|&signal| signal != 0),
+        "damaged_bytes": info.damaged.0,
+    })
+}
+
+pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
+    let completeness = totals.completeness(context);
+    let time = |time| Cell::from(time).exact();
+    let waits = [&totals.syncs, &totals.blocking_copies].map(|it| it.total().unwrap_or_default().0);
+    let notes = caveats(context, totals).into_iter();
+    json!({
+        "schema": 1,
+        "completeness": {
+            "seen": completeness.seen,
+            "timed": completeness.timed,
+            "dropped": completeness.dropped,
+            "unjoined": completeness.unjoined,
+        },
+        "runs": context.runs.iter().map(|it| run(context, it)).collect::<Value>(),
+        "processes": tables::processes(context, totals).to_json(),
+        "devices": tables::devices(context, totals).to_json(),
+        "totals": {
+            "launches": totals.launches(),
+            "graph_kernels": totals.graph_kernels,
+            "graph_replays": totals.replays.count,
+            "graph_ns": time(totals.replays.times.total()),
+            "bytes": sum(totals.processes.iter().map(|process| process.bytes)),
+            "memset_bytes": totals.transfers.get(&Direction::Memset).map_or(0, |it| it.bytes),
+            "syncs": totals.syncs.count,
+            "allocations": totals.allocations,
+            "failed_calls": sum(totals.calls.values().map(|calls| calls.failed)),
+            "waiting_ns": sum(waits),
+            "wall_ns": time(wall_time(context)),
+        },
+        "kernels": tables::kernels(context, totals, style).to_json(),
+        "transfers": tables::transfers(totals).to_json(),
+        "apis": tables::apis(context, totals).to_json(),
+        "unfinished": tables::unfinished(context, totals).to_json(),
+        "notes": notes.map(|(topic, text)| json!({"level": topic.label(), "message": text})).collect::<Value>(),
+        "why_empty": if totals.is_empty(context) { why_empty(context) } else { Vec::new() },
+    })
+}

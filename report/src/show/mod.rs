@@ -1,0 +1,119 @@
+//! Prints what was measured. The output is the same in every locale.
+
+mod cell;
+mod json;
+mod names;
+mod operations;
+mod overview;
+mod sheet;
+mod tables;
+
+pub(crate) use cell::counted;
+pub use names::{printable, printable_path};
+
+use crate::measure::Totals;
+use crate::read::{self, Context, Error, Input, Visit};
+use operations::Operations;
+use sheet::Sheet;
+use std::io::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+/// What a row of the report stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    Kernel,
+    Transfer,
+    Api,
+    Op,
+    Process,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Style {
+    /// The terminal's width. Without one, nothing is cut or wrapped.
+    pub width: Option<usize>,
+    pub full_names: bool,
+}
+
+impl Style {
+    /// The style for text that goes to `stream`. `COLUMNS` overrides its width.
+    pub fn for_stream(stream: impl std::os::fd::AsFd) -> Self {
+        let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.trim().parse().ok());
+        let width = asked.or_else(|| Some(rustix::termios::tcgetwinsize(stream).ok()?.ws_col.into()));
+        Self { width: width.filter(|&width| width > 0), full_names: false }
+    }
+}
+
+fn measure(inputs: Vec<Input>, also: &mut Visit<'_>) -> Result<(Context, Totals), Error> {
+    let mut totals = Totals::default();
+    let context = read::read(inputs, &mut |context, process, op| {
+        totals.add(context, process, op);
+        also(context, process, op)
+    })?;
+    totals.cover(&context);
+    Ok((context, totals))
+}
+
+/// The summary of one trace.
+pub fn summary(input: Input, style: Style) -> Result<String, Error> {
+    let mut text = Vec::new();
+    report(vec![input], None, Format::Table, style, &mut text, &mut std::io::sink())?;
+    Ok(String::from_utf8_lossy(&text).into())
+}
+
+/// Writes a report to `out`. Notes go to `aside` where the report has no place for them.
+pub fn report(
+    inputs: Vec<Input>,
+    view: Option<View>,
+    format: Format,
+    style: Style,
+    out: &mut dyn Write,
+    aside: &mut dyn Write,
+) -> Result<(), Error> {
+    if format == Format::Json {
+        out.write_all(b"{")?;
+    }
+    let (context, totals) = if view == Some(View::Op) {
+        list_operations(inputs, format, style, out)?
+    } else {
+        measure(inputs, &mut |_, _, _| Ok(()))?
+    };
+    let table = match (format, view) {
+        (Format::Json, _) => {
+            let document = format!("{:#}\n", json::document(&context, &totals, style));
+            return Ok(out.write_all(&document.as_bytes()["{".len()..])?);
+        }
+        (Format::Table, None) => return Ok(overview::write(&context, &totals, style, out)?),
+        (_, None | Some(View::Kernel)) => Some(tables::kernels(&context, &totals, style)),
+        (_, Some(View::Transfer)) => Some(tables::transfers(&totals)),
+        (_, Some(View::Api)) => Some(tables::apis(&context, &totals)),
+        (_, Some(View::Process)) => Some(tables::processes(&context, &totals)),
+        (_, Some(View::Op)) => None,
+    };
+    table.map_or(Ok(()), |table| table.write(format, style, out))?;
+    out.flush()?;
+    Ok(overview::notes(&context, &totals, style, aside)?)
+}
+
+/// Writes the operations while the trace is being read.
+fn list_operations(
+    inputs: Vec<Input>,
+    format: Format,
+    style: Style,
+    out: &mut dyn Write,
+) -> Result<(Context, Totals), Error> {
+    let (before, after) = if format == Format::Json { ("\n  \"operations\": ", ",") } else { ("", "") };
+    out.write_all(before.as_bytes())?;
+    let mut sheet = Sheet::start(operations::COLUMNS, format, style, out)?;
+    let mut operations = Operations::new(style);
+    let measured = measure(inputs, &mut |context, at, op| sheet.push(operations.row(context, at, op)))?;
+    sheet.finish()?;
+    out.write_all(after.as_bytes())?;
+    Ok(measured)
+}

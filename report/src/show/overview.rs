@@ -1,0 +1,153 @@
+//! The summary that ends a run.
+
+use super::cell::{Cell, counted};
+use super::names::{printable, quoted};
+use super::sheet::fitted;
+use super::{Format, Style, tables};
+use crate::measure::{Durations, Totals, caveats, wall_time, why_empty};
+use crate::read::{Context, RunInfo};
+use gputrace_trace::record::{RunEnd, Topic};
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use unicode_width::UnicodeWidthStr;
+
+const TOP_KERNELS: usize = 10;
+/// Names are cut to this width where there is no terminal.
+const LOG_WIDTH: usize = 120;
+
+pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}", heading(context, style))?;
+    let is_empty = totals.is_empty(context);
+    if is_empty {
+        paragraph(&format!("No GPU work was recorded. {}", why_empty(context).join(" ")), style, out)?;
+        if let [RunInfo { run: Some(run), .. }] = context.runs[..] {
+            paragraph(&format!("The file that ran: {}", printable(context.texts.get(run.exe))), style, out)?;
+        }
+    } else {
+        figures(context, totals, style, out)?;
+    }
+    notes(context, totals, style, out)?;
+    let files = context.runs.iter().map(|run| quoted(run.path.as_os_str().as_bytes())).collect::<Vec<_>>();
+    let files = if files.len() > 3 { "FILE...".into() } else { files.join(" ") };
+    match totals.kernels.len() {
+        _ if context.processes.is_empty() => writeln!(out, "Trace: {files}"),
+        _ if is_empty => writeln!(out, "Next: gputrace report {files} --by api"),
+        0..=TOP_KERNELS => writeln!(out, "Next: gputrace report {files} --by op"),
+        _ => writeln!(out, "Next: gputrace report {files} --by kernel"),
+    }
+}
+
+pub fn notes(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    caveats(context, totals).into_iter().try_for_each(|(topic, text)| {
+        paragraph(
+            &format!("{}: {text}", if topic == Topic::Warning { "Warning" } else { "Note" }),
+            style,
+            out,
+        )
+    })
+}
+
+/// Writes `text`, broken between words to fit.
+fn paragraph(text: &str, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    let mut used = 0;
+    for word in text.split(' ') {
+        if used > 0 {
+            let fits = style.width.is_none_or(|width| used + 1 + word.width() <= width);
+            out.write_all(if fits { b" " } else { b"\n  " })?;
+            used = if fits { used + 1 } else { 2 };
+        }
+        out.write_all(word.as_bytes())?;
+        used += word.width();
+    }
+    writeln!(out)
+}
+
+fn heading(context: &Context, style: Style) -> String {
+    let (subject, ending) = match &context.runs[..] {
+        [RunInfo { run: Some(run), end, .. }] => {
+            let words = context.texts.get(run.command).split(|&byte| byte == 0).map(quoted);
+            let ending = end.map(|end| match end {
+                RunEnd { signal: 0, code: 0, .. } => String::new(),
+                RunEnd { signal: 0, code, .. } => format!(", exit code {code}"),
+                RunEnd { signal, .. } => format!(", killed by signal {signal}"),
+            });
+            (words.collect::<Vec<_>>().join(" "), ending.unwrap_or_default())
+        }
+        runs => (counted(runs.len() as u64, "trace"), String::new()),
+    };
+    let processes = match context.processes.len() {
+        0 | 1 => String::new(),
+        count => format!(", {count} GPU processes"),
+    };
+    let tail = format!(" ({}{processes}{ending})", Cell::from(wall_time(context)));
+    let room = style.width.unwrap_or(LOG_WIDTH).saturating_sub(tail.len()).max(24);
+    fitted(&format!("gputrace: {subject}"), room) + &tail
+}
+
+fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    device_lines(context, totals).try_for_each(|line| paragraph(&line, style, out))?;
+    let mut kernels = tables::kernels(context, totals, style);
+    let hidden = kernels.rows.len().saturating_sub(TOP_KERNELS);
+    kernels.rows.truncate(TOP_KERNELS);
+    for (table, hidden) in [(kernels, hidden), (tables::transfers(totals), 0)] {
+        if !table.rows.is_empty() {
+            writeln!(out)?;
+            table.write(Format::Table, Style { width: style.width.or(Some(LOG_WIDTH)), ..style }, out)?;
+        }
+        if hidden > 0 {
+            writeln!(out, "and {}", counted(hidden as u64, "more kernel"))?;
+        }
+    }
+    writeln!(out)?;
+    let lines = [graph_line(totals), waiting_line(totals), Some(completeness_line(context, totals))];
+    lines.iter().flatten().try_for_each(|line| paragraph(line, style, out))
+}
+
+fn device_lines(context: &Context, totals: &Totals) -> impl Iterator<Item = String> {
+    let wall = wall_time(context).unwrap_or_default();
+    totals.devices.iter().map(move |it| {
+        let name = printable(context.texts.get(it.device.name));
+        let name = match totals.devices.len() {
+            1 if !name.is_empty() => name,
+            _ => format!("GPU {} {name}", it.device.id.0).trim_end().into(),
+        };
+        let busy = match it.busy.total() {
+            Some(busy) => format!("busy {} ({})", Cell::Time(busy), Cell::share(busy.0, wall.0)),
+            None => "busy time not measured".into(),
+        };
+        let (peak, users) = totals.peak_memory(it);
+        let scope = if users > 1 { " in one process" } else { "" };
+        format!("{name}: {busy}, peak memory {}{scope}", Cell::Size(peak.0))
+    })
+}
+
+fn graph_line(totals: &Totals) -> Option<String> {
+    let mut line = format!("Graphs: {}", counted(totals.replays.count, "replay"));
+    if let Some((total, median)) = totals.replays.times.total().zip(totals.replays.times.median()) {
+        line += &format!(", {} in all, median {}", Cell::Time(total), Cell::Time(median));
+    }
+    if totals.graph_kernels > 0 {
+        line += &format!(", with {} of the kernels", Cell::Count(totals.graph_kernels));
+    }
+    (totals.replays.count > 0).then_some(line)
+}
+
+fn waiting_line(totals: &Totals) -> Option<String> {
+    let part = |waits: &Durations, noun| {
+        Some(format!("{} in {}", Cell::Time(waits.total()?), counted(waits.count, noun)))
+    };
+    let parts = [part(&totals.syncs, "synchronization"), part(&totals.blocking_copies, "blocking copy")];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| format!("Waiting: {}", parts.join(", ")))
+}
+
+fn completeness_line(context: &Context, totals: &Totals) -> String {
+    let it = totals.completeness(context);
+    let [seen, timed, dropped] = [it.seen, it.timed, it.dropped].map(Cell::Count);
+    // A process that only started the driver has no say.
+    let working = context.processes.iter().filter(|process| !process.devices.is_empty());
+    let timers: Vec<_> = working.map(tables::timer_of).collect::<BTreeSet<_>>().into_iter().collect();
+    let timers = if timers.is_empty() { "off".into() } else { timers.join(" and ") };
+    format!("Operations: {seen} seen, {timed} timed, {dropped} dropped (timer: {timers})")
+}

@@ -1,0 +1,210 @@
+//! The columns and rows of each view. Tables, CSV and JSON all come from these.
+
+use super::Style;
+use super::cell::Cell;
+use super::names::{KernelName, printable};
+use super::sheet::{Column, Table, column, optional};
+use crate::measure::Totals;
+use crate::read::{Context, ProcessInfo, Work};
+use foldhash::HashMap;
+use gputrace_trace::record::{Direction, TimerKind};
+use gputrace_trace::text::TextId;
+use std::cmp::Reverse;
+
+pub fn text(context: &Context, id: TextId) -> Cell {
+    Cell::text(printable(context.texts.get(id)))
+}
+
+pub fn timer_of(process: &ProcessInfo) -> &'static str {
+    process.timing.map_or(TimerKind::Off, |timing| timing.timer).label()
+}
+
+/// The kernels, the costliest first.
+pub fn kernels(context: &Context, totals: &Totals, style: Style) -> Table {
+    const COLUMNS: &[Column] = &[
+        column("name", ""),
+        column("share", "Share"),
+        column("total_ns", "Total"),
+        column("count", "Count"),
+        column("timed", ""),
+        column("median_ns", "Median"),
+        optional("min_ns", "Min"),
+        optional("max_ns", "Max"),
+        column("median_exact", ""),
+        column("demangled", ""),
+        column("mangled", ""),
+        column("", "Kernel"),
+    ];
+    let named = totals.kernels.iter().map(|(&name, runs)| (KernelName::new(context.texts.get(name)), runs));
+    let mut kernels: Vec<_> = named.collect();
+    kernels
+        .sort_by_cached_key(|(name, runs)| (Reverse((runs.times.total(), runs.count)), name.mangled.clone()));
+    let mut namesakes = HashMap::<_, usize>::default();
+    kernels.iter().for_each(|(name, _)| *namesakes.entry(&name.short).or_default() += 1);
+    let all = totals.kernel_time();
+    let rows = kernels.iter().map(|(name, runs)| {
+        let times = &runs.times;
+        // A long name that is cut to fit says less than a short one that two kernels share.
+        let is_unclear = namesakes[&name.short] > 1 && name.demangled.len() <= 80;
+        let shown = if style.full_names || is_unclear { &name.demangled } else { &name.short };
+        vec![
+            Cell::text(shown),
+            times.total().map(|total| Cell::share(total.0, all)).into(),
+            times.total().into(),
+            Cell::Count(runs.count),
+            Cell::Count(times.count),
+            times.median().into(),
+            times.min().into(),
+            times.max().into(),
+            Cell::Flag(times.is_median_exact()),
+            Cell::text(&name.demangled),
+            Cell::text(&name.mangled),
+            Cell::text(shown),
+        ]
+    });
+    Table { columns: COLUMNS, rows: rows.collect() }
+}
+
+pub fn transfers(totals: &Totals) -> Table {
+    const COLUMNS: &[Column] = &[
+        column("kind", "Transfer"),
+        column("count", "Count"),
+        column("timed", ""),
+        column("bytes", "Bytes"),
+        column("pageable_bytes", ""),
+        optional("", "Pageable"),
+        column("total_ns", "Total"),
+        column("bytes_per_second", "Bandwidth"),
+    ];
+    let rows = totals.transfers.iter().map(|(direction, it)| {
+        let touches_host =
+            matches!(direction, Direction::HostToDevice | Direction::DeviceToHost | Direction::HostToHost);
+        let seconds = it.time.filter(|time| time.0 > 0).map(|time| time.0 as f64 / 1e9);
+        vec![
+            Cell::text(direction.label()),
+            Cell::Count(it.count),
+            Cell::Count(it.timed),
+            Cell::Size(it.bytes),
+            Cell::Size(it.pageable_bytes),
+            touches_host.then(|| Cell::share(it.pageable_bytes, it.bytes)).into(),
+            it.time.into(),
+            seconds.map(|seconds| Cell::Rate(it.timed_bytes as f64 / seconds)).into(),
+        ]
+    });
+    Table { columns: COLUMNS, rows: rows.collect() }
+}
+
+/// Host time by driver function, the costliest first.
+pub fn apis(context: &Context, totals: &Totals) -> Table {
+    const COLUMNS: &[Column] = &[
+        column("name", ""),
+        column("total_ns", "Host time"),
+        column("count", "Calls"),
+        optional("failed", "Failed"),
+        column("median_ns", "Median"),
+        optional("min_ns", "Min"),
+        optional("max_ns", "Max"),
+        column("median_exact", ""),
+        column("", "Function"),
+    ];
+    let mut apis: Vec<_> = totals.calls.iter().collect();
+    apis.sort_by_key(|(api, calls)| (Reverse(calls.times.total()), **api));
+    let rows = apis.into_iter().map(|(&api, calls)| {
+        vec![
+            text(context, api),
+            calls.times.total().into(),
+            Cell::Count(calls.times.count),
+            Cell::Count(calls.failed),
+            calls.times.median().into(),
+            calls.times.min().into(),
+            calls.times.max().into(),
+            Cell::Flag(calls.times.is_median_exact()),
+            text(context, api),
+        ]
+    });
+    Table { columns: COLUMNS, rows: rows.collect() }
+}
+
+pub fn processes(context: &Context, totals: &Totals) -> Table {
+    const COLUMNS: &[Column] = &[
+        column("pid", "Pid"),
+        column("parent", ""),
+        optional("rank", "Rank"),
+        column("host", ""),
+        optional("timer", "Timer"),
+        column("timer_source", ""),
+        column("kernels", "Kernels"),
+        column("kernel_ns", "Kernel time"),
+        column("bytes", "Copied"),
+        optional("peak_memory_bytes", "Peak memory"),
+        column("dropped", ""),
+        column("ending", ""),
+        column("exe", "Executable"),
+    ];
+    let rows = context.processes.iter().zip(&totals.processes).map(|(info, own)| {
+        let peak = info.devices.keys().map(|&device| own.memory.peak(device).0).max();
+        vec![
+            Cell::Id(info.process.pid.into()),
+            Cell::Id(info.process.parent.into()),
+            info.process.rank_plus_one.checked_sub(1).map(|rank| Cell::Id(rank.into())).into(),
+            context.runs[info.run].run.map(|run| text(context, run.host)).into(),
+            Cell::text(timer_of(info)),
+            info.timing.map(|timing| text(context, timing.source)).into(),
+            Cell::Count(own.kernels),
+            own.kernel_time.into(),
+            Cell::Size(own.bytes),
+            peak.map(Cell::Size).into(),
+            Cell::Count(info.losses.operations),
+            info.end.map(|end| Cell::text(if end.orderly { "exit" } else { "abrupt" })).into(),
+            text(context, info.process.exe),
+        ]
+    });
+    Table { columns: COLUMNS, rows: rows.collect() }
+}
+
+pub fn devices(context: &Context, totals: &Totals) -> Table {
+    const COLUMNS: &[Column] = &[
+        column("name", ""),
+        column("arch", ""),
+        column("uuid", ""),
+        column("memory_bytes", ""),
+        column("busy_ns", ""),
+        column("peak_memory_bytes", ""),
+    ];
+    let rows = totals.devices.iter().map(|it| {
+        vec![
+            text(context, it.device.name),
+            text(context, it.device.arch),
+            text(context, it.device.uuid),
+            (it.device.memory.0 > 0).then_some(Cell::Size(it.device.memory.0)).into(),
+            it.busy.total().into(),
+            Cell::Size(totals.peak_memory(it).0.0),
+        ]
+    });
+    Table { columns: COLUMNS, rows: rows.collect() }
+}
+
+/// Work that has no end time, and calls that never returned.
+pub fn unfinished(context: &Context, totals: &Totals) -> Table {
+    const COLUMNS: &[Column] =
+        &[column("name", ""), column("pid", ""), column("stream", ""), column("returned", "")];
+    let kernel = |name| Cell::text(KernelName::new(context.texts.get(name)).short);
+    let mut rows = Vec::new();
+    for (info, own) in context.processes.iter().zip(&totals.processes) {
+        let queued = own.unfinished.iter().flat_map(|(&stream, ops)| ops.iter().map(move |op| (stream, op)));
+        let queued = queued.map(|(stream, op)| match op.work {
+            Work::Kernel { name, .. } => (kernel(name), stream, true),
+            Work::Transfer(transfer) => (Cell::text(transfer.direction.label()), stream, true),
+            _ => (Cell::text("graph"), stream, true),
+        });
+        let stuck = info.unreturned.iter().map(|call| {
+            let name = if call.name == TextId::NONE { text(context, call.api) } else { kernel(call.name) };
+            (name, call.stream, false)
+        });
+        rows.extend(queued.chain(stuck).map(|(name, stream, returned)| {
+            let stream = (stream.0 != 0).then_some(Cell::Id(stream.0));
+            vec![name, Cell::Id(info.process.pid.into()), stream.into(), Cell::Flag(returned)]
+        }));
+    }
+    Table { columns: COLUMNS, rows }
+}
