@@ -7,11 +7,11 @@ use crate::file::{Origin, Reader, SegmentBuilder};
 use crate::folder::RunFolders;
 use crate::output::Output;
 use crate::record::{Losses, ProcessEnd, Record};
-use crate::ring::{self, RingFile};
+use crate::ring::{self, Frames, RingFile};
 use crate::text::Texts;
 use crate::units::{Nanos, Time};
 use foldhash::HashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -86,27 +86,32 @@ impl RingDrain {
         let batch = ring.stage();
         let mut origin = Origin { process: file.shared.key, batch: batch.number, part: 0 };
         let source = |id| file.text(id).unwrap_or_default();
-        let mut records = batch.runs.iter().flat_map(|run| ring::records(run)).peekable();
-        while records.peek().is_some()
+        let mut runs = batch.runs.into_iter().map(Frames).collect::<VecDeque<_>>();
+        while !runs.is_empty()
             || (origin.part == 0 && (!last.is_empty() || ring::losses(ring) != *written_losses))
         {
             let mut segment = SegmentBuilder::new(&source);
             let inherited: Vec<_> = context.values().copied().collect();
             let mut fresh = Vec::new();
-            while let Some(record) = records.next_if(|_| !segment.is_full()) {
-                match record.map(|record| (record, context_key(&record))) {
-                    Some((record, Some(key))) => {
-                        context.insert(key, record);
-                        fresh.push(record);
-                    }
-                    Some((record, None)) => segment.push(&record),
+            while let Some(run) = runs.front_mut().filter(|_| !segment.is_full()) {
+                match &run.take() {
+                    Some(record) => match context_key(record) {
+                        Some(key) => {
+                            context.insert(key, *record);
+                            fresh.push(*record);
+                        }
+                        None => segment.push(record),
+                    },
                     // The program wrote over its ring. How many records that cost is unknown.
                     None => drop(ring.header.dropped[1].fetch_add(1, Relaxed)),
+                }
+                if run.0.is_empty() {
+                    runs.pop_front();
                 }
             }
             // Added last, so that where a batch splits does not depend on which drain writes it.
             let losses = ring::losses(ring);
-            let ending = if records.peek().is_none() { last } else { &[] };
+            let ending = if runs.is_empty() { last } else { &[] };
             inherited
                 .iter()
                 .chain(&fresh)
@@ -118,7 +123,7 @@ impl RingDrain {
             origin.part += 1;
         }
         ring.commit();
-        Ok(batch.repeated)
+        Ok(batch.repeated || batch.horizon < self.last_claims.min(ring.claims()))
     }
 }
 

@@ -60,7 +60,7 @@ fn about_losses(context: &Context, totals: &Totals) -> Vec<String> {
     if !lost.is_empty() {
         warnings.push(format!(
             "There was no room for {}, so the figures are incomplete. Raise --ring-size (GPUTRACE_RING_SIZE).",
-            lost.join(" and ")
+            lost.join(", ")
         ));
     } else if completeness.unjoined > 0 {
         warnings.push(format!("{} matched no recorded call.", counted(completeness.unjoined, "GPU record")));
@@ -89,13 +89,12 @@ fn about_endings(context: &Context) -> impl Iterator<Item = String> {
 
 fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
     let mut remarks = Vec::new();
-    let failing = || totals.calls.iter().filter(|(_, calls)| calls.failed > 0);
-    if let Some((&api, calls)) = failing().max_by_key(|(api, calls)| (calls.failed, **api)) {
+    if let Some((count, first)) = totals.failed_work {
         remarks.push(format!(
-            "{} failed and did no work, such as {} (error {}).",
-            counted(sum(failing().map(|(_, calls)| calls.failed)), "call"),
-            printable(context.texts.get(api)),
-            calls.last_error
+            "{} to launch or copy failed, the first in {} with error {}.",
+            counted(count, "call"),
+            printable(context.texts.get(first.api)),
+            first.result
         ));
     }
     if totals.opaque_replays > 0 {

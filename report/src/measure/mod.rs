@@ -50,7 +50,6 @@ pub struct Transfers {
 pub struct Calls {
     pub times: Durations,
     pub failed: u64,
-    pub last_error: u32,
 }
 
 #[derive(Default)]
@@ -76,6 +75,8 @@ pub struct Totals {
     pub kernels: HashMap<TextId, Runs>,
     pub transfers: BTreeMap<Direction, Transfers>,
     pub calls: HashMap<TextId, Calls>,
+    /// How many launches and copies failed, and the first of them.
+    pub failed_work: Option<(u64, Call)>,
     pub replays: Runs,
     /// Replays none of whose nodes was observed.
     pub opaque_replays: u64,
@@ -139,9 +140,9 @@ impl Totals {
     fn add_call(&mut self, op: &Op, call: &Call) {
         let calls = self.calls.entry(call.api).or_default();
         calls.times.add(call.duration);
-        if call.result != 0 {
-            calls.failed += 1;
-            calls.last_error = call.result;
+        calls.failed += u64::from(call.result != 0);
+        if call.result != 0 && matches!(op.work, Work::Kernel { .. } | Work::Transfer(_) | Work::Replay(_)) {
+            self.failed_work.get_or_insert((0, *call)).0 += 1;
         }
         match op.work {
             Work::Wait => self.syncs.add(call.duration),

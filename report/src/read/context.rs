@@ -5,12 +5,14 @@ use gputrace_trace::record::{
     Clock, Device, Losses, Note, Process, ProcessEnd, Record, Run, RunEnd, Span, Timing, Unreturned,
 };
 use gputrace_trace::text::Texts;
-use gputrace_trace::units::{Bytes, DeviceId, Time};
+use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// How many clock pairs are kept for spans that come late.
 const CLOCKS: usize = 4096;
+/// A change of less than this between the clocks is taken for noise.
+const JITTER: Nanos = Nanos(1000);
 
 #[derive(Default)]
 pub struct Context {
@@ -69,11 +71,18 @@ impl ProcessInfo {
         (span.start.0 != 0).then_some(Interval { start: Time(start), duration: span.duration })
     }
 
-    fn add_clock(&mut self, clock: Clock) {
+    fn add_clock(&mut self, mut clock: Clock) {
         if self.clocks.len() == 2 * CLOCKS {
             self.clocks.drain(..CLOCKS);
         }
         if let Err(at) = self.clocks.binary_search_by_key(&clock.gpu, |clock| clock.gpu) {
+            // Reading two clocks jitters, which would make neighbouring kernels seem to overlap.
+            if let Some(before) = self.clocks[..at].last() {
+                let expected = before.host + Nanos(clock.gpu.0 - before.gpu.0);
+                if expected.0.abs_diff(clock.host.0) <= JITTER.0 {
+                    clock.host = expected;
+                }
+            }
             self.clocks.insert(at, clock);
         }
     }

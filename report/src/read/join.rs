@@ -3,17 +3,15 @@
 //! Either half may come first, so both wait in a window of bounded size.
 
 use super::op::{Interval, Op, Work};
+use super::queue::Queue;
 use foldhash::HashMap;
 use gputrace_trace::record::MemoryAction;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Correlation, Nanos, Time};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 /// How many calls and spans may wait. It is far more than a driver queues.
 const WINDOW: usize = 1 << 19;
-
-/// A call's place in time. The number keeps calls of the same nanosecond apart.
-type Place = (Time, u64);
 
 /// The operations of one call, and the spans that carry its id.
 struct Entry {
@@ -24,16 +22,17 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Joiner {
-    calls: BTreeMap<Place, Entry>,
-    places: HashMap<Correlation, Place>,
+    entries: Queue<Entry>,
+    /// The keys of the entries: in order of time, and those of the segment in hand.
+    order: VecDeque<(Time, usize)>,
+    unsorted: Vec<(Time, usize)>,
+    keys: HashMap<Correlation, usize>,
     /// Spans whose call has not come, and their ids in order of arrival.
     early: HashMap<Correlation, Vec<Op>>,
     early_order: VecDeque<Correlation>,
     waiting_spans: usize,
     waiting_early: usize,
-    serial: u64,
-    /// The latest call so far, and the latest as of the segment before.
-    latest: Time,
+    /// The latest call as of the segment before.
     settled: Time,
     /// Some call is counted although it is not here, so a span with no call may be its span.
     pub calls_missing: bool,
@@ -46,27 +45,24 @@ impl Joiner {
         let Some(call) = op.call else { return };
         let id = call.correlation;
         if call.continued
-            && let Some(entry) = self.places.get(&id).and_then(|place| self.calls.get_mut(place))
+            && let Some(entry) = self.keys.get(&id).and_then(|&key| self.entries.get_mut(key))
         {
             return entry.further.push(op);
         }
         // An address is given out before its call returns, and given up after its call starts.
         let takes_address = matches!(op.work, Work::Memory(it) if it.action == MemoryAction::Allocate);
-        self.serial += 1;
-        let place = (if takes_address { call.start + call.duration } else { call.start }, self.serial);
-        self.latest = self.latest.max(place.0);
-        let mut spans = Vec::new();
+        let spans = if id.0 == 0 { Vec::new() } else { self.early.remove(&id).unwrap_or_default() };
+        self.waiting_early -= spans.len();
+        self.waiting_spans += spans.len();
+        let key = self.entries.push(Entry { first: op, further: Vec::new(), spans });
+        self.unsorted.push((if takes_address { call.start + call.duration } else { call.start }, key));
         if id.0 != 0 {
-            self.places.insert(id, place);
-            spans = self.early.remove(&id).unwrap_or_default();
-            self.waiting_early -= spans.len();
-            self.waiting_spans += spans.len();
+            self.keys.insert(id, key);
         }
-        self.calls.insert(place, Entry { first: op, further: Vec::new(), spans });
     }
 
     pub fn span(&mut self, id: Correlation, span: Op) {
-        if let Some(entry) = self.places.get(&id).and_then(|place| self.calls.get_mut(place)) {
+        if let Some(entry) = self.keys.get(&id).and_then(|&key| self.entries.get_mut(key)) {
             self.waiting_spans += 1;
             return push_lean(&mut entry.spans, span);
         }
@@ -78,17 +74,27 @@ impl Joiner {
         push_lean(spans, span);
     }
 
+    fn sort(&mut self) {
+        let Some(earliest) = self.unsorted.iter().map(|&(time, _)| time).min() else { return };
+        let overlap = self.order.partition_point(|&(time, _)| time <= earliest);
+        self.unsorted.splice(..0, self.order.drain(overlap..));
+        self.unsorted.sort_by_key(|&(time, _)| time);
+        self.order.extend(self.unsorted.drain(..));
+    }
+
     /// Emits what is ready, after a segment. A thread's record can be one segment late.
     pub fn advance(&mut self, emit: &mut dyn FnMut(&Op)) {
-        while let Some((place, entry)) = self.calls.first_key_value() {
-            let is_ready = place.0 < self.settled && entry.is_complete();
-            if !is_ready && self.calls.len() + self.waiting_spans <= WINDOW {
+        self.sort();
+        while let Some(&(time, key)) = self.order.front() {
+            let has_room = self.entries.size() + self.waiting_spans <= WINDOW;
+            let Some(entry) = self.entries.get_mut(key) else { break };
+            if has_room && !(time < self.settled && entry.is_complete()) {
                 break;
             }
             self.calls_missing |= entry.first.awaits_time() && entry.spans.is_empty();
             self.emit_first_call(emit);
         }
-        self.settled = self.latest;
+        self.settled = self.order.back().map_or(self.settled, |&(time, _)| time);
         while self.early_order.front().is_some_and(|id| !self.early.contains_key(id))
             || self.waiting_early.max(self.early_order.len()) > WINDOW
         {
@@ -98,7 +104,8 @@ impl Joiner {
 
     /// Emits everything.
     pub fn finish(&mut self, emit: &mut dyn FnMut(&Op)) {
-        while !self.calls.is_empty() {
+        self.sort();
+        while !self.order.is_empty() {
             self.emit_first_call(emit);
         }
         while !self.early_order.is_empty() {
@@ -107,11 +114,12 @@ impl Joiner {
     }
 
     fn emit_first_call(&mut self, emit: &mut dyn FnMut(&Op)) {
-        let Some((place, entry)) = self.calls.pop_first() else { return };
+        let Some((_, key)) = self.order.pop_front() else { return };
+        let Some(entry) = self.entries.remove(key) else { return };
         let id = entry.first.call.map(|call| call.correlation).unwrap_or_default();
         // Ids wrap, so a later call may have this one by now.
-        if id.0 != 0 && self.places.get(&id) == Some(&place) {
-            self.places.remove(&id);
+        if id.0 != 0 && self.keys.get(&id) == Some(&key) {
+            self.keys.remove(&id);
         }
         self.waiting_spans -= entry.spans.len();
         self.unjoined += entry.emit(emit);
@@ -219,5 +227,90 @@ fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, emit: &mut dyn FnMut(&Op)) {
     emit(&replay);
     for node in nodes {
         emit(&Op { call: replay.call, in_graph: true, ..node });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use gputrace_trace::record::{Call, Direction, Launch, Span, SpanKind, Transfer};
+    use gputrace_trace::units::Bytes;
+
+    fn call(id: u32, start: u64) -> Call {
+        Call { correlation: Correlation(id), start: Time(start), ..Call::default() }
+    }
+
+    fn launch(id: u32, start: u64, name: u32) -> Op {
+        Op::called(Launch { call: call(id, start), name: TextId(name), ..Launch::default() }.into()).unwrap()
+    }
+
+    fn span(span: Span, duration: u64) -> Op {
+        Op::observed(&span, Some(Interval { start: Time(1), duration: Nanos(duration) }))
+    }
+
+    fn kernel(name: u32, duration: u64) -> Op {
+        span(Span { kind: SpanKind::Kernel, name: TextId(name), ..Span::default() }, duration)
+    }
+
+    fn times(joiner: &mut Joiner) -> Vec<Option<u64>> {
+        let mut times = Vec::new();
+        joiner.finish(&mut |op| times.push(op.gpu.map(|gpu| gpu.duration.0)));
+        times
+    }
+
+    #[test]
+    fn either_half_may_come_first_and_calls_come_out_in_order() {
+        let mut joiner = Joiner::default();
+        joiner.span(Correlation(2), kernel(7, 20));
+        joiner.call(launch(2, 200, 7));
+        joiner.advance(&mut |_| panic!("too early"));
+        joiner.call(launch(1, 100, 7));
+        joiner.span(Correlation(1), kernel(7, 10));
+        assert_eq!((times(&mut joiner), joiner.unjoined), (vec![Some(10), Some(20)], 0));
+    }
+
+    #[test]
+    fn a_span_of_another_name_is_not_believed() {
+        let mut joiner = Joiner::default();
+        joiner.call(launch(1, 100, 7));
+        joiner.span(Correlation(1), kernel(8, 10));
+        assert_eq!((times(&mut joiner), joiner.unjoined), (vec![None], 1));
+    }
+
+    #[test]
+    fn a_span_with_no_call_counts_unless_its_call_was_counted_as_dropped() {
+        for (calls_missing, expected) in [(false, vec![Some(10)]), (true, vec![])] {
+            let mut joiner = Joiner { calls_missing, ..Joiner::default() };
+            joiner.span(Correlation(1), kernel(7, 10));
+            assert_eq!((times(&mut joiner), joiner.unjoined), (expected, 1));
+        }
+    }
+
+    #[test]
+    fn an_id_that_wraps_goes_to_its_latest_call() {
+        let mut joiner = Joiner::default();
+        for round in 1..=2 {
+            joiner.call(launch(1, round, 7));
+            joiner.span(Correlation(1), kernel(7, round));
+        }
+        assert_eq!(times(&mut joiner), [Some(1), Some(2)]);
+    }
+
+    #[test]
+    fn the_parts_of_a_batch_are_joined_by_direction() {
+        let (up, down) = (Direction::HostToDevice, Direction::DeviceToHost);
+        let mut joiner = Joiner::default();
+        for (direction, continued) in [(up, false), (down, true)] {
+            let call = Call { continued, ..call(1, 100) };
+            joiner.call(
+                Op::called(Transfer { call, direction, bytes: Bytes(8), ..Transfer::default() }.into())
+                    .unwrap(),
+            );
+        }
+        for (direction, bytes, duration) in [(down, 8, 5), (up, 3, 10), (up, 5, 20)] {
+            let piece = Span { kind: SpanKind::Transfer, direction, bytes: Bytes(bytes), ..Span::default() };
+            joiner.span(Correlation(1), span(piece, duration));
+        }
+        assert_eq!((times(&mut joiner), joiner.unjoined), (vec![Some(30), Some(5)], 0));
     }
 }

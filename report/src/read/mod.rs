@@ -3,6 +3,7 @@
 mod context;
 mod join;
 mod op;
+mod queue;
 
 pub use context::{Context, ProcessInfo, RunInfo};
 pub use op::{Op, Work};

@@ -24,15 +24,49 @@ fn counted(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
+/// Most values repeat the one before, so the zeros that say so are written only at the next change.
 #[derive(Default)]
 struct Column {
     last: u64,
+    /// The source's id of the text that `last` stands for.
+    last_text: TextId,
+    /// How many rows `deltas` covers.
+    rows: usize,
     deltas: Vec<u8>,
+}
+
+impl Column {
+    fn pad_to(&mut self, rows: usize) {
+        if rows > self.rows {
+            self.deltas.resize(self.deltas.len() + rows - self.rows, 0);
+        }
+    }
+
+    #[inline(never)]
+    fn change(&mut self, row: usize, value: u64) {
+        self.pad_to(row);
+        self.rows = row + 1;
+        let delta = value.wrapping_sub(std::mem::replace(&mut self.last, value)) as i64;
+        varint(&mut self.deltas, (delta << 1 ^ delta >> 63) as u64);
+    }
+}
+
+/// Makes a column for each value that it is given.
+impl Put for Vec<Column> {
+    fn narrow(&mut self, _: u32) {
+        self.push(Column::default());
+    }
+    fn wide(&mut self, _: u64) {
+        self.narrow(0);
+    }
+    fn text(&mut self, _: TextId) {
+        self.narrow(0);
+    }
 }
 
 #[derive(Default)]
 struct Table {
-    rows: u64,
+    rows: usize,
     columns: Vec<Column>,
 }
 
@@ -44,39 +78,43 @@ struct UsedTexts {
     bytes: usize,
 }
 
+impl UsedTexts {
+    #[inline(never)]
+    fn own_id(&mut self, id: TextId, source: &dyn Fn(TextId) -> Vec<u8>) -> TextId {
+        *self.ids.entry(id).or_insert_with(|| {
+            let text = source(id);
+            self.bytes += text.len();
+            self.texts.intern(&text)
+        })
+    }
+}
+
 struct RowWriter<'a> {
-    columns: &'a mut Vec<Column>,
-    next: usize,
+    columns: std::slice::IterMut<'a, Column>,
+    row: usize,
     used: &'a mut UsedTexts,
     source: &'a dyn Fn(TextId) -> Vec<u8>,
 }
 
 impl Put for RowWriter<'_> {
-    #[inline]
+    #[inline(always)]
     fn narrow(&mut self, value: u32) {
         self.wide(value.into());
     }
 
-    #[inline]
+    #[inline(always)]
     fn wide(&mut self, value: u64) {
-        if self.next == self.columns.len() {
-            self.columns.push(Column::default());
+        if let Some(column) = self.columns.next().filter(|column| column.last != value) {
+            column.change(self.row, value);
         }
-        let column = &mut self.columns[self.next];
-        self.next += 1;
-        let delta = value.wrapping_sub(std::mem::replace(&mut column.last, value)) as i64;
-        varint(&mut column.deltas, (delta << 1 ^ delta >> 63) as u64);
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, id: TextId) {
-        let UsedTexts { ids, texts, bytes } = self.used;
-        let own = *ids.entry(id).or_insert_with(|| {
-            let text = (self.source)(id);
-            *bytes += text.len();
-            texts.intern(&text)
-        });
-        self.narrow(own.0);
+        if let Some(column) = self.columns.next().filter(|column| column.last_text != id) {
+            column.last_text = id;
+            column.change(self.row, self.used.own_id(id, self.source).0.into());
+        }
     }
 }
 
@@ -101,7 +139,11 @@ impl<'a> SegmentBuilder<'a> {
             self.tables.resize_with(kind + 1, Table::default);
         }
         let Table { rows, columns } = &mut self.tables[kind];
-        record.put(&mut RowWriter { columns, next: 0, used: &mut self.used, source: self.source });
+        if *rows == 0 {
+            record.put(columns);
+        }
+        let columns = columns.iter_mut();
+        record.put(&mut RowWriter { columns, row: *rows, used: &mut self.used, source: self.source });
         *rows += 1;
         self.rows += 1;
     }
@@ -112,17 +154,20 @@ impl<'a> SegmentBuilder<'a> {
     }
 
     /// The segment as it goes into the file.
-    pub fn finish(self, origin: Origin) -> Vec<u8> {
+    pub fn finish(mut self, origin: Origin) -> Vec<u8> {
         let mut body = Vec::new();
         for value in [origin.process.0, origin.batch, origin.part, self.used.texts.iter().len() as u64] {
             varint(&mut body, value);
         }
         self.used.texts.iter().for_each(|text| counted(&mut body, text));
-        for (kind, table) in self.tables.iter().enumerate().filter(|(_, table)| table.rows > 0) {
-            for value in [kind as u64, table.rows, table.columns.len() as u64] {
+        for (kind, table) in self.tables.iter_mut().enumerate().filter(|(_, table)| table.rows > 0) {
+            for value in [kind as u64, table.rows as u64, table.columns.len() as u64] {
                 varint(&mut body, value);
             }
-            table.columns.iter().for_each(|column| counted(&mut body, &column.deltas));
+            for column in &mut table.columns {
+                column.pad_to(table.rows);
+                counted(&mut body, &column.deltas);
+            }
         }
         let packed = lz4_flex::block::compress(&body);
         let sizes = [(packed.len() as u32).to_le_bytes(), (body.len() as u32).to_le_bytes()];

@@ -105,17 +105,22 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// The records in one run of a batch. Damage ends the run with one `None`.
-pub fn records(mut words: &[AtomicU32]) -> impl Iterator<Item = Option<Record>> {
-    std::iter::from_fn(move || {
-        let (first, rest) = std::mem::take(&mut words).split_first()?;
+/// The unread records of one run of a batch.
+pub struct Frames<'a>(pub &'a [AtomicU32]);
+
+impl Frames<'_> {
+    /// The next record. Damage gives `None`, and ends the run.
+    #[inline]
+    pub fn take(&mut self) -> Option<Record> {
+        let (first, rest) = std::mem::take(&mut self.0).split_first()?;
         let first = first.load(Relaxed);
-        Some(rest.split_at_checked(first as usize & 0xffff).and_then(|(columns, rest)| {
-            let record = Record::take(first >> 16, &mut Words(columns.iter()))?;
-            words = rest;
-            Some(record)
-        }))
-    })
+        let (columns, rest) = rest.split_at_checked(first as usize & 0xffff)?;
+        let record = Record::take(first >> 16, &mut Words(columns.iter()));
+        if record.is_some() {
+            self.0 = rest;
+        }
+        record
+    }
 }
 
 /// What the ring's writers have dropped so far.

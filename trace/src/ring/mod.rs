@@ -4,7 +4,7 @@ mod frames;
 pub mod protocol;
 mod shared;
 
-pub use frames::{Loss, Recorder, losses, records, unreturned};
+pub use frames::{Frames, Loss, Recorder, losses, unreturned};
 pub use shared::{Geometry, RingFile, SharedRing, TextStore};
 use std::sync::atomic;
 

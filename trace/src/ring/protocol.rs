@@ -16,6 +16,8 @@ use super::atomic::{AtomicU32, AtomicU64};
 const SEALED: u64 = 1 << 23;
 const LENGTH: u64 = SEALED - 1;
 const TICKET_SHIFT: u32 = 24;
+/// How many new chunks a batch takes, so that a reader that is behind frees room as it goes.
+const STRIDE: u64 = 128;
 
 /// The phases of a batch, in the low bits of `Header::batch`.
 const IDLE: u64 = 0;
@@ -29,6 +31,8 @@ const PHASES: u64 = 4;
 pub struct Header {
     claims: AtomicU64,
     batch: AtomicU64,
+    /// The last ticket that a batch has reached.
+    horizon: AtomicU64,
     /// How many records of each class found no room.
     pub dropped: [AtomicU64; 3],
     /// Non-zero once the process has run its exit handlers.
@@ -98,7 +102,10 @@ impl<'a> Ring<'a> {
         if !repeated {
             // A chunk claimed after this point waits for the next batch, because we may
             // already have passed the end of its thread's previous chunk.
-            let horizon = self.claims();
+            let (claims, reached) = (self.claims(), self.header.horizon.load(Relaxed));
+            let is_behind = (STRIDE..=self.slots.len() as u64).contains(&claims.wrapping_sub(reached));
+            let horizon = if is_behind { reached.wrapping_add(STRIDE) } else { claims };
+            self.header.horizon.store(horizon, Relaxed);
             for slot in self.slots {
                 let state = slot.state.load(Acquire);
                 slot.staged.store(if state >> TICKET_SHIFT <= horizon { state } else { 0 }, Relaxed);
@@ -114,7 +121,8 @@ impl<'a> Ring<'a> {
             }
         }
         runs.sort_unstable_by_key(|run| run.0);
-        Batch { number: batch / PHASES, repeated, runs: runs.into_iter().map(|run| run.1).collect() }
+        let horizon = self.header.horizon.load(Relaxed);
+        Batch { number: batch / PHASES, repeated, horizon, runs: runs.into_iter().map(|run| run.1).collect() }
     }
 
     /// Moves past the staged batch, and frees the chunks that it finished. Reader only.
@@ -142,6 +150,8 @@ pub struct Batch<'a> {
     pub number: u64,
     /// It was staged before, so newer records may be waiting behind it.
     pub repeated: bool,
+    /// It covers this many of the ring's claims.
+    pub horizon: u64,
     /// Whole records, each writer's in the order written.
     pub runs: Vec<&'a [AtomicU32]>,
 }

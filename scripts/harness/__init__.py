@@ -1,0 +1,1 @@
+"""What scripts/gpu-test and scripts/bench share."""

@@ -1,0 +1,169 @@
+//! Runs the real launcher and library on the stand-in driver, in a folder and an environment of their own.
+#![allow(dead_code)]
+
+mod standin;
+
+pub use standin::built;
+
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+pub const GPUTRACE: &str = env!("CARGO_BIN_EXE_gputrace");
+/// The clients, by the way that they reach the driver.
+pub const ROUTES: [&str; 3] = ["linked", "dlsym", "proc"];
+
+pub struct Sandbox(tempfile::TempDir);
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub trait Finish {
+    fn finish(&mut self) -> Outcome;
+
+    /// Finishes, which must succeed.
+    fn ok(&mut self) -> Outcome {
+        let outcome = self.finish();
+        assert!(outcome.status.success(), "{outcome:?}");
+        outcome
+    }
+
+    /// Starts with pipes, and gives the first line that is printed.
+    fn start(&mut self) -> (Child, String);
+}
+
+impl Finish for Command {
+    fn finish(&mut self) -> Outcome {
+        self.output().unwrap().into()
+    }
+
+    fn start(&mut self) -> (Child, String) {
+        let mut child =
+            self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::with_capacity(1, child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        (child, line.trim().into())
+    }
+}
+
+impl From<std::process::Output> for Outcome {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into();
+        Self { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// The traces in the folder.
+    pub fn traces(&self) -> Vec<String> {
+        let names =
+            self.0.path().read_dir().unwrap().map(|it| it.unwrap().file_name().to_string_lossy().into());
+        let mut traces: Vec<String> = names.filter(|name: &String| name.ends_with(".gtrace")).collect();
+        traces.sort();
+        traces
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.0).env_clear().envs([
+            ("PATH", format!("{}:/usr/bin:/bin", built(""))),
+            ("LANG", "C.UTF-8".into()),
+            ("LD_LIBRARY_PATH", built("13000")),
+            ("GPUTRACE_CUPTI", built("cupti")),
+            ("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR").into()),
+        ]);
+        command.env("TMPDIR", self.0.path());
+        command
+    }
+
+    /// `gputrace` with the words of `line`.
+    pub fn gputrace(&self, line: &str) -> Command {
+        let mut command = self.command(GPUTRACE);
+        command.args(line.split_whitespace());
+        command
+    }
+
+    pub fn report(&self, line: &str) -> Report {
+        Report(
+            serde_json::from_str(&self.gputrace(&format!("report --format json {line}")).ok().stdout)
+                .unwrap(),
+        )
+    }
+
+    /// Traces `line`, which must succeed.
+    pub fn trace(&self, line: &str) -> Report {
+        self.gputrace(&format!("-o run.gtrace {line}")).ok();
+        self.report("run.gtrace")
+    }
+}
+
+#[derive(Debug)]
+pub struct Report(pub Value);
+
+impl Report {
+    /// The number at a path such as `/totals/launches`.
+    pub fn number(&self, path: &str) -> u64 {
+        self.0
+            .pointer(path)
+            .and_then(Value::as_u64)
+            .unwrap_or_else(|| panic!("no number at {path}: {:#}", self.0))
+    }
+
+    pub fn rows(&self, list: &str) -> &[Value] {
+        self.0[list].as_array().unwrap()
+    }
+
+    fn pairs(&self, list: &str, key: &str, field: &str) -> String {
+        let rows = self.rows(list).iter().map(|row| (row[key].as_str().unwrap(), &row[field]));
+        let pairs = rows.collect::<BTreeMap<_, _>>().into_iter().map(|(key, value)| format!("{key}={value}"));
+        pairs.collect::<Vec<_>>().join(" ")
+    }
+
+    /// One field of every kernel, as in `a=1 b=2`.
+    pub fn kernels(&self, field: &str) -> String {
+        self.pairs("kernels", "name", field)
+    }
+
+    pub fn transfers(&self, field: &str) -> String {
+        self.pairs("transfers", "kind", field)
+    }
+
+    /// Seen, timed, dropped and unjoined.
+    pub fn completeness(&self) -> [u64; 4] {
+        ["seen", "timed", "dropped", "unjoined"].map(|field| self.number(&format!("/completeness/{field}")))
+    }
+
+    pub fn notes(&self) -> String {
+        self.rows("notes").iter().map(|note| note["message"].as_str().unwrap()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// Waits until `happened`. The limit only keeps a broken build from hanging.
+#[track_caller]
+pub fn eventually(mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

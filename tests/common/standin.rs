@@ -1,0 +1,56 @@
+//! Builds the stand-in driver, the stand-in CUPTI and their clients, once for each state of the sources.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// Each output, and how to make it.
+const BUILDS: &[(&str, &str)] = &[
+    ("13000/libcuda.so.1", "cuda.c -DVERSION=13000 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
+    ("cupti/libcupti.so.13", "cupti.c -shared -Wl,-Bsymbolic 13000/libcuda.so.1"),
+    ("cupti-copy/libcupti.so.13", "cupti.c -shared -Wl,-Bsymbolic 13000/libcuda.so.1"),
+    ("linked", "client.c -DLINKED 13000/libcuda.so.1"),
+    ("dlsym", "client.c"),
+    ("proc", "client.c -DPROC"),
+    ("loader", "loader.c"),
+    ("plugin.so", "loader.c -DPLUGIN -shared -Wl,-Bsymbolic"),
+    ("static", "static.c -static -nostdlib"),
+];
+
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/standin");
+    let mut files: Vec<_> = sources.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    let mut hasher = DefaultHasher::new();
+    hasher.write(format!("{BUILDS:?}").as_bytes());
+    files.iter().for_each(|file| hasher.write(&std::fs::read(file).unwrap()));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("standin-{:x}", hasher.finish()));
+    if !folder.exists() {
+        let draft = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        for (output, recipe) in BUILDS {
+            std::fs::create_dir_all(draft.path().join(output).parent().unwrap()).unwrap();
+            let (source, flags) = recipe.split_once(' ').unwrap_or((recipe, ""));
+            let mut cc = Command::new("cc");
+            cc.current_dir(&draft).args([
+                "-O1",
+                "-Wall",
+                "-Wno-unused-value",
+                "-fPIC",
+                "-pthread",
+                "-o",
+                output,
+            ]);
+            let status = cc.arg(sources.join(source)).args(flags.split_whitespace()).arg("-ldl").status();
+            assert!(status.expect("the tests need a C compiler, cc").success(), "{output} did not build");
+        }
+        // Another test process may have got there first.
+        let _ = std::fs::rename(&draft, &folder);
+    }
+    folder
+});
+
+/// One of the things that were built, or a folder of them.
+pub fn built(name: &str) -> String {
+    FOLDER.join(name).to_str().unwrap().into()
+}

@@ -1,0 +1,9 @@
+//! End-to-end tests of the real launcher and library. They need no GPU.
+
+mod bad_input;
+#[path = "../common/mod.rs"]
+mod common;
+mod launching;
+mod recording;
+mod reporting;
+mod surviving;

@@ -1,0 +1,102 @@
+//! The summary and `gputrace report`.
+
+use crate::common::*;
+
+const LONG: &str =
+    "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEEEviT0_T1_";
+
+#[test]
+fn the_summary_fits_the_terminal() {
+    let sandbox = Sandbox::new();
+    let line = format!("proc launch {LONG} 1200 3000 copies graph 2 0 fail sync");
+    for width in [60, 80, 132] {
+        let summary =
+            sandbox.gputrace(&format!("-o a.gtrace {line}")).env("COLUMNS", width.to_string()).ok().stderr;
+        assert!(summary.lines().all(|line| line.len() <= width), "{summary}");
+        for part in ["Stand-in GPU: busy", "3.60 ms  1,200", " vectorized_", "Next: gputrace report a.gtrace"]
+        {
+            assert_has(&summary, part);
+        }
+    }
+    let full = sandbox.gputrace("report a.gtrace --full-names").env("COLUMNS", "80").ok().stdout;
+    assert_has(&full, "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>");
+}
+
+#[test]
+fn every_view_has_the_same_rows_in_every_format() {
+    let sandbox = Sandbox::new();
+    sandbox.trace("proc launch a 2 10 launch b 1 10 copies sync");
+    let views = [("kernel", "kernels", 2), ("transfer", "transfers", 4), ("api", "apis", 10)];
+    for (view, list, rows) in views.into_iter().chain([("op", "operations", 15), ("process", "processes", 1)])
+    {
+        assert_eq!(sandbox.report(&format!("run.gtrace --by {view}")).rows(list).len(), rows, "{view}");
+        for format in ["table", "csv"] {
+            let text =
+                sandbox.gputrace(&format!("report run.gtrace --by {view} --format {format}")).ok().stdout;
+            assert_eq!(text.lines().count(), 1 + rows, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_name_stays_text() {
+    let sandbox = Sandbox::new();
+    let name = "=cmd(\"a,b\")\x1b[2J";
+    let summary = sandbox.gputrace("dlsym launch").args([name, "1", "10"]).ok().stderr;
+    assert!(!summary.contains('\x1b'));
+    let csv = sandbox.gputrace("report dlsym.gtrace --format csv").ok().stdout;
+    assert_has(&csv, "\n\"'=cmd(\"\"a,b\"\")\\u{1b}[2J\",1.0,10,1,1,");
+}
+
+#[test]
+fn several_traces_add_up() {
+    let sandbox = Sandbox::new();
+    sandbox.gputrace("dlsym launch work 2 10").ok();
+    sandbox.gputrace("proc launch work 3 20").ok();
+    assert_eq!(sandbox.report("dlsym.gtrace proc.gtrace").kernels("total_ns"), "work=80");
+}
+
+#[test]
+fn an_empty_trace_says_why() {
+    let sandbox = Sandbox::new();
+    std::fs::copy(built("dlsym"), sandbox.path("test")).unwrap();
+    for (line, reason) in [
+        ("true", "No process called the GPU driver"),
+        ("dlsym sync", "no kernel, copy or memset ran"),
+        ("env STANDIN_NO_DEVICE=1 dlsym", "found no GPU"),
+        ("static", "is linked statically"),
+        ("test 1", "not ./test in the current folder"),
+    ] {
+        assert_has(&sandbox.gputrace(&format!("-o run.gtrace {line}")).finish().stderr, reason);
+        let report = sandbox.report("run.gtrace");
+        assert_eq!((report.completeness(), report.rows("why_empty").len()), ([0; 4], 1));
+    }
+}
+
+/// The recording is also a trace of format version 1, which every release has to read.
+#[test]
+fn with_no_gpu_the_demo_shows_a_labelled_recording() {
+    let sandbox = Sandbox::new();
+    let shown =
+        sandbox.gputrace("demo").env_remove("LD_LIBRARY_PATH").env("CUDA_VISIBLE_DEVICES", "").ok().stderr;
+    for part in ["No GPU was found", "NVIDIA H100", "This is a recording"] {
+        assert_has(&shown, part);
+    }
+    let report = sandbox.report("demo.gtrace");
+    assert_eq!(report.kernels("timed"), "newton_sqrt=20 saxpy=160");
+    assert_eq!(report.transfers("bytes"), "DtoH=335544320 HtoD=335544320 memset=369098752");
+    assert_has(&report.notes(), "This is a recording");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_report_quietly() {
+    let sandbox = Sandbox::new();
+    sandbox.trace("proc launch work 20000 10");
+    for format in ["table", "csv", "json"] {
+        let (mut child, _) =
+            sandbox.gputrace(&format!("report run.gtrace --by op --format {format}")).start();
+        drop(child.stdout.take());
+        let outcome = Outcome::from(child.wait_with_output().unwrap());
+        assert_eq!((outcome.status.code(), outcome.stderr.as_str()), (Some(0), ""));
+    }
+}

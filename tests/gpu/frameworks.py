@@ -1,0 +1,131 @@
+"""Framework workloads. `frameworks.py NAME` prints a result that is the same in every run, and
+`frameworks.py steps` prints the milliseconds that PyTorch steps take."""
+
+import json
+import statistics
+import sys
+import time
+
+
+def transformer():
+    import torch
+
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 6).cuda().bfloat16()
+    optimizer = torch.optim.AdamW(model.parameters())
+
+    def tokens(batch, length):
+        return torch.randn(batch, length, 512, device="cuda", dtype=torch.bfloat16)
+
+    def train(x):
+        loss = model(x).float().square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss
+
+    def graph_of(x):
+        graph = torch.cuda.CUDAGraph()
+        model.eval()
+        with torch.no_grad():
+            model(x)
+            with torch.cuda.graph(graph):
+                output = model(x)
+        return graph, output
+
+    return torch, tokens, train, graph_of
+
+
+def pytorch():
+    _, tokens, train, graph_of = transformer()
+    x = tokens(2, 64)
+    losses = [train(x).item() for _ in range(5)]
+    graph, output = graph_of(x)
+    for _ in range(10):
+        graph.replay()
+    return [*losses, output.float().abs().mean().item()]
+
+
+def gpu_bound():
+    _, tokens, train, _ = transformer()
+    x = tokens(64, 512)
+    return [round(train(x).item(), 2) for _ in range(20)]
+
+
+def steps():
+    torch, tokens, train, graph_of = transformer()
+
+    def milliseconds(step, count):
+        times = []
+        for _ in range(10 + count):
+            start = time.perf_counter()
+            step()
+            torch.cuda.synchronize()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times[10:]) * 1e3
+
+    small, large, single = tokens(2, 64), tokens(64, 512), tokens(1, 16)
+    return {
+        "PyTorch step, launch-bound, ms": milliseconds(lambda: train(small), 100),
+        "PyTorch step, GPU-bound, ms": milliseconds(lambda: train(large), 40),
+        "PyTorch graph replay, ms": milliseconds(graph_of(single)[0].replay, 300),
+    }
+
+
+def libraries():
+    """cuDNN, cuBLAS, cuFFT, cuSOLVER, cuSPARSE and CUB, through PyTorch."""
+    import torch
+
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Conv2d(16, 64, 3), torch.nn.BatchNorm2d(64), torch.nn.ReLU())
+    loss = network.cuda()(torch.randn(8, 16, 64, 64, device="cuda")).mean()
+    loss.backward()
+    a = torch.randn(512, 512, device="cuda")
+    results = [loss, a @ a, a.bfloat16() @ a.bfloat16(), torch.fft.fft2(a), torch.linalg.inv(a), a.sort()[0]]
+    sparse = (a.round().to_sparse_csr() @ a.round()).abs().max()
+    return [result.abs().float().mean().item() for result in [*results, sparse]]
+
+
+def triton():
+    import torch
+
+    torch.manual_seed(0)
+    compiled = torch.compile(lambda x: (x.sin() * 2).softmax(-1))
+    x = torch.randn(512, 512, device="cuda")
+    return [compiled(x + step).max().item() for step in range(10)]
+
+
+def jax():
+    import jax
+
+    compiled = jax.jit(lambda x: jax.numpy.tanh(x @ x).sum())
+    return [float(compiled(jax.numpy.full((512, 512), step / 512))) for step in range(10)]
+
+
+def cupy():
+    import cupy
+
+    x = cupy.arange(1 << 16, dtype="f").reshape(256, 256)
+    return [float((x @ x + step).sum()) for step in range(10)]
+
+
+def own_profiler():
+    """How many of ten kernels torch.profiler sees."""
+    import torch
+
+    x = torch.ones(512, device="cuda")
+    for _ in range(100):
+        x.sin()
+    with torch.profiler.profile() as profile:
+        for _ in range(10):
+            x.cos()
+        torch.cuda.synchronize()
+    for _ in range(1000):
+        x.tan()
+    torch.cuda.synchronize()
+    return sum(event.device_type.name == "CUDA" for event in profile.events())
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]]()))

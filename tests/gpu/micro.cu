@@ -1,0 +1,65 @@
+// `micro truth` runs kernels that spin for a known time, on a busy and on an idle stream.
+// `micro cost` prints the microseconds that an empty kernel costs, launched directly and in a graph.
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "common.cuh"
+
+__global__ void empty() {}
+template <int microseconds> __global__ void busy() { spin(microseconds * 1000); }
+template <int microseconds> __global__ void idle() { spin(microseconds * 1000); }
+__global__ void hold_the_stream() { spin(20'000'000); }
+
+template <class Submit>
+double median_microseconds(int kernels, Submit submit) {
+  std::vector<double> rounds;
+  for (int round = 0; round < 9; round++) {
+    auto start = std::chrono::steady_clock::now();
+    submit();
+    CHECK(cudaDeviceSynchronize());
+    std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
+    rounds.push_back(took.count() / kernels);
+  }
+  std::sort(rounds.begin(), rounds.end());
+  return rounds[rounds.size() / 2];
+}
+
+void cost(cudaStream_t stream) {
+  auto launch = [&](int count) {
+    while (count--) empty<<<1, 1, 0, stream>>>();
+  };
+  double direct = median_microseconds(20000, [&] { launch(20000); });
+  cudaGraphExec_t graph = capture(stream, [&] { launch(200); });
+  double node = median_microseconds(200 * 50, [&] {
+    for (int i = 0; i < 50; i++) CHECK(cudaGraphLaunch(graph, stream));
+  });
+  printf("{\"empty launch, us\": %.3f, \"empty graph node, us\": %.3f}\n", direct, node);
+}
+
+template <int microseconds>
+void truth(cudaStream_t stream) {
+  // The first launch loads the kernel, which would let the stream run dry.
+  busy<microseconds><<<1, 1, 0, stream>>>();
+  hold_the_stream<<<1, 1, 0, stream>>>();
+  for (int i = 0; i < 100; i++) busy<microseconds><<<1, 1, 0, stream>>>();
+  for (int i = 0; i < 100; i++) {
+    CHECK(cudaDeviceSynchronize());
+    usleep(50);
+    idle<microseconds><<<1, 1, 0, stream>>>();
+  }
+}
+
+int main(int count, char** arguments) {
+  cudaStream_t stream;
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  if (count > 1 && arguments[1] == std::string("cost")) {
+    cost(stream);
+  } else {
+    for (auto run : {truth<0>, truth<2>, truth<10>, truth<100>, truth<1000>}) run(stream);
+  }
+  CHECK(cudaDeviceSynchronize());
+}

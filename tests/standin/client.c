@@ -1,0 +1,180 @@
+// A CUDA program that does what its arguments say, in order. It reaches the driver by linking if
+// LINKED is defined, and otherwise as a runtime does: by dlsym, or with PROC by cuGetProcAddress.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "standin.h"
+
+typedef uint64_t U;
+#define LAUNCH (U, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, U, U**, void*)
+// Each function's name, the suffix of its export, and its parameters.
+#define DRIVER(F)                                                                                    \
+  F(cuInit, , (unsigned)) F(cuDevicePrimaryCtxRetain, , (U*, int)) F(cuCtxSynchronize, , (void))     \
+  F(cuDevicePrimaryCtxReset, _v2, (int)) F(cuDevicePrimaryCtxRelease, _v2, (int))                    \
+  F(cuModuleLoadData, , (U*, void*)) F(cuModuleUnload, , (U)) F(cuLaunchKernel, , LAUNCH)            \
+  F(cuModuleGetFunction, , (U*, U, const char*)) F(cuStreamCreate, , (U*, unsigned))                 \
+  F(cuStreamBeginCapture, _v2, (U, int)) F(cuStreamEndCapture, , (U, U*)) F(cuGraphLaunch, , (U, U)) \
+  F(cuMemAlloc, _v2, (U*, U)) F(cuMemAllocHost, _v2, (U*, U)) F(cuMemFree, _v2, (U))                 \
+  F(cuMemcpy, , (U, U, U)) F(cuMemcpyAsync, , (U, U, U, U)) F(cuMemcpyHtoD, _v2, (U, U, U))          \
+  F(cuMemsetD32Async, , (U, unsigned, U, U))
+
+#define FIELD(name, suffix, parameters) int(*name) parameters;
+static struct {
+  DRIVER(FIELD) FIELD(per_thread_launch, , LAUNCH)
+} cu;
+
+#ifdef LINKED
+#define FIND(name, suffix, flags) ({ extern int name##suffix(); (void*)name##suffix; })
+#elif defined PROC
+#define FIND(name, suffix, flags) ({ void* found; look_up(#name, &found, 12000, flags); found; })
+#else
+#define FIND(name, suffix, flags) dlsym(driver, #name #suffix)
+#endif
+
+static U stream;
+
+static void start(void) {
+#ifndef LINKED
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (!driver) puts("no driver"), exit(0);
+#endif
+#ifdef PROC
+  int (*look_up)(const char*, void**, int, U) = dlsym(driver, "cuGetProcAddress");
+#endif
+#define BIND(name, suffix, parameters) cu.name = FIND(name, suffix, 0);
+  DRIVER(BIND)
+  cu.per_thread_launch = FIND(cuLaunchKernel, _ptsz, 2);
+  if (cu.cuInit(0)) puts("no device"), exit(0);
+  cu.cuDevicePrimaryCtxRetain(&(U){0}, 0);
+  cu.cuStreamCreate(&stream, 1);
+}
+
+static U kernel(const char* name) {
+  U module, function;
+  cu.cuModuleLoadData(&module, "");
+  cu.cuModuleGetFunction(&function, module, name);
+  return function;
+}
+
+static int launch(U function, unsigned block, U ns) {
+  return cu.cuLaunchKernel(function, 4, 2, 1, block, 1, 1, 48, stream, (U*[]){&ns}, 0);
+}
+
+static void copies(void) {
+  U a, b, pinned, pageable = (U)&a;
+  cu.cuMemAlloc(&a, 1 << 20), cu.cuMemAlloc(&b, 2 << 20), cu.cuMemAllocHost(&pinned, 8 << 20);
+  cu.cuMemcpyHtoD(a, pageable, 1000);
+  cu.cuMemcpyAsync(a, pinned, 3000, stream);
+  cu.cuMemcpy(pageable, a, 28);
+  cu.cuMemcpyAsync(b, a, 500, stream);
+  cu.cuMemsetD32Async(b, 0, 100, stream);
+  cu.cuMemFree(b), cu.cuMemAlloc(&b, 1 << 20);
+}
+
+// Captures two kernels for `pause_ms`, and replays them.
+static void graph(U replays, U pause_ms) {
+  U graph;
+  cu.cuStreamBeginCapture(stream, 0);
+  launch(kernel("first_node"), 32, 20000), launch(kernel("second_node"), 32, 30000);
+  usleep(pause_ms * 1000);
+  cu.cuStreamEndCapture(stream, &graph);
+  while (replays--) cu.cuGraphLaunch(graph, stream);
+}
+
+static struct { U count, per_second, shared, ns; } plan;
+
+// Each thread launches a kernel of its own name.
+static void* launch_as_planned(void* number) {
+  char name[32];
+  snprintf(name, sizeof name, "thread_%ld", (long)number);
+  U function = kernel(name), began = clock_ns(CLOCK_MONOTONIC), ns = plan.ns * (1 + (long)number);
+  for (U i = 0; i < plan.count; i++) {
+    if (plan.per_second && i % 128 == 0) sleep_until(began + i * 1000000000 / plan.per_second);
+    cu.per_thread_launch(function, 1, 1, 1, 1, 1, 1, 0, plan.shared ? stream : 0, (U*[]){&ns}, 0);
+  }
+  return 0;
+}
+
+static void threads(long count) {
+  pthread_t threads[count];
+  for (long i = 0; i < count; i++) pthread_create(&threads[i], 0, launch_as_planned, (void*)i);
+  for (long i = 0; i < count; i++) pthread_join(threads[i], 0);
+}
+
+// Counts each launch in `path` after it has returned, until it is killed.
+static void count_launches(const char* path) {
+  int file = open(path, O_WRONLY | O_CREAT, 0600);
+  for (U function = kernel("counted"), count = 1;; count++) {
+    launch(function, 32, 100);
+    if (pwrite(file, &count, sizeof count, 0) < 0) abort();
+  }
+}
+
+static void own_profiler(const char* path) {
+  int (*subscribe)(void**, void*, void*) = dlsym(dlopen(path, RTLD_NOW), "cuptiSubscribe");
+  printf("subscribed: %d\n", subscribe(&(void*){0}, getpid, 0));
+}
+
+static void launch_at_exit(void) { launch(kernel("at_exit"), 32, 1000); }
+static volatile int signals;
+static void count_signal(int signal) { signals++; }
+
+int main(int count, char** words) {
+  setvbuf(stdout, 0, _IOLBF, 0);
+  start();
+#define IS(command) (!strcmp(word, command))
+#define NUMBER strtoull(*words++, 0, 10)
+  words++;
+  for (const char* word; (word = *words++);) {
+    if (IS("launch")) {  // NAME COUNT NANOSECONDS
+      U function = kernel(*words++), times = NUMBER, ns = NUMBER;
+      while (times--) launch(function, 32, ns);
+    } else if (IS("reload")) {
+      for (int i = 0; i < 2; i++) {
+        U function = kernel(i ? "reloaded" : "unloaded");
+        launch(function, 32, 1000), cu.cuModuleUnload(function);
+      }
+    } else if (IS("graph")) {  // REPLAYS PAUSE_MS
+      U replays = NUMBER;
+      graph(replays, NUMBER);
+    } else if (IS("threads")) {  // THREADS COUNT_EACH PER_SECOND_EACH SHARE_A_STREAM NANOSECONDS
+      U number = NUMBER;
+      plan.count = NUMBER, plan.per_second = NUMBER, plan.shared = NUMBER, plan.ns = NUMBER;
+      threads(number);
+    } else if (IS("fork")) {  // The child goes on to "join", and the parent from there.
+      if (fork() == 0) continue;
+      wait(0);
+      while (strcmp(*words++, "join")) {
+      }
+    } else if (IS("signals")) {  // SIGNAL. It counts them until a line comes.
+      signal(NUMBER, count_signal);
+      puts("ready"), getchar(), printf("%d\n", signals);
+    } else if (IS("close")) {  // It closes every descriptor, and opens FILE under their numbers.
+      for (int file = 3; file < 64; file++) close(file);
+      for (int file = 3; file < 64; file++) open(*words, O_WRONLY | O_CREAT | O_APPEND, 0600);
+      words++;
+    } else if (IS("reset")) cu.cuDevicePrimaryCtxReset(0), cu.cuDevicePrimaryCtxRetain(&(U){0}, 0);
+    else if (IS("release")) cu.cuDevicePrimaryCtxRelease(0);
+    else if (IS("copies")) copies();
+    else if (IS("fail")) printf("failed with %d\n", launch(kernel("too_wide"), 4096, 1000));
+    else if (IS("sync")) cu.cuCtxSynchronize();
+    else if (IS("count")) count_launches(*words++);
+    else if (IS("profile")) own_profiler(*words++);
+    else if (IS("atexit")) atexit(launch_at_exit);
+    else if (IS("pause")) printf("%d\n", getpid()), getchar();
+    else if (IS("chdir")) (void)!chdir(*words++);
+    else if (IS("raise")) raise(NUMBER);
+    else if (IS("exit")) exit(NUMBER);
+    else if (IS("_exit") || IS("join")) _exit(0);
+    else if (IS("exec")) execv(words[0], words);
+    else return fprintf(stderr, "client: what is %s?\n", word), 99;
+  }
+}

@@ -1,0 +1,222 @@
+// A stand-in libcuda.so.1 of CUDA version VERSION. Its GPU computes nothing: each stream only keeps
+// the time at which it will be free. A kernel takes as many nanoseconds as its first argument says,
+// and a copy takes one for each byte.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "standin.h"
+
+enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600 };
+enum { PAGEABLE, PINNED, DEVICE, MANAGED };
+// The time that the GPU spends on an event, on either side of its time stamp.
+enum { EVENT_HALF = 1000 };
+
+typedef struct {
+  int count;
+  Work nodes[16];
+} Graph;
+
+typedef struct {
+  _Atomic uint64_t free_at;
+  uint32_t id;
+  Graph* capture;
+} Stream;
+
+typedef struct {
+  uint64_t at;
+  int life;
+} Event;
+
+static const Observer* _Atomic observer;
+static _Atomic uint32_t correlations, stream_ids = 10, captures;
+static _Atomic uint64_t all_free_at, allocated;
+static _Atomic int life = 1, references;
+static Stream legacy = {.id = 1};
+static __thread Stream per_thread;
+static __thread int capture_mode;
+
+int standin_observe(const Observer* next) {
+  if (next && observer && observer != next) return 0;
+  observer = next;
+  return 1;
+}
+
+// What would break a real program ends this one.
+static void forbid(int happened, const char* what) {
+  if (happened) fprintf(stderr, "stand-in driver: %s\n", what), abort();
+}
+
+static Stream* stream_of(void* handle) {
+  if ((uintptr_t)handle > 2) return handle;
+  if ((uintptr_t)handle < 2) return &legacy;
+  if (!per_thread.id) per_thread.id = ++stream_ids;
+  return &per_thread;
+}
+
+// Books `duration` on the stream, and returns its start.
+static uint64_t book(Stream* stream, uint64_t duration) {
+  uint64_t now = clock_ns(CLOCK_MONOTONIC), before = stream->free_at, start;
+  do start = before > now ? before : now;
+  while (!atomic_compare_exchange_weak(&stream->free_at, &before, start + duration));
+  before = all_free_at;
+  while (before < start + duration && !atomic_compare_exchange_weak(&all_free_at, &before, start + duration)) {
+  }
+  return start;
+}
+
+static uint32_t begin_call(void) {
+  const Observer* watching = observer;
+  uint32_t correlation = watching ? ++correlations : 0;
+  if (watching) watching->call(correlation);
+  return correlation;
+}
+
+static void show(Work work, Stream* stream, uint32_t correlation, uint64_t start) {
+  const Observer* watching = observer;
+  work.correlation = correlation, work.stream = stream->id, work.start += start, work.end += start;
+  if (watching) watching->work(&work);
+}
+
+// The work's `end` is its duration.
+static int submit(void* handle, uint32_t correlation, Work work) {
+  Stream* stream = stream_of(handle);
+  if (stream->capture) stream->capture->nodes[stream->capture->count++] = work;
+  else show(work, stream, correlation, book(stream, work.end));
+  return 0;
+}
+
+int cuInit(unsigned flags) { return getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : 0; }
+int cuDriverGetVersion(int* version) { return *version = VERSION, 0; }
+int cuDeviceGetName(char* name, int size, int device) { return snprintf(name, size, "Stand-in GPU"), 0; }
+int cuDeviceGetUuid(char* uuid, int device) { return memset(uuid, 7, 16), 0; }
+int cuDeviceGetAttribute(int* value, int attribute, int device) { return *value = attribute == 75 ? 99 : 9, 0; }
+int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = 1ull << 34, 0; }
+int cuCtxGetDevice(int* device) { return *device = 0, 0; }
+// A context comes back at the same address after a reset, as a real one does.
+int cuCtxGetCurrent(void** context) { return *context = &life, 0; }
+int cuCtxPushCurrent_v2(void* context) { return 0; }
+int cuCtxPopCurrent_v2(void** context) { return 0; }
+int cuDevicePrimaryCtxRetain(void** context, int device) { return references++, *context = &life, 0; }
+int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { return *active = references > 0, 0; }
+int cuDevicePrimaryCtxRelease_v2(int device) { return life += --references == 0, 0; }
+int cuDevicePrimaryCtxReset_v2(int device) { return references = 0, life++, 0; }
+int cuCtxSynchronize(void) { return sleep_until(all_free_at), 0; }
+
+int cuStreamCreate(Stream** stream, unsigned flags) {
+  *stream = calloc(1, sizeof(Stream));
+  return (*stream)->id = ++stream_ids, 0;
+}
+int cuStreamDestroy_v2(Stream* stream) { return 0; }
+int cuStreamGetCtx(void* stream, void** context) { return *context = &life, 0; }
+int cuStreamSynchronize(void* stream) { return sleep_until(stream_of(stream)->free_at), 0; }
+int cuStreamIsCapturing(void* stream, int* status) { return *status = stream_of(stream)->capture != 0, 0; }
+int cuStreamBeginCapture_v2(Stream* stream, int mode) { return captures++, stream->capture = calloc(1, sizeof(Graph)), 0; }
+int cuStreamEndCapture(Stream* stream, Graph** graph) { return captures--, *graph = stream->capture, stream->capture = 0, 0; }
+int cuThreadExchangeStreamCaptureMode(int* mode) {
+  int before = capture_mode;
+  return capture_mode = *mode, *mode = before, 0;
+}
+
+int cuGraphLaunch(Graph* graph, void* handle) {
+  uint32_t correlation = begin_call();
+  uint64_t total = 0;
+  for (int i = 0; i < graph->count; i++) total += graph->nodes[i].end;
+  uint64_t start = book(stream_of(handle), total);
+  show((Work){GRAPH, .end = total}, stream_of(handle), correlation, start);
+  for (int i = 0; i < graph->count; start += graph->nodes[i++].end) {
+    Work node = graph->nodes[i];
+    node.in_graph = 1;
+    show(node, stream_of(handle), correlation, start);
+  }
+  return 0;
+}
+
+static void check_event(Event* event) { forbid(event->life != life, "an event outlived its context"); }
+int cuEventCreate(Event** event, unsigned flags) { return *event = calloc(1, sizeof(Event)), (*event)->life = life, 0; }
+int cuEventDestroy_v2(Event* event) { return check_event(event), event->life = 0, 0; }
+int cuEventRecord(Event* event, void* stream) {
+  check_event(event);
+  forbid(stream_of(stream)->capture != 0, "an event went into a capture");
+  return event->at = book(stream_of(stream), 2 * EVENT_HALF) + EVENT_HALF, 0;
+}
+int cuEventQuery(Event* event) {
+  check_event(event);
+  forbid(captures && capture_mode != 2, "a query invalidated a capture");
+  return event->at > clock_ns(CLOCK_MONOTONIC) ? NOT_READY : 0;
+}
+int cuEventElapsedTime(float* ms, Event* start, Event* end) {
+  if (!start->at || !end->at) return INVALID_HANDLE;
+  if (cuEventQuery(start) || cuEventQuery(end)) return NOT_READY;
+  return *ms = (int64_t)(end->at - start->at) / 1e6, 0;
+}
+
+// A module has one function at a time, so that the handle is used again under another name.
+int cuModuleLoadData(const char*** module, const void* image) { return *module = malloc(sizeof(char*)), 0; }
+int cuModuleUnload(void* module) { return free(module), 0; }
+int cuModuleGetFunction(const char*** function, const char** module, const char* name) {
+  return *module = strdup(name), *function = module, 0;
+}
+
+int cuLaunchKernel(const char** function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                   unsigned bz, unsigned shared, void* stream, uint64_t** arguments, void* extra) {
+  uint32_t correlation = begin_call();
+  if (bx > 1024) return INVALID_VALUE;
+  return submit(stream, correlation, (Work){KERNEL, .grid = gx, .end = *arguments[0], .name = *function});
+}
+int cuLaunchKernel_ptsz(const char** function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                        unsigned bz, unsigned shared, void* stream, uint64_t** arguments, void* extra) {
+  return cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream ? stream : (void*)2, arguments, extra);
+}
+
+// An address tells its kind of memory in its top byte, and is never read.
+static int kind_of(uint64_t address) { return address >> 56; }
+static int allocate(uint64_t* address, uint64_t kind, size_t bytes) {
+  return *address = kind << 56 | atomic_fetch_add(&allocated, bytes), 0;
+}
+int cuMemAlloc_v2(uint64_t* address, size_t bytes) { return allocate(address, DEVICE, bytes); }
+int cuMemAllocHost_v2(uint64_t* address, size_t bytes) { return allocate(address, PINNED, bytes); }
+int cuMemAllocManaged(uint64_t* address, size_t bytes, unsigned flags) { return allocate(address, MANAGED, bytes); }
+int cuMemFree_v2(uint64_t address) { return 0; }
+int cuPointerGetAttributes(unsigned count, const int* attributes, int** values, uint64_t address) {
+  int kind = kind_of(address);
+  for (unsigned i = 0; i < count; i++)
+    *values[i] = attributes[i] == 2 ? (kind == MANAGED ? DEVICE : kind) : attributes[i] == 8 && kind == MANAGED;
+  return 0;
+}
+
+int cuMemcpyAsync(uint64_t to, uint64_t from, size_t bytes, void* stream) {
+  static const uint8_t directions[2][2] = {{9, 1}, {2, 8}};
+  uint8_t direction = directions[kind_of(from) >= DEVICE][kind_of(to) >= DEVICE];
+  return submit(stream, begin_call(), (Work){COPY, .direction = direction, .end = bytes, .bytes = bytes});
+}
+int cuMemcpy(uint64_t to, uint64_t from, size_t bytes) { return cuMemcpyAsync(to, from, bytes, 0) || cuStreamSynchronize(0); }
+int cuMemcpyHtoD_v2(uint64_t to, uint64_t from, size_t bytes) { return cuMemcpy(to, from, bytes); }
+int cuMemsetD32Async(uint64_t to, unsigned value, size_t count, void* stream) {
+  return submit(stream, begin_call(), (Work){MEMSET, .end = count * 4, .bytes = count * 4});
+}
+
+#if VERSION >= 11030
+int cuGetProcAddress(const char* name, void** function, int version, uint64_t flags) {
+  void* self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  const char* suffixes[] = {flags & 2 ? "_ptsz" : "_v2", "_v2", ""};
+  *function = 0;
+  for (int i = 0; i < 3 && !*function; i++) {
+    char export[128];
+    snprintf(export, sizeof export, "%s%s", name, suffixes[i]);
+    // Like the real driver, it answers with its own address whoever has interposed dlsym.
+    void* (*plain)(void*, const char*) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5") ?: dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
+    *function = plain(self, export);
+  }
+  return *function ? 0 : NOT_FOUND;
+}
+#endif
+#if VERSION >= 12000
+int cuStreamGetId(void* stream, uint64_t* id) { return *id = stream_of(stream)->id, 0; }
+#endif
+#if VERSION >= 12030
+int cuFuncGetName(const char** name, const char** function) { return *name = *function, 0; }
+#endif

@@ -1,0 +1,33 @@
+// What the stand-in driver and the stand-in CUPTI say to each other.
+#pragma once
+#include <stdint.h>
+#include <time.h>
+
+enum { COPY = 1, MEMSET = 2, KERNEL = 10, GRAPH = 51 };
+
+// One piece of work. Times are on CLOCK_MONOTONIC, and may lie ahead.
+typedef struct {
+  uint32_t kind, correlation, stream, in_graph, grid;
+  uint8_t direction;
+  uint64_t start, end, bytes;
+  const char* name;
+} Work;
+
+typedef struct {
+  void (*call)(uint32_t correlation);
+  void (*work)(const Work* work);
+} Observer;
+
+// Only one observer can be attached. Null detaches it.
+int standin_observe(const Observer* observer);
+
+static inline uint64_t clock_ns(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
+static inline void sleep_until(uint64_t ns) {
+  struct timespec time = {ns / 1000000000, ns % 1000000000};
+  while (clock_ns(CLOCK_MONOTONIC) < ns) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, 0);
+}
