@@ -16,6 +16,7 @@ pub mod kind {
     pub const MEMSET: u32 = 2;
     pub const KERNEL: u32 = 10;
     pub const PEER_MEMCPY: u32 = 22;
+    pub const MIGRATION: u32 = 25;
     pub const GRAPH: u32 = 51;
 }
 
@@ -81,6 +82,29 @@ pub struct GraphRecord {
     pub stream: u32,
 }
 
+/// The start of `CUpti_ActivityUnifiedMemoryCounter2` and of every later version.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct MigrationRecord {
+    _kind: u32,
+    /// One of [`migration`].
+    pub counter: u32,
+    pub bytes: u64,
+    pub start: u64,
+    pub end: u64,
+    _address: u64,
+    /// Each is a device, unless that end is the host.
+    pub from: u32,
+    pub to: u32,
+}
+
+/// `CUpti_ActivityUnifiedMemoryCounterKind`
+pub mod migration {
+    pub const TO_DEVICE: u32 = 1;
+    pub const TO_HOST: u32 = 2;
+    pub const BETWEEN_DEVICES: u32 = 8;
+}
+
 /// One record of a buffer.
 pub enum Activity<'a> {
     /// With the kernel's mangled name.
@@ -88,6 +112,7 @@ pub enum Activity<'a> {
     Copy(TransferRecord),
     Memset(TransferRecord),
     Graph(GraphRecord),
+    Migration(MigrationRecord),
 }
 
 pub type Callback = extern "C" fn(user: usize, domain: u32, id: u32, data: Option<&CallbackData>);
@@ -112,6 +137,7 @@ functions!(Functions {
     fn cuptiActivityFlushAll(forced: u32);
     fn cuptiActivityGetNextRecord(buffer: *const u8, used: usize, record: *mut *const u8);
     fn cuptiActivityGetNumDroppedRecords(context: *const c_void, stream: u32, dropped: *mut u64);
+    fn cuptiActivityConfigureUnifiedMemoryCounter(counters: *const [u32; 4], count: u32);
     fn cuptiFinalize();
 });
 
@@ -169,6 +195,19 @@ impl Cupti {
     pub fn enable(&self, kind: u32) -> Result<(), Failure> {
         // SAFETY: it takes no pointer, and rejects an unknown kind.
         unsafe { self.0.cuptiActivityEnable(kind) }
+    }
+
+    /// Asks for a record of each migration of managed memory, on every device.
+    pub fn enable_migrations(&self) -> Result<(), Failure> {
+        const ALL_DEVICES: u32 = 2;
+        let counters = [migration::TO_DEVICE, migration::TO_HOST, migration::BETWEEN_DEVICES];
+        // Each is a `CUpti_ActivityUnifiedMemoryCounterConfig`: scope, kind, device, and whether it is on.
+        let counters = counters.map(|counter| [ALL_DEVICES, counter, 0, 1]);
+        // SAFETY: the pointer is to that many live values of the right layout.
+        unsafe {
+            self.0.cuptiActivityConfigureUnifiedMemoryCounter(counters.as_ptr(), counters.len() as u32)
+        }?;
+        self.enable(kind::MIGRATION)
     }
 
     pub fn disable(&self, kind: u32) {
@@ -239,6 +278,7 @@ unsafe fn activity(record: &[u8]) -> Option<Activity<'_>> {
             }
             kind::MEMSET => Activity::Memset(plain(record)?),
             kind::GRAPH => Activity::Graph(plain(record)?),
+            kind::MIGRATION => Activity::Migration(plain(record)?),
             _ => return None,
         })
     }

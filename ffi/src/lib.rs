@@ -25,21 +25,23 @@ impl std::fmt::Display for Failure {
 
 /// Declares a table of optional C functions that return 0 for success, each with an unsafe method.
 macro_rules! functions {
-    ($table:ident { $(fn $name:ident($($argument:ident: $type:ty),*);)* }) => {
+    ($public:vis $table:ident { $(fn $name:ident($($argument:ident: $type:ty),*);)* }) => {
         #[allow(non_snake_case)]
-        struct $table {
+        $public struct $table {
             $($name: Option<unsafe extern "C" fn($($type),*) -> u32>,)*
         }
 
         #[allow(non_snake_case)]
         impl $table {
-            fn load(library: &$crate::loader::Library) -> Self {
+            pub(crate) fn load(library: &$crate::loader::Library) -> Self {
                 // SAFETY: each signature is the one that the vendor's header gives for the name.
                 unsafe { Self { $($name: library.function(concat!(stringify!($name), "\0")),)* } }
             }
 
-            $(#[inline]
-            unsafe fn $name(&self, $($argument: $type),*) -> Result<(), $crate::Failure> {
+            $(/// # Safety
+            /// The arguments must be what the vendor's function requires.
+            #[inline]
+            $public unsafe fn $name(&self, $($argument: $type),*) -> Result<(), $crate::Failure> {
                 let function = self.$name.ok_or($crate::Failure::Missing(stringify!($name)))?;
                 // SAFETY: the caller vouches for the arguments.
                 match unsafe { function($($argument),*) } {
@@ -54,7 +56,7 @@ use functions;
 
 /// The value that `call` writes through its pointer.
 #[inline]
-fn fetch<T: Default>(call: impl FnOnce(*mut T) -> Result<(), Failure>) -> Result<T, Failure> {
+pub fn fetch<T: Default>(call: impl FnOnce(*mut T) -> Result<(), Failure>) -> Result<T, Failure> {
     let mut value = T::default();
     call(&mut value).map(|()| value)
 }

@@ -54,6 +54,8 @@ fn cupti_records() {
     same! { TransferRecord, pti::CUpti_ActivityMemcpy6, kinds = copyKind, correlation = correlationId }
     same! { TransferRecord, pti::CUpti_ActivityMemset4, memset_space = memoryKind, correlation = correlationId }
     same! { GraphRecord, pti::CUpti_ActivityGraphTrace2, correlation = correlationId, start = start, device = deviceId, stream = streamId }
+    same! { MigrationRecord, pti::CUpti_ActivityUnifiedMemoryCounter2, counter = counterKind, bytes = value, start = start, end = end, from = srcId, to = dstId }
+    same! { MigrationRecord, pti::CUpti_ActivityUnifiedMemoryCounter3, counter = counterKind, bytes = value, start = start, end = end, from = srcId, to = dstId }
     same! { CallbackData, pti::CUpti_CallbackData, correlation = correlationId }
     assert_eq!(PEER_CORRELATION_AT, offset_of!(pti::CUpti_ActivityMemcpyPtoP4, correlationId));
 }

@@ -2,15 +2,14 @@
 
 use crate::logger::warn;
 use crate::options::Options;
-use gputrace_trace::drain::{POLL, RingDrain};
-use gputrace_trace::folder::RunFolders;
-use gputrace_trace::output::{self, Output};
+use crate::{own_trace, shield};
+use gputrace_trace::drain::{self, POLL, RingDrain};
+use gputrace_trace::folder::{self, RunFolders};
+use gputrace_trace::output::Output;
 use gputrace_trace::ring::{SharedRing, TextStore};
-use gputrace_trace::text::Texts;
 use gputrace_trace::units::{Key, Time};
 use parking_lot::Mutex;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// How often to check that the launcher is still there.
@@ -29,6 +28,8 @@ pub struct Drainer {
     folders: RunFolders,
     ring: PathBuf,
     trace: PathBuf,
+    /// The trace is this process's own, and no launcher will print its summary.
+    is_alone: bool,
     state: Mutex<State>,
 }
 
@@ -42,7 +43,13 @@ impl Drainer {
                 Ok((ring, texts)) => {
                     let state = Mutex::new(State::Watching);
                     return Some((
-                        Self { folders, ring: texts.path().into(), trace: trace.clone(), state },
+                        Self {
+                            folders,
+                            ring: texts.path().into(),
+                            trace: trace.clone(),
+                            is_alone: false,
+                            state,
+                        },
                         ring,
                         texts,
                     ));
@@ -61,19 +68,15 @@ impl Drainer {
         let no_ring = |error| format!("cannot make a ring in /dev/shm or the temporary folder: {error}");
         let folders = RunFolders::create(Key::random()).map_err(no_ring)?;
         let parts = folders.create_ring(options.ring_size.0).map_err(no_ring).and_then(|(ring, texts)| {
-            let path = own_trace_path(options);
-            let opened =
-                new_trace(&path, &folders).and_then(|output| Ok((RingDrain::open(texts.path())?, output)));
-            let (drain, output) = opened.map_err(|error| {
-                let _ = std::fs::remove_file(texts.path());
-                format!("cannot write {}: {error}", path.display())
-            })?;
+            let drain = RingDrain::open(texts.path()).map_err(no_ring);
+            let opened = drain.and_then(|drain| Ok((drain, own_trace::create(options, &folders)?)));
+            let (drain, output) = opened.inspect_err(|_| drop(std::fs::remove_file(texts.path())))?;
             Ok((ring, texts, drain, output))
         });
         let (ring, texts, drain, output) = parts.inspect_err(|_| folders.remove_if_done())?;
         let trace = output.path.clone();
         let state = Mutex::new(State::Draining(drain, output));
-        Ok((Self { folders, ring: texts.path().into(), trace, state }, ring, texts))
+        Ok((Self { folders, ring: texts.path().into(), trace, is_alone: true, state }, ring, texts))
     }
 
     /// Opens the ring and the trace if the launcher has gone, or the program closed our descriptors.
@@ -83,8 +86,10 @@ impl Drainer {
             State::Draining(_, output) if !output.is_open() => {}
             _ => return,
         }
-        let output =
-            Output::resume(&self.trace, self.folders.run).or_else(|_| new_trace(&self.trace, &self.folders));
+        let output = Output::resume(&self.trace, self.folders.run).or_else(|_| {
+            let output = Output::create(&self.trace, self.folders.run)?;
+            own_trace::describe(&output, &self.folders).map(|()| output)
+        });
         let next = match output.and_then(|output| Ok(State::Draining(RingDrain::open(&self.ring)?, output))) {
             Ok(draining) => draining,
             Err(error) => {
@@ -96,8 +101,16 @@ impl Drainer {
         std::mem::forget(std::mem::replace(state, next));
     }
 
-    /// The body of the drain thread.
-    pub fn run(&self) {
+    /// Starts the threads.
+    pub fn spawn(&'static self) {
+        shield::spawn("gputrace-drain", || self.run());
+        if self.is_alone {
+            let bases = folder::bases();
+            shield::spawn("gputrace-sweep", move || drain::sweep(&bases));
+        }
+    }
+
+    fn run(&self) {
         loop {
             let mut state = self.state.lock();
             if !matches!(&*state, State::Draining(drain, _) if !drain.is_due()) {
@@ -122,7 +135,7 @@ impl Drainer {
     }
 
     /// Finishes the trace, unless the launcher will.
-    pub fn close(&self) {
+    pub fn close(&self, code: u8) {
         let Some(mut state) = self.state.try_lock_for(EXIT_WAIT) else { return };
         self.take_over(&mut state);
         let State::Draining(mut drain, output) = std::mem::replace(&mut *state, State::Closed) else {
@@ -132,27 +145,8 @@ impl Drainer {
             warn(output.explain_failure(&error));
         }
         self.folders.remove_if_done();
+        if self.is_alone {
+            own_trace::finish(output, code);
+        }
     }
-}
-
-fn own_trace_path(options: &Options) -> PathBuf {
-    let asked = options.output.as_ref().and_then(|template| {
-        let name = gputrace_trace::settings::OUTPUT;
-        output::expand(template).map_err(|error| warn(format!("ignoring {name}={template:?}: {error}"))).ok()
-    });
-    let name = options.run.as_ref().map(|(_, trace)| trace.clone()).or(asked);
-    options
-        .directory
-        .join(name.unwrap_or_else(|| output::default_name(&std::env::current_exe().unwrap_or_default())))
-}
-
-/// Starts a trace of this process alone, at `path` or beside it.
-fn new_trace(path: &Path, folders: &RunFolders) -> io::Result<Output> {
-    let output = Output::create(path, folders.run)?;
-    let mut texts = Texts::default();
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let exe = std::env::current_exe().unwrap_or_default();
-    let run = folders.describe(crate::lifecycle::started(), &arguments, &exe, &mut texts);
-    output.append_run(&[run.into()], &texts)?;
-    Ok(output)
 }

@@ -7,11 +7,13 @@
 
 mod cuda;
 mod drainer;
+mod handles;
 mod interpose;
 mod latest;
 mod lifecycle;
 mod logger;
 mod options;
+mod own_trace;
 mod recording;
 mod session;
 mod shield;

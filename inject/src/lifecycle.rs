@@ -14,7 +14,7 @@ static FORKED_AT: AtomicU64 = AtomicU64::new(0);
 static FORKED_FROM_TRACED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
-    fn __cxa_atexit(run: extern "C" fn(*mut c_void), argument: *mut c_void, library: *mut c_void) -> c_int;
+    fn on_exit(run: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
 #[used]
@@ -27,7 +27,7 @@ extern "C" fn on_load() {
     // that is registered before `main` and tied to no library runs after every destructor.
     unsafe {
         libc::pthread_atfork(None, None, Some(in_forked_child));
-        __cxa_atexit(at_last, null_mut(), null_mut());
+        on_exit(at_last, null_mut());
     }
 }
 
@@ -48,7 +48,7 @@ pub fn is_forked_from_traced() -> bool {
     FORKED_FROM_TRACED.load(Relaxed)
 }
 
-fn at_exit(step: fn(&'static Session)) {
+fn at_exit(step: impl FnOnce(&'static Session)) {
     let _inside = Inside::enter();
     shielded(|| Session::running().map(step));
 }
@@ -63,8 +63,8 @@ pub fn finish_timer_at_exit() {
     unsafe { libc::atexit(finish) };
 }
 
-extern "C" fn at_last(_: *mut c_void) {
-    at_exit(Session::close);
+extern "C" fn at_last(status: c_int, _: *mut c_void) {
+    at_exit(|session| session.close(status as u8));
 }
 
 /// Lets a program built with AddressSanitizer start although its runtime is not the first library.

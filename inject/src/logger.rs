@@ -1,11 +1,15 @@
 //! The library's own output, which goes to descriptor 2 and nowhere near the program's buffers.
 
+use crate::options::Options;
 use gputrace_ffi::posix::signals::Signals;
 use log::{LevelFilter, Log, Metadata, Record};
 use std::time::Duration;
 
 /// Writes `text` to stderr. It takes no lock, and a closed pipe raises no signal.
 pub fn print(text: &str) {
+    if !Options::get().has_stderr {
+        return;
+    }
     let pipe = Signals::of([libc::SIGPIPE]);
     let mask = pipe.block();
     let mut rest = text.as_bytes();

@@ -1,6 +1,6 @@
 //! The `GPUTRACE_*` variables, read when the library loads, before the program can change them.
 
-use gputrace_trace::settings::{self, GraphDetail, RingSize, TimerChoice, parsed, variable};
+use gputrace_trace::settings::{self, GraphDetail, RingSize, Switch, TimerChoice, parsed, variable};
 use gputrace_trace::units::Time;
 use log::LevelFilter;
 use once_cell::race::OnceBox;
@@ -17,6 +17,11 @@ pub struct Options {
     pub ring_size: RingSize,
     pub cupti: Option<PathBuf>,
     pub log: LevelFilter,
+    pub is_quiet: bool,
+    /// If it was closed, descriptor 2 will be some file of the program's.
+    pub has_stderr: bool,
+    /// A launch returns only when its kernel has finished.
+    pub launches_block: bool,
     /// The launcher's folders and trace file.
     pub run: Option<(OsString, PathBuf)>,
     /// Malformed values, to be told if the process turns out to use a GPU.
@@ -33,6 +38,9 @@ impl Options {
                 directory: std::env::current_dir().unwrap_or_default(),
                 output: variable(settings::OUTPUT),
                 timer: parsed(settings::TIMER, &mut complaints).unwrap_or_default(),
+                is_quiet: parsed(settings::QUIET, &mut complaints) == Some(Switch(true)),
+                has_stderr: rustix::io::fcntl_getfd(std::io::stderr()).is_ok(),
+                launches_block: variable("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value != "0"),
                 graphs: parsed(settings::GRAPHS, &mut complaints).unwrap_or_default(),
                 ring_size: parsed(settings::RING_SIZE, &mut complaints).unwrap_or_default(),
                 cupti: variable(settings::CUPTI).map(PathBuf::from),

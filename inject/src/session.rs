@@ -1,6 +1,7 @@
 //! The recording of one process, from its first GPU call to its end.
 
 use crate::drainer::Drainer;
+use crate::handles::Handles;
 use crate::latest::{Latest, leak};
 use crate::options::Options;
 use crate::timer::Timers;
@@ -22,6 +23,7 @@ pub struct Session {
     pub timers: Timers,
     pub thread_key: Option<libc::pthread_key_t>,
     pub drainer: Drainer,
+    pub handles: Handles,
     pid: u32,
     ring: &'static SharedRing,
     texts: Mutex<TextStore>,
@@ -42,7 +44,7 @@ impl Session {
         // Starting a thread takes the loader's lock, which a thread waiting for the cell may hold.
         session.as_ref().inspect(|session| {
             if fresh {
-                shield::spawn("gputrace-drain", || session.drainer.run());
+                session.drainer.spawn();
             }
         })
     }
@@ -70,6 +72,7 @@ impl Session {
             timers: Timers::new(),
             thread_key: thread::make_key(),
             drainer,
+            handles: Handles::default(),
             pid: std::process::id(),
             ring,
             texts: Mutex::new(texts),
@@ -136,9 +139,9 @@ impl Session {
     }
 
     /// The last step of an orderly exit.
-    pub fn close(&'static self) {
+    pub fn close(&self, code: u8) {
         crate::interpose::report_untraced(self);
         self.ring.ring().header.orderly.store(1, Relaxed);
-        self.drainer.close();
+        self.drainer.close(code);
     }
 }

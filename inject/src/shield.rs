@@ -6,6 +6,7 @@ use gputrace_trace::record::Topic;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
 
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
@@ -45,14 +46,12 @@ pub fn quieten_panics() {
 }
 
 /// Starts a thread that takes none of the program's signals, and whose GPU calls are not recorded.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {
     let mask = Signals::all().block();
     let spawned = std::thread::Builder::new().name(name.into()).spawn(|| {
         let _inside = crate::thread::Inside::enter();
         shielded(work);
     });
     mask.set_as_mask();
-    if let Err(error) = spawned {
-        log::warn!("cannot start the thread {name}: {error}");
-    }
+    spawned.inspect_err(|error| log::warn!("cannot start the thread {name}: {error}")).ok()
 }

@@ -1,10 +1,11 @@
 //! What the library keeps for each of the program's threads.
 
+use crate::handles::StreamKey;
 use crate::session::Session;
 use foldhash::HashMap;
 use gputrace_trace::ring::Recorder;
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Handle, ThreadId};
+use gputrace_trace::units::{Handle, StreamId, ThreadId};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -81,6 +82,7 @@ pub struct Thread {
     apis: HashMap<usize, TextId>,
     kernels: HashMap<Handle, TextId>,
     unloads: u64,
+    streams: HashMap<StreamKey, StreamId>,
 }
 
 impl Thread {
@@ -94,6 +96,7 @@ impl Thread {
             apis: HashMap::default(),
             kernels: HashMap::default(),
             unloads: 0,
+            streams: HashMap::default(),
         }));
         if let Some(key) = session.thread_key {
             // SAFETY: the key is live. Any non-null value has its destructor run.
@@ -105,6 +108,11 @@ impl Thread {
     #[inline]
     pub fn api(&mut self, name: &'static [u8]) -> TextId {
         *self.apis.entry(name.as_ptr() as usize).or_insert_with(|| self.session.text(name))
+    }
+
+    /// The id of a stream whose driver has none for it.
+    pub fn stream_id(&mut self, key: StreamKey) -> StreamId {
+        *self.streams.entry(key).or_insert_with(|| self.session.handles.stream_id(key))
     }
 
     /// The name of `kernel`, for which `look_up` is asked only once.

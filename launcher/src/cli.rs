@@ -56,7 +56,7 @@ pub struct Tracing {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<OsString>,
     /// Where GPU times come from [default: auto]
-    #[arg(long, value_name = "auto|vendor|off")]
+    #[arg(long, value_name = "auto|vendor|events|off")]
     pub timer: Option<TimerChoice>,
     /// Time each node of a graph, or each replay as one, which is cheaper [default: nodes]
     #[arg(long, value_name = "nodes|whole")]

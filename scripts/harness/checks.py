@@ -4,7 +4,19 @@ import json
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from .tools import Traced, compiled, framework, gputrace, run, traced, under_nsys
+from .tools import (
+    Traced,
+    Work,
+    compiled,
+    framework,
+    gputrace,
+    on_runtime,
+    openacc,
+    preloaded,
+    run,
+    traced,
+    under_nsys,
+)
 
 Check = Callable[[], str]
 
@@ -21,15 +33,33 @@ def same(what: str, found: object, expected: object) -> None:
     raise AssertionError(f"{what}: found {str(found)[:600]}, expected {str(expected)[:600]}")
 
 
-def complete(trace: Traced) -> str:
-    seen = trace.report["completeness"]["seen"]
+def complete(trace: Traced, untimed: int = 0) -> str:
+    figures = trace.report["completeness"]
     same(
-        "completeness",
-        trace.report["completeness"],
-        {"seen": seen, "timed": seen, "dropped": 0, "unjoined": 0},
+        "untimed, dropped and unjoined",
+        [figures["seen"] - figures["timed"], figures["dropped"], figures["unjoined"]],
+        [untimed, 0, 0],
     )
     same("warnings", [note for note in trace.report["notes"] if note["level"] == "warning"], [])
     return f"{trace.report['totals']['launches']} kernels, {trace.report['totals']['bytes']} bytes copied"
+
+
+def in_every_mode(command: list[str], batched: int = 0) -> Traced:
+    """Checks that the launcher, the bare preload and events agree, and gives the launcher's trace.
+
+    Events cannot time the `batched` copies that go different ways in one call.
+    """
+    untraced = run(command).stdout  # It also fills the compilers' caches.
+    launched, bare, events = traced(command), preloaded(command), traced(command, "--timer=events")
+    for mode, trace in [("launcher", launched), ("bare preload", bare), ("events", events)]:
+        same(f"{mode}: output", trace.stdout, untraced)
+        same(f"{mode}: summaries", trace.stderr.count("\nOperations: "), 1)
+        same(f"{mode}: work outside graphs", trace.outside_graphs, launched.outside_graphs)
+        complete(trace, batched if trace is events else 0)
+    same(
+        "bare preload: work", [bare.work.counts, bare.work.bytes], [launched.work.counts, launched.work.bytes]
+    )
+    return launched
 
 
 def by_name(trace: Traced) -> dict[str, int]:
@@ -37,10 +67,8 @@ def by_name(trace: Traced) -> dict[str, int]:
 
 
 def nvcc_program(flags: list[str]) -> str:
-    command = [compiled("calls", *flags)]
-    untraced, trace = run(command).stdout, traced(command)
-    same("output", trace.stdout, untraced)
-    made = json.loads(untraced)
+    trace = in_every_mode([compiled("calls", *flags)], batched=3)
+    made = json.loads(trace.stdout)
     same("kernels", by_name(trace), made["kernels"] | made["graph"])
     same("bytes", trace.work.bytes, made["bytes"])
     same("peak memory", trace.report["devices"][0]["peak_memory_bytes"], made["peak"])
@@ -57,9 +85,7 @@ def whole_graphs() -> str:
 
 def workload(name: str, module: str) -> str:
     command = framework(name, module)
-    untraced = run(command).stdout  # It also fills the compilers' caches.
-    trace, reference = traced(command), under_nsys(command)
-    same("output", trace.stdout, untraced)
+    trace, reference = in_every_mode(command), under_nsys(command)
     same("kernels, against nsys", trace.work.counts, reference.counts)
     same("bytes, against nsys", trace.work.bytes, reference.bytes)
     return complete(trace)
@@ -69,16 +95,17 @@ def own_profiler() -> str:
     trace = traced(framework("own_profiler", "torch"))
     same("kernels that torch.profiler saw", trace.stdout, "10\n")
     same("launches", trace.report["totals"]["launches"], 1111)
-    return f"{trace.report['completeness']['timed']} of 1111 timed"
+    return complete(trace)
 
 
-def threads() -> str:
-    trace = traced([compiled("threads")])
+def threads(timer: str) -> str:
+    trace = traced([compiled("threads")], f"--timer={timer}")
     ops = [op for op in trace.report["operations"] if op["gpu_ns"] is not None and op["kind"] != "graph"]
     ops = sorted(ops, key=lambda op: op["gpu_start_ns"])[:-1]  # The last one fetches the list.
     ids = [op["bytes"] or int(op["grid"].split("x")[0]) for op in ops]
     order = [number for number, op in zip(ids, ops, strict=True) if op["kind"] == "kernel"]
-    same("the order on the GPU", order, [int(line) for line in trace.stdout.split()])
+    seen = [int(line) for line in trace.stdout.split() if timer == "vendor" or int(line) >= 8]
+    same("the order on the GPU", order, seen)
     same("threads", len({(op["thread"], number % 4) for number, op in zip(ids, ops, strict=True)}), 4)
     same(
         "work that starts before its call", [op for op in ops if op["gpu_start_ns"] < op["host_start_ns"]], []
@@ -89,24 +116,87 @@ def threads() -> str:
     return f"{len(ops)} GPU records joined"
 
 
-def truth() -> str:
-    command = [compiled("micro"), "truth"]
-    trace, reference = traced(command), under_nsys(command)
-    same("kernels, against nsys", trace.work.counts, reference.counts)
+def compare_medians(trace: Traced, reference: Work, name: str, absolute: int, relative: float) -> str:
+    same(f"kernels, against {name}", trace.work.counts, reference.counts)
     lines, wrong = [], []
     for kernel in sorted(
         trace.report["kernels"], key=lambda kernel: (kernel["name"][0], kernel["median_ns"])
     ):
         ours, theirs = kernel["median_ns"], reference.medians[kernel["mangled"]]
-        lines.append(f"\n    {kernel['name']:16} {ours:9} ns, nsys {theirs:9} ns")
-        if abs(ours - theirs) > max(300, theirs / 100):
+        lines.append(f"\n    {kernel['name']:16} {ours:9} ns, {name} {theirs:9} ns")
+        if abs(ours - theirs) > max(absolute, theirs * relative):
             wrong.append(lines[-1])
-    same("medians beyond 0.3 us and 1%", wrong, [])
+    same(f"medians beyond {absolute} ns and {relative:.0%}", wrong, [])
     return "".join(lines)
 
 
+def truth() -> str:
+    command = [compiled("micro"), "truth"]
+    return compare_medians(traced(command), under_nsys(command), "nsys", 300, 0.01)
+
+
+def events_truth() -> str:
+    command = [compiled("micro"), "truth"]
+    trace, reference = traced(command, "--timer=events"), traced(command, "--timer=vendor").work
+    return compare_medians(trace, reference, "vendor", 3000, 0.02)
+
+
+def events_total() -> str:
+    command = framework("gpu_bound", "torch")
+    traces = [traced(command, f"--timer={timer}") for timer in ("events", "vendor")]
+    events, vendor = (
+        sum(
+            row["total_ns"]
+            for row in it.report["kernels"] + it.report["transfers"]
+            if row.get("kind") != "HtoD"
+        )
+        for it in traces
+    )
+    same(f"{events} ns is within 5% of {vendor} ns", abs(events / vendor - 1) <= 0.05, True)
+    return f"{events / 1e6:.1f} ms, vendor {vendor / 1e6:.1f} ms ({events / vendor - 1:+.1%})"
+
+
+def hazards() -> str:
+    trace = in_every_mode([compiled("hazards")])
+    same("launches", trace.report["totals"]["launches"], 107)
+    return trace.stdout.replace("\n", "; ")
+
+
+def managed(*flags: str) -> str:
+    command = [compiled("managed", *flags)]
+    vendor, events = traced(command), traced(command, "--timer=events")
+    same("output", [vendor.stdout, events.stdout], ["2048\n"] * 2)
+    moved = {row["kind"]: row["bytes"] for row in vendor.report["managed"]["migrations"]}
+    if flags:
+        same("4 MiB moved each way", [moved.get(way, 0) >= 4 << 20 for way in ("HtoD", "DtoH")], [True] * 2)
+    else:
+        same("migrations", moved, {"HtoD": 8 << 20, "DtoH": 4 << 20})
+        same("prefetches", events.report["managed"]["prefetched_bytes"], 4 << 20)
+    same("events say that they count none", "migrations are not counted" in events.stderr, True)
+    return f"{moved} migrated"
+
+
+def old_runtime(major: int) -> str:
+    trace = in_every_mode(on_runtime(major))
+    same("work", trace.outside_graphs, {"increment": 7, "HtoD": 400, "DtoH": 28, "memset": 1024})
+    return f"{trace.stdout.strip()}; {complete(trace)}"
+
+
+def against_nsys(command: list[str], kernel: str, launches: int, least_bytes: int) -> str:
+    """For a runtime that adds small copies of its own."""
+    trace, reference = in_every_mode(command), under_nsys(command)
+    same("launches", [count for name, count in by_name(trace).items() if kernel in name], [launches])
+    same("work, against nsys", [trace.work.counts, trace.work.bytes], [reference.counts, reference.bytes])
+    same(
+        "the data went both ways",
+        min(trace.work.bytes["HtoD"], trace.work.bytes["DtoH"]) >= least_bytes,
+        True,
+    )
+    return f"{by_name(trace)}, {trace.work.bytes}"
+
+
 def demo() -> str:
-    trace = traced([gputrace(), "demo", "--workload"])
+    trace = in_every_mode([gputrace(), "demo", "--workload"])
     same("kernels", by_name(trace), {"saxpy": 160, "newton_sqrt": 20})
     same("bytes", trace.work.bytes, {"HtoD": 20 << 24, "DtoH": 20 << 24, "memset": 22 << 24})
     return complete(trace)
@@ -119,6 +209,19 @@ COUNTING: dict[str, Check] = {
     "whole-graphs": whole_graphs,
     "own-profiler": own_profiler,
     "cudarc": demo,
+    "cudart-11": partial(old_runtime, 11),
+    "cudart-12": partial(old_runtime, 12),
+    "openacc": lambda: against_nsys(openacc(), "double", 5, 400_000),
+    "numba": lambda: against_nsys(framework("numba", "numba"), "halve", 6, 1 << 18),
+    "hazards": hazards,
 }
 # These need it to themselves.
-TIMING: dict[str, Check] = {"threads": threads, "truth": truth}
+TIMING: dict[str, Check] = {
+    "managed": managed,
+    "managed-variable": partial(managed, "-DVARIABLE"),
+    "threads": partial(threads, "vendor"),
+    "events-threads": partial(threads, "events"),
+    "truth": truth,
+    "events-truth": events_truth,
+    "events-total": events_total,
+}

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,6 +96,47 @@ def compiled(name: str, *flags: str) -> str:
         return _compiled(name, flags)
 
 
+def on_runtime(major: int) -> list[str]:
+    """The command for a program on the libcudart that the variable CUDART_<major> names."""
+    if not (runtime := os.environ.get(f"CUDART_{major}")):
+        raise Unavailable(f"CUDART_{major} does not name a libcudart")
+    folder, library = fresh_folder(), Path(runtime).absolute()
+    run([tool("nvcc"), "-arch=native", "-fatbin", PROGRAMS / "increment.cu", "-o", folder / "image"])
+    run(
+        [
+            tool("cc"),
+            PROGRAMS / "any_runtime.c",
+            library,
+            f"-Wl,-rpath={library.parent}",
+            "-o",
+            folder / "app",
+        ]
+    )
+    return [str(folder / "app"), str(folder / "image")]
+
+
+def openacc() -> list[str]:
+    """The command for openacc.f90. OPENACC_PROGRAM names one that was built elsewhere."""
+    if program := os.environ.get("OPENACC_PROGRAM"):
+        return [program]
+    program = str(fresh_folder() / "openacc")
+    try:
+        run(
+            [
+                tool("gfortran"),
+                "-O2",
+                "-fopenacc",
+                "-foffload=nvptx-none",
+                PROGRAMS / "openacc.f90",
+                "-o",
+                program,
+            ]
+        )
+    except RuntimeError as failure:
+        raise Unavailable(f"gfortran cannot offload: {failure}") from failure
+    return [program]
+
+
 def framework(workload: str, module: str) -> list[str]:
     """The command for a workload of frameworks.py, which needs `module`."""
     python = os.environ.get("PYTHON", sys.executable)
@@ -123,6 +165,17 @@ class Traced:
         return json.loads(run([gputrace(), "report", *self.files, "--format=json", "--by=op"]).stdout)
 
     @property
+    def outside_graphs(self) -> Counter[str]:
+        """Launches by name and bytes by direction."""
+        amounts: Counter[str] = Counter()
+        for op in self.report["operations"]:
+            if op["kind"] in ("kernel", "copy", "memset") and not (
+                op["in_graph"] or op["captured"] or op["result"]
+            ):
+                amounts[op["name"]] += 1 if op["kind"] == "kernel" else op["bytes"]
+        return amounts
+
+    @property
     def work(self) -> Work:
         kernels = self.report["kernels"]
         return Work(
@@ -136,6 +189,15 @@ def traced(command: Sequence[str], *options: str) -> Traced:
     trace = fresh_folder() / "run.gtrace"
     done = run([gputrace(), "-o", trace, *options, "--", *command])
     return Traced(done.stdout, done.stderr, [trace])
+
+
+def preloaded(command: Sequence[str], timer: str = "auto") -> Traced:
+    """Traces with the library alone."""
+    folder = fresh_folder()
+    library = run([gputrace(), "lib"]).stdout.strip()
+    options = {"LD_PRELOAD": library, "GPUTRACE_OUTPUT": f"{folder}/run.gtrace", "GPUTRACE_TIMER": timer}
+    done = run(command, options)
+    return Traced(done.stdout, done.stderr, sorted(folder.iterdir()))
 
 
 def nsys_prefix(folder: Path) -> list[str]:

@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 pub const GPUTRACE: &str = env!("CARGO_BIN_EXE_gputrace");
 /// The clients, by the way that they reach the driver.
 pub const ROUTES: [&str; 3] = ["linked", "dlsym", "proc"];
+/// The stand-in drivers. Only the newest comes with a libcupti.
+pub const VERSIONS: [&str; 3] = ["11020", "12000", "13000"];
 
 pub struct Sandbox(tempfile::TempDir);
 
@@ -26,6 +28,9 @@ pub struct Outcome {
 }
 
 pub trait Finish {
+    /// Uses the driver of another of the [`VERSIONS`].
+    fn on(&mut self, version: &str) -> &mut Self;
+
     fn finish(&mut self) -> Outcome;
 
     /// Finishes, which must succeed.
@@ -40,6 +45,11 @@ pub trait Finish {
 }
 
 impl Finish for Command {
+    fn on(&mut self, version: &str) -> &mut Self {
+        let cupti = built(if version == "13000" { "cupti" } else { version });
+        self.env("LD_LIBRARY_PATH", built(version)).env("GPUTRACE_CUPTI", cupti)
+    }
+
     fn finish(&mut self) -> Outcome {
         self.output().unwrap().into()
     }
@@ -95,6 +105,14 @@ impl Sandbox {
     pub fn gputrace(&self, line: &str) -> Command {
         let mut command = self.command(GPUTRACE);
         command.args(line.split_whitespace());
+        command
+    }
+
+    /// The words of `line`, with the library preloaded and no launcher.
+    pub fn preloaded(&self, line: &str) -> Command {
+        let mut words = line.split_whitespace();
+        let mut command = self.command(words.next().unwrap());
+        command.args(words).env("LD_PRELOAD", self.gputrace("lib").ok().stdout.trim());
         command
     }
 

@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 /// Each output, and how to make it.
 const BUILDS: &[(&str, &str)] = &[
     ("13000/libcuda.so.1", "cuda.c -DVERSION=13000 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
+    ("12000/libcuda.so.1", "cuda.c -DVERSION=12000 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
+    ("11020/libcuda.so.1", "cuda.c -DVERSION=11020 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
     ("cupti/libcupti.so.13", "cupti.c -shared -Wl,-Bsymbolic 13000/libcuda.so.1"),
     ("cupti-copy/libcupti.so.13", "cupti.c -shared -Wl,-Bsymbolic 13000/libcuda.so.1"),
     ("linked", "client.c -DLINKED 13000/libcuda.so.1"),

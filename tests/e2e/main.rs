@@ -4,6 +4,8 @@ mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
 mod launching;
+mod old_hosts;
+mod preloading;
 mod recording;
 mod reporting;
 mod surviving;

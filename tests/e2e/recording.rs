@@ -25,7 +25,7 @@ fn a_launch_is_recorded_in_full_and_on_one_clock() {
     let sandbox = Sandbox::new();
     sandbox.trace("proc launch work 1 5000000 sync");
     let report = sandbox.report("run.gtrace --by op");
-    let [_, launch, sync] = report.rows("operations") else { panic!("{report:?}") };
+    let [.., launch, sync] = report.rows("operations") else { panic!("{report:?}") };
     let fields = ["api", "name", "grid", "block", "shared_bytes", "device", "stream", "result", "gpu_ns"];
     assert_eq!(
         json!(fields.map(|field| &launch[field])),
@@ -128,6 +128,7 @@ fn the_programs_own_profiler_gets_cupti() {
         let report = sandbox.report("proc.gtrace");
         assert_eq!(report.kernels("count"), "after=1 before=1");
         assert_has(&report.kernels("total_ns"), "before=1000");
+        assert_eq!(report.completeness(), [2, 2, 0, 0]);
         assert_has(&report.notes(), "a profiler of its own");
     }
 }

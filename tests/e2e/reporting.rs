@@ -26,8 +26,8 @@ fn the_summary_fits_the_terminal() {
 fn every_view_has_the_same_rows_in_every_format() {
     let sandbox = Sandbox::new();
     sandbox.trace("proc launch a 2 10 launch b 1 10 copies sync");
-    let views = [("kernel", "kernels", 2), ("transfer", "transfers", 4), ("api", "apis", 10)];
-    for (view, list, rows) in views.into_iter().chain([("op", "operations", 15), ("process", "processes", 1)])
+    let views = [("kernel", "kernels", 2), ("transfer", "transfers", 4), ("api", "apis", 12)];
+    for (view, list, rows) in views.into_iter().chain([("op", "operations", 18), ("process", "processes", 1)])
     {
         assert_eq!(sandbox.report(&format!("run.gtrace --by {view}")).rows(list).len(), rows, "{view}");
         for format in ["table", "csv"] {

@@ -110,6 +110,20 @@ def cupy():
     return [float((x @ x + step).sum()) for step in range(10)]
 
 
+def numba():
+    import numpy
+    from numba import cuda
+
+    @cuda.jit
+    def halve(x):
+        x[cuda.grid(1)] /= 2
+
+    x = cuda.to_device(numpy.full(1 << 16, 64, numpy.float32))
+    for _ in range(6):
+        halve[256, 256](x)
+    return float(x.copy_to_host().sum())
+
+
 def own_profiler():
     """How many of ten kernels torch.profiler sees."""
     import torch

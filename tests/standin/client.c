@@ -24,7 +24,8 @@ typedef uint64_t U;
   F(cuStreamBeginCapture, _v2, (U, int)) F(cuStreamEndCapture, , (U, U*)) F(cuGraphLaunch, , (U, U)) \
   F(cuMemAlloc, _v2, (U*, U)) F(cuMemAllocHost, _v2, (U*, U)) F(cuMemFree, _v2, (U))                 \
   F(cuMemcpy, , (U, U, U)) F(cuMemcpyAsync, , (U, U, U, U)) F(cuMemcpyHtoD, _v2, (U, U, U))          \
-  F(cuMemsetD32Async, , (U, unsigned, U, U))
+  F(cuMemsetD32Async, , (U, unsigned, U, U)) F(cuMemAllocManaged, , (U*, U, unsigned))               \
+  F(cuMemPrefetchAsync, , (U, U, int, U))
 
 #define FIELD(name, suffix, parameters) int(*name) parameters;
 static struct {
@@ -77,6 +78,21 @@ static void copies(void) {
   cu.cuMemcpyAsync(b, a, 500, stream);
   cu.cuMemsetD32Async(b, 0, 100, stream);
   cu.cuMemFree(b), cu.cuMemAlloc(&b, 1 << 20);
+}
+
+static void managed(void) {
+  U address;
+  cu.cuMemAllocManaged(&address, 4 << 20, 1), cu.cuMemPrefetchAsync(address, 1 << 20, 0, stream);
+}
+
+// Launches a library's kernel by both of its handles, which needs CUDA 12.
+static void library(void) {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  int (*get_kernel)(U*, U, const char*) = dlsym(driver, "cuLibraryGetKernel");
+  int (*get_function)(U*, U) = dlsym(driver, "cuKernelGetFunction");
+  U library, kernel, function;
+  cu.cuModuleLoadData(&library, ""), get_kernel(&kernel, library, "from_library"), get_function(&function, kernel);
+  launch(kernel, 32, 10), launch(function, 32, 10);
 }
 
 // Captures two kernels for `pause_ms`, and replays them.
@@ -164,6 +180,8 @@ int main(int count, char** words) {
     } else if (IS("reset")) cu.cuDevicePrimaryCtxReset(0), cu.cuDevicePrimaryCtxRetain(&(U){0}, 0);
     else if (IS("release")) cu.cuDevicePrimaryCtxRelease(0);
     else if (IS("copies")) copies();
+    else if (IS("managed")) managed();
+    else if (IS("library")) library();
     else if (IS("fail")) printf("failed with %d\n", launch(kernel("too_wide"), 4096, 1000));
     else if (IS("sync")) cu.cuCtxSynchronize();
     else if (IS("count")) count_launches(*words++);

@@ -12,8 +12,8 @@
 
 enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600 };
 enum { PAGEABLE, PINNED, DEVICE, MANAGED };
-// The time that the GPU spends on an event, on either side of its time stamp.
-enum { EVENT_HALF = 1000 };
+// The GPU spends as long on an event, half on either side of its time stamp, as on starting work.
+enum { EVENT_HALF = 1000, STARTING = 2 * EVENT_HALF };
 
 typedef struct {
   int count;
@@ -35,6 +35,7 @@ static const Observer* _Atomic observer;
 static _Atomic uint32_t correlations, stream_ids = 10, captures;
 static _Atomic uint64_t all_free_at, allocated;
 static _Atomic int life = 1, references;
+static int launches_slowly;
 static Stream legacy = {.id = 1};
 static __thread Stream per_thread;
 static __thread int capture_mode;
@@ -85,11 +86,14 @@ static void show(Work work, Stream* stream, uint32_t correlation, uint64_t start
 static int submit(void* handle, uint32_t correlation, Work work) {
   Stream* stream = stream_of(handle);
   if (stream->capture) stream->capture->nodes[stream->capture->count++] = work;
-  else show(work, stream, correlation, book(stream, work.end));
+  else show(work, stream, correlation, book(stream, STARTING + work.end) + STARTING);
   return 0;
 }
 
-int cuInit(unsigned flags) { return getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : 0; }
+int cuInit(unsigned flags) {
+  launches_slowly = getenv("STANDIN_SLOW_LAUNCH") != 0;
+  return getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : 0;
+}
 int cuDriverGetVersion(int* version) { return *version = VERSION, 0; }
 int cuDeviceGetName(char* name, int size, int device) { return snprintf(name, size, "Stand-in GPU"), 0; }
 int cuDeviceGetUuid(char* uuid, int device) { return memset(uuid, 7, 16), 0; }
@@ -125,7 +129,7 @@ int cuGraphLaunch(Graph* graph, void* handle) {
   uint32_t correlation = begin_call();
   uint64_t total = 0;
   for (int i = 0; i < graph->count; i++) total += graph->nodes[i].end;
-  uint64_t start = book(stream_of(handle), total);
+  uint64_t start = book(stream_of(handle), STARTING + total) + STARTING;
   show((Work){GRAPH, .end = total}, stream_of(handle), correlation, start);
   for (int i = 0; i < graph->count; start += graph->nodes[i++].end) {
     Work node = graph->nodes[i];
@@ -164,6 +168,7 @@ int cuModuleGetFunction(const char*** function, const char** module, const char*
 int cuLaunchKernel(const char** function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, void* stream, uint64_t** arguments, void* extra) {
   uint32_t correlation = begin_call();
+  if (launches_slowly) sleep_until(clock_ns(CLOCK_MONOTONIC) + 5000000);
   if (bx > 1024) return INVALID_VALUE;
   return submit(stream, correlation, (Work){KERNEL, .grid = gx, .end = *arguments[0], .name = *function});
 }
@@ -198,6 +203,9 @@ int cuMemcpyHtoD_v2(uint64_t to, uint64_t from, size_t bytes) { return cuMemcpy(
 int cuMemsetD32Async(uint64_t to, unsigned value, size_t count, void* stream) {
   return submit(stream, begin_call(), (Work){MEMSET, .end = count * 4, .bytes = count * 4});
 }
+int cuMemPrefetchAsync(uint64_t address, size_t bytes, int device, void* handle) {
+  return submit(handle, 0, (Work){MIGRATION, .direction = 1, .end = bytes, .bytes = bytes});
+}
 
 #if VERSION >= 11030
 int cuGetProcAddress(const char* name, void** function, int version, uint64_t flags) {
@@ -215,8 +223,15 @@ int cuGetProcAddress(const char* name, void** function, int version, uint64_t fl
 }
 #endif
 #if VERSION >= 12000
+int cuLibraryGetKernel(const char*** kernel, const char** library, const char* name) {
+  return cuModuleGetFunction(kernel, library, name);
+}
+int cuKernelGetFunction(const char*** function, const char** kernel) {
+  return *function = memcpy(malloc(sizeof *kernel), kernel, sizeof *kernel), 0;
+}
 int cuStreamGetId(void* stream, uint64_t* id) { return *id = stream_of(stream)->id, 0; }
 #endif
 #if VERSION >= 12030
+int cuKernelGetName(const char** name, const char** kernel) { return INVALID_HANDLE; }
 int cuFuncGetName(const char** name, const char** function) { return *name = *function, 0; }
 #endif

@@ -55,6 +55,9 @@ static void fill(uint8_t* record, const Work* work) {
     AT(const char*, record, 104) = work->name;
   } else if (work->kind == GRAPH) {
     AT(uint32_t, record, 4) = work->correlation;
+  } else if (work->kind == MIGRATION) {
+    AT(uint32_t, record, 4) = work->direction;
+    AT(uint64_t, record, 8) = work->bytes;
   } else {
     record[4] = work->direction;
     AT(uint64_t, record, 8) = work->bytes;
@@ -97,6 +100,7 @@ int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {
 }
 int cuptiEnableCallback(uint32_t enable, void* subscriber, uint32_t domain, uint32_t id) { return 0; }
 int cuptiActivityRegisterCallbacks(void* asks, void* returns) { return request = asks, complete = returns, 0; }
+int cuptiActivityConfigureUnifiedMemoryCounter(void* counters, uint32_t count) { return 0; }
 int cuptiActivityEnable(uint32_t kind) { return enabled[kind] = 1, 0; }
 int cuptiActivityDisable(uint32_t kind) { return enabled[kind] = 0, 0; }
 int cuptiActivityFlushAll(uint32_t forced) {

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <time.h>
 
-enum { COPY = 1, MEMSET = 2, KERNEL = 10, GRAPH = 51 };
+enum { COPY = 1, MEMSET = 2, KERNEL = 10, MIGRATION = 25, GRAPH = 51 };
 
 // One piece of work. Times are on CLOCK_MONOTONIC, and may lie ahead.
 typedef struct {

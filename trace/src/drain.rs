@@ -27,6 +27,10 @@ const PATIENCE: Nanos = Nanos(500_000_000);
 const BATCH_CHUNKS: u64 = 64;
 /// How often to look for new and dead processes.
 const CENSUS: Nanos = Nanos(10_000_000);
+/// How old a run must be before [`sweep`] recovers it. Its user may be about to.
+const GRACE: Duration = Duration::from_secs(60);
+/// How long rings are kept whose trace is gone. It may only have been moved.
+const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Drains one ring.
 pub struct RingDrain {
@@ -130,7 +134,9 @@ impl RingDrain {
 fn context_key(record: &Record) -> Option<(u32, u32)> {
     match record {
         Record::Device(device) => Some((record.kind(), device.id.0)),
-        Record::Process(_) | Record::Timing(_) | Record::Clock(_) => Some((record.kind(), 0)),
+        Record::Process(_) | Record::Timing(_) | Record::Clock(_) | Record::Managed(_) => {
+            Some((record.kind(), 0))
+        }
         _ => None,
     }
 }
@@ -209,6 +215,20 @@ pub fn recover(path: &Path) -> io::Result<usize> {
     folders.take_unrecorded();
     folders.remove_if_done();
     Ok(recovered)
+}
+
+/// Recovers the runs whose rings nobody came for, so that they do not fill shared memory.
+pub fn sweep(bases: &[PathBuf]) {
+    for folders in bases.iter().flat_map(|base| RunFolders::all_in(base)) {
+        let Some((trace, age)) = folders.trace().filter(|&(_, age)| age >= GRACE) else { continue };
+        if folders_of(&trace).is_some_and(|found| found.run == folders.run) {
+            let _ = recover(&trace);
+        } else if age >= ABANDONED && !folders.is_attended() {
+            let dead = folders.rings().filter(|ring| RingFile::open(ring).is_ok_and(|ring| ring.inherit()));
+            dead.for_each(|ring| drop(std::fs::remove_file(ring)));
+            folders.remove_if_done();
+        }
+    }
 }
 
 fn folders_of(path: &Path) -> Option<RunFolders> {

@@ -13,8 +13,18 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const PREFIX: &str = "gputrace-run-";
+const POINTER: &str = "trace";
+
+/// Where run folders go, best first.
+pub fn bases() -> Vec<PathBuf> {
+    let mut bases = vec!["/dev/shm".into(), std::env::temp_dir(), "/tmp".into()];
+    bases.retain(|base| base.is_absolute() && !base.as_os_str().as_bytes().contains(&b':'));
+    bases.dedup();
+    bases
+}
 
 /// The folders of one run, best first.
 #[derive(Debug)]
@@ -26,9 +36,28 @@ pub struct RunFolders {
 impl RunFolders {
     /// Makes the folders of `run`.
     pub fn create(run: Key) -> io::Result<Self> {
-        let mut bases = vec!["/dev/shm".into(), std::env::temp_dir(), "/tmp".into()];
-        bases.retain(|base| base.is_absolute() && !base.as_os_str().as_bytes().contains(&b':'));
-        Self::create_in(&bases, run)
+        Self::create_in(&bases(), run)
+    }
+
+    /// This user's run folders in `base`, each by itself.
+    pub(crate) fn all_in(base: &Path) -> impl Iterator<Item = Self> + use<> {
+        let entries = fs::read_dir(base).into_iter().flatten().flatten();
+        let named = entries.filter(|entry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes()));
+        named.filter_map(|entry| Self::find(entry.path().as_os_str()))
+    }
+
+    /// Leaves word of where the run's trace is, for whoever finds its rings dead.
+    pub fn point_to(&self, trace: &Path) {
+        for path in &self.paths {
+            let _ = std::os::unix::fs::symlink(trace, path.join(POINTER));
+        }
+    }
+
+    /// What [`RunFolders::point_to`] was told, and how long ago.
+    pub(crate) fn trace(&self) -> Option<(PathBuf, Duration)> {
+        let pointer = self.paths.first()?.join(POINTER);
+        let age = fs::symlink_metadata(&pointer).ok()?.modified().ok()?.elapsed().ok()?;
+        Some((fs::read_link(pointer).ok()?, age))
     }
 
     /// Makes the folders of `run` in the first two of `bases` that allow it.
@@ -147,6 +176,7 @@ impl RunFolders {
             let _ = fs::remove_file(draft);
         }
         for path in &self.paths {
+            let _ = fs::remove_file(path.join(POINTER));
             let _ = fs::remove_dir(path);
         }
     }

@@ -121,6 +121,9 @@ impl Output {
 
     /// Starts a trace at `path` if that name is free, else at the first free numbered one.
     pub fn create(path: &Path, run: Key) -> io::Result<Self> {
+        if path.is_dir() {
+            return Err(rustix::io::Errno::ISDIR.into());
+        }
         let mut candidate = path.to_owned();
         for number in 2.. {
             match options().create_new(true).open(&candidate) {

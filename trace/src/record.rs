@@ -12,6 +12,7 @@ enums! {
     TimerKind {
         Off = 1 "off",
         Vendor = 2 "vendor",
+        Events = 3 "events",
     }
     /// What a transfer did.
     Direction {
@@ -53,6 +54,10 @@ enums! {
         Transfer = 2 "transfer",
         /// A graph replay, timed as one.
         Graph = 3 "graph",
+        /// All the work of one call, whatever it was, timed from outside. Its start is on the host's clock.
+        Call = 4 "call",
+        /// Managed memory that the driver moved. It belongs to no call.
+        Migration = 5 "migration",
     }
     /// What a note is about.
     Topic {
@@ -239,5 +244,17 @@ records! {
         from: Space,
         to: Space,
         bytes: Bytes,
+        /// The timer's own bias, which has been taken off `duration`.
+        correction: Nanos,
+    }
+    /// A request to move managed memory. The moves themselves are spans.
+    Prefetch = 18 {
+        call: Call,
+        bytes: Bytes,
+    }
+    /// The process uses managed memory.
+    Managed = 19 {
+        /// All its migrations so far have spans.
+        counted: bool,
     }
 }

@@ -59,6 +59,7 @@ choices! {
         #[default]
         Auto = "auto",
         Vendor = "vendor",
+        Events = "events",
         Off = "off",
     }
     /// How graph replays are timed.

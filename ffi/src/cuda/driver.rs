@@ -3,7 +3,8 @@
 //! These methods are safe because a handle cannot be made up: it is one that the program is
 //! passing to the driver itself, in the call being traced.
 
-use super::{Array, ArrayShape, Context, Function, Stream};
+use super::events::EventFunctions;
+use super::{Array, ArrayShape, Context, Function, GreenContext, Stream};
 use crate::loader::Library;
 use crate::{c_bytes, fetch, functions};
 use std::ffi::{c_char, c_void};
@@ -19,6 +20,7 @@ functions!(Functions {
     fn cuDevicePrimaryCtxRetain(context: *mut Context, device: u32);
     fn cuDevicePrimaryCtxRelease_v2(device: u32);
     fn cuCtxGetCurrent(context: *mut Context);
+    fn cuCtxFromGreenCtx(context: *mut Context, green: GreenContext);
     fn cuCtxGetDevice(device: *mut u32);
     fn cuStreamIsCapturing(stream: Stream, status: *mut u32);
     fn cuStreamGetId(stream: Stream, id: *mut u64);
@@ -30,7 +32,10 @@ functions!(Functions {
 });
 
 /// One loaded copy of the driver.
-pub struct Driver(Functions);
+pub struct Driver {
+    queries: Functions,
+    pub events: EventFunctions,
+}
 
 /// What the driver says of a device. A part that it does not give is empty or 0.
 pub struct DeviceInfo {
@@ -50,26 +55,28 @@ pub struct PointerInfo {
 
 impl Driver {
     pub fn new(library: &Library) -> Self {
-        Self(Functions::load(library))
+        Self { queries: Functions::load(library), events: EventFunctions::load(library) }
     }
 
     /// The newest CUDA that the driver supports, such as 13000.
     pub fn version(&self) -> Option<u32> {
         // SAFETY: the pointer is to a live value of the right type.
-        fetch(|out| unsafe { self.0.cuDriverGetVersion(out) }).ok()
+        fetch(|out| unsafe { self.queries.cuDriverGetVersion(out) }).ok()
     }
 
     pub fn device_info(&self, device: u32) -> DeviceInfo {
         let mut name = [0; 256];
         // SAFETY: each pointer is to a live value of the right type and size.
         let (capability, uuid, memory) = unsafe {
-            let _ = self.0.cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, device);
+            let _ = self.queries.cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, device);
             (
-                [75, 76].map(|part| fetch(|out| self.0.cuDeviceGetAttribute(out, part, device))),
+                [75, 76].map(|part| fetch(|out| self.queries.cuDeviceGetAttribute(out, part, device))),
                 fetch(|out| {
-                    self.0.cuDeviceGetUuid_v2(out, device).or_else(|_| self.0.cuDeviceGetUuid(out, device))
+                    self.queries
+                        .cuDeviceGetUuid_v2(out, device)
+                        .or_else(|_| self.queries.cuDeviceGetUuid(out, device))
                 }),
-                fetch(|out| self.0.cuDeviceTotalMem_v2(out, device)),
+                fetch(|out| self.queries.cuDeviceTotalMem_v2(out, device)),
             )
         };
         DeviceInfo {
@@ -86,53 +93,67 @@ impl Driver {
 
     pub fn is_primary_active(&self, device: u32) -> bool {
         // SAFETY: both pointers are to live values of the right type.
-        fetch(|active| unsafe { self.0.cuDevicePrimaryCtxGetState(device, &mut 0, active) })
+        fetch(|active| unsafe { self.queries.cuDevicePrimaryCtxGetState(device, &mut 0, active) })
             .is_ok_and(|it| it != 0)
     }
 
     /// The device's primary context, if it is active. This never creates one.
     pub fn primary_context(&self, device: u32) -> Option<Context> {
-        if !self.is_primary_active(device) || self.0.cuDevicePrimaryCtxRelease_v2.is_none() {
+        if !self.is_primary_active(device) || self.queries.cuDevicePrimaryCtxRelease_v2.is_none() {
             return None;
         }
         // SAFETY: the pointer is to a live value, and the release undoes our own retain.
         unsafe {
-            let context = fetch(|out| self.0.cuDevicePrimaryCtxRetain(out, device)).ok()?;
-            self.0.cuDevicePrimaryCtxRelease_v2(device).ok().map(|()| context)
+            let context = fetch(|out| self.queries.cuDevicePrimaryCtxRetain(out, device)).ok()?;
+            self.queries.cuDevicePrimaryCtxRelease_v2(device).ok().map(|()| context)
         }
+    }
+
+    pub fn context_of_green(&self, green: GreenContext) -> Option<Context> {
+        // SAFETY: the handle is the program's, and the pointer is to a live value.
+        fetch(|out| unsafe { self.queries.cuCtxFromGreenCtx(out, green) }).ok()
+    }
+
+    #[inline]
+    pub fn knows_stream_ids(&self) -> bool {
+        self.queries.cuStreamGetId.is_some()
+    }
+
+    pub fn knows_kernel_names(&self) -> bool {
+        self.queries.cuFuncGetName.is_some() && self.queries.cuKernelGetName.is_some()
     }
 
     #[inline]
     pub fn current_context(&self) -> Option<Context> {
         // SAFETY: the pointer is to a live value of the right type.
-        fetch(|out| unsafe { self.0.cuCtxGetCurrent(out) }).ok().filter(|context| context.0 != 0)
+        fetch(|out| unsafe { self.queries.cuCtxGetCurrent(out) }).ok().filter(|context| context.0 != 0)
     }
 
     #[inline]
     pub fn current_device(&self) -> Option<u32> {
         // SAFETY: the pointer is to a live value of the right type.
-        fetch(|out| unsafe { self.0.cuCtxGetDevice(out) }).ok()
+        fetch(|out| unsafe { self.queries.cuCtxGetDevice(out) }).ok()
     }
 
     /// `None` if the driver rejects the stream.
     #[inline]
     pub fn is_capturing(&self, stream: Stream) -> Option<bool> {
         // SAFETY: the stream is the program's, and the pointer is to a live value.
-        fetch(|out| unsafe { self.0.cuStreamIsCapturing(stream, out) }).ok().map(|status| status != 0)
+        fetch(|out| unsafe { self.queries.cuStreamIsCapturing(stream, out) }).ok().map(|status| status != 0)
     }
 
     /// Needs CUDA 12.0. Not for a capturing stream, whose capture it may invalidate.
     #[inline]
     pub fn stream_id(&self, stream: Stream) -> Option<u64> {
         // SAFETY: the stream is the program's, and the pointer is to a live value.
-        fetch(|out| unsafe { self.0.cuStreamGetId(stream, out) }).ok()
+        fetch(|out| unsafe { self.queries.cuStreamGetId(stream, out) }).ok()
     }
 
     /// Needs CUDA 12.8. Not for a capturing stream, whose capture it may invalidate.
     #[inline]
     pub fn stream_device(&self, stream: Stream) -> Option<u32> {
         // SAFETY: the stream is the program's, and the pointer is to a live value.
-        fetch(|out| unsafe { self.0.cuStreamGetDevice(stream, out) }).ok()
+        fetch(|out| unsafe { self.queries.cuStreamGetDevice(stream, out) }).ok()
     }
 
     /// The mangled name of a `CUkernel` or a `CUfunction`: a launch takes either. Needs CUDA 12.3.
@@ -144,7 +165,9 @@ impl Driver {
         // handle. The name lives as long as the module, and is copied at once.
         unsafe {
             let name = fetch(|out| {
-                self.0.cuKernelGetName(out, function).or_else(|_| self.0.cuFuncGetName(out, function))
+                self.queries
+                    .cuKernelGetName(out, function)
+                    .or_else(|_| self.queries.cuFuncGetName(out, function))
             });
             name.ok().map(|name| c_bytes(name).to_vec())
         }
@@ -155,13 +178,15 @@ impl Driver {
         let mut values = [0u32; 3];
         let outs = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
         // SAFETY: each of the three attributes is at most 32 bits wide. `pointer` is only looked up.
-        unsafe { self.0.cuPointerGetAttributes(3, TYPE_MANAGED_DEVICE.as_ptr(), outs.as_ptr(), pointer) }
-            .ok()?;
+        unsafe {
+            self.queries.cuPointerGetAttributes(3, TYPE_MANAGED_DEVICE.as_ptr(), outs.as_ptr(), pointer)
+        }
+        .ok()?;
         Some(PointerInfo { kind: values[0], managed: values[1] != 0, device: values[2] })
     }
 
     pub fn array_shape(&self, array: Array) -> Option<ArrayShape> {
         // SAFETY: the array is the program's, and the pointer is to a live value.
-        fetch(|out| unsafe { self.0.cuArray3DGetDescriptor_v2(out, array) }).ok()
+        fetch(|out| unsafe { self.queries.cuArray3DGetDescriptor_v2(out, array) }).ok()
     }
 }

@@ -1,6 +1,7 @@
 //! The CUDA driver API.
 
 mod driver;
+pub mod events;
 mod types;
 
 pub use driver::{DeviceInfo, Driver, PointerInfo};

@@ -15,7 +15,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Array, Context, Function, Stream);
+handles!(Array, Context, Function, GreenContext, Stream);
 
 impl Stream {
     pub const LEGACY: Self = Self(1);

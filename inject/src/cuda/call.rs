@@ -1,20 +1,20 @@
 //! One driver call as the recording path sees it: where it goes, and which records it makes.
 
-use super::arguments::{Accepted, List};
+use super::arguments::{Accepted, List, Name, Out};
+use super::contexts::{Changing, Lifetime};
 use super::copies::Copies;
-use super::memory::Change;
+use super::memory::{Allocation, Change, Prefetch};
+use super::place::{introduce, kernel_name, locate};
 use super::{driver_of, timers};
 use crate::interpose::{Hook, Route};
+use crate::options::Options;
 use crate::recording::{Intercepted, Site, record};
 use crate::thread::{self, Thread};
-use crate::timer::Submission;
-use gputrace_ffi::cuda::{Context, Driver, ERROR_NO_DEVICE, Function, LaunchParams, Stream};
-use gputrace_trace::record::{
-    Call, Device, Dim, Launch, Memory, MemoryAction, Other, Replay, Topic, Transfer, Wait,
-};
+use crate::timer::{Events, Shape, Submission};
+use gputrace_ffi::cuda::{Driver, ERROR_NO_DEVICE, Function, LaunchParams, Stream};
+use gputrace_trace::record::{self, Call, Dim, Launch, Other, Replay, Space, Topic, Transfer, Wait};
 use gputrace_trace::ring::Loss;
-use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Bytes, DeviceId, Handle, StreamId};
+use gputrace_trace::units::{DeviceId, Handle};
 
 pub struct Kernel {
     pub function: Function,
@@ -33,27 +33,40 @@ pub enum Request<'a> {
     /// With no stream it is a synchronous copy, on the default stream.
     Copy(Copies, Option<Stream>),
     Memory(Change<'a>, Option<Stream>),
+    Prefetch(Prefetch, Stream),
     Wait(Option<Stream>),
     /// It frees kernel handles for reuse.
     Unload,
-    EndContext(Context),
-    /// It may end the primary context of this device.
-    EndPrimary(u32),
+    FindKernel(Out<Function>, Name),
+    /// It gives another handle for this kernel.
+    AliasKernel(Out<Function>, Function),
+    /// It gives the address of a variable, which may be a managed one.
+    FindVariable(Out<u64>),
+    Context(Lifetime),
     Other,
 }
 
 impl Request<'_> {
     fn stream(&self) -> Option<Stream> {
         match self {
-            Self::Launch(Kernel { stream, .. }) | Self::Replay(_, stream) => Some(*stream),
+            Self::Launch(Kernel { stream, .. }) | Self::Replay(_, stream) | Self::Prefetch(_, stream) => {
+                Some(*stream)
+            }
             Self::Copy(_, stream) => Some(stream.unwrap_or_default()),
             Self::Memory(_, stream) | Self::Wait(stream) => *stream,
             _ => None,
         }
     }
 
-    fn is_gpu_work(&self) -> bool {
-        matches!(self, Self::Launch(_) | Self::LaunchOnDevices(..) | Self::Replay(..) | Self::Copy(..))
+    /// `None` if the call gives the GPU nothing to time.
+    fn shape(&self) -> Option<Shape> {
+        match self {
+            Self::Launch(_) if !Options::get().launches_block => Some(Shape::HandedOverAtReturn),
+            Self::Launch(_) | Self::LaunchOnDevices(..) | Self::Replay(..) | Self::Copy(..) => {
+                Some(Shape::MayRunDuringCall)
+            }
+            _ => None,
+        }
     }
 }
 
@@ -67,7 +80,7 @@ pub fn intercept(
 ) -> u32 {
     // A weak reference finds our export even where there is no driver.
     let Some((real, route)) = hook.target(route) else { return ERROR_NO_DEVICE };
-    let call = DriverCall { hook, real, route, per_thread, request, ending: None };
+    let call = DriverCall { hook, real, route, per_thread, request, changing: None };
     record(call, &mut || forward(real))
 }
 
@@ -77,46 +90,7 @@ struct DriverCall<'a> {
     route: &'a Route<Driver>,
     per_thread: bool,
     request: &'a Request<'a>,
-    /// The context that the call may end.
-    ending: Option<Context>,
-}
-
-/// Finds the stream's id and device, without disturbing a capture.
-#[inline]
-fn locate(driver: &Driver, thread: &mut Thread, stream: Option<Stream>) -> Site {
-    // The legacy stream cannot capture. `None` means that the stream is invalid.
-    let capturing =
-        stream.and_then(|it| if it == Stream::LEGACY { Some(false) } else { driver.is_capturing(it) });
-    let live = stream.filter(|_| capturing == Some(false));
-    let device = live.and_then(|stream| driver.stream_device(stream)).or_else(|| driver.current_device());
-    Site {
-        device: device.map_or(DeviceId::UNKNOWN, |device| introduce(driver, thread, device)),
-        stream: StreamId(live.and_then(|stream| driver.stream_id(stream)).unwrap_or(0)),
-        captured: capturing == Some(true),
-        name: TextId::NONE,
-        submission: None,
-    }
-}
-
-/// Sees to it that the trace describes `device`.
-#[inline]
-fn introduce(driver: &Driver, thread: &mut Thread, device: u32) -> DeviceId {
-    let (id, bit) = (DeviceId(device), 1u64.checked_shl(device).unwrap_or(0));
-    if thread.known_devices & bit == 0 {
-        thread.known_devices |= bit;
-        let session = thread.session;
-        if session.is_new_device(id) {
-            let info = driver.device_info(device);
-            let [name, arch, uuid] =
-                [&info.name, info.arch.as_bytes(), info.uuid.as_bytes()].map(|it| session.text(it));
-            session.push(&Device { id, name, arch, uuid, memory: Bytes(info.memory) });
-        }
-    }
-    id
-}
-
-fn kernel_name(driver: &Driver, thread: &mut Thread, function: Function) -> TextId {
-    thread.kernel_name(Handle(function.address()), || driver.kernel_name(function))
+    changing: Option<Changing>,
 }
 
 pub fn dim([x, y, z]: [u32; 3]) -> Dim {
@@ -146,13 +120,20 @@ impl Intercepted for DriverCall<'_> {
         }
         match *self.request {
             Request::Launch(ref kernel) => site.name = kernel_name(driver, thread, kernel.function),
-            Request::EndContext(context) => self.ending = Some(context),
-            Request::EndPrimary(device) => self.ending = driver.primary_context(device),
+            Request::Context(lifetime) => self.changing = Some(lifetime.begin(driver, thread.session)),
+            Request::Memory(Change::Allocate(Allocation { space: Space::Managed, .. }), _)
+            | Request::Prefetch(..) => {
+                thread.session.timers.note_managed_memory(thread.session);
+            }
             _ => {}
         }
-        if self.request.is_gpu_work() && !site.captured {
-            site.submission = Some(Submission);
-        }
+        site.submission = self.request.shape().filter(|_| !site.captured).map(|shape| Submission {
+            library: driver.library(),
+            handle: stream.filter(|_| site.stream.0 != 0).map(|stream| Handle(stream.address())),
+            stream: site.stream,
+            device: site.device,
+            shape,
+        });
         site
     }
 
@@ -168,7 +149,13 @@ impl Intercepted for DriverCall<'_> {
 impl DriverCall<'_> {
     /// False if the call is of no particular kind, and so has no record yet.
     #[inline]
-    fn push_records(&self, driver: &'static Driver, thread: &mut Thread, call: Call, site: &Site) -> bool {
+    fn push_records(
+        &mut self,
+        driver: &'static Driver,
+        thread: &mut Thread,
+        call: Call,
+        site: &Site,
+    ) -> bool {
         let accepted = Accepted::check(call.result);
         match *self.request {
             Request::Launch(Kernel { grid, block, shared, .. }) => {
@@ -213,25 +200,43 @@ impl DriverCall<'_> {
                 thread.recorder.push(&memory, Loss::Other);
             }
             Request::Wait(_) => thread.recorder.push(&Wait { call }, Loss::Other),
-            Request::EndContext(_) | Request::EndPrimary(_) => {
-                let survives =
-                    matches!(*self.request, Request::EndPrimary(device) if driver.is_primary_active(device));
-                let Some(context) = self.ending.filter(|_| call.ran() && !survives) else { return false };
-                thread::forget_kernel_names();
-                let (action, owner) = (MemoryAction::Reset, Handle(context.address()));
-                thread.recorder.push(&Memory { call, action, owner, ..Memory::default() }, Loss::Other);
+            Request::Prefetch(ref sizes, _) => {
+                thread.recorder.push(&record::Prefetch { call, bytes: sizes.bytes(accepted) }, Loss::Other);
             }
-            Request::Unload => {
-                thread::forget_kernel_names();
-                return false;
+            Request::Context(_) => {
+                let ended = self.changing.take().and_then(|it| it.end(driver, thread.session, call));
+                return ended.inspect(|memory| thread.recorder.push(memory, Loss::Other)).is_some();
             }
             Request::Init => {
                 initialized(thread, driver, call.result);
                 return false;
             }
-            Request::Other => return false,
+            _ => {
+                accepted.and_then(|accepted| self.learn(driver, thread, accepted));
+                return false;
+            }
         }
         true
+    }
+
+    /// Notes what a look-up or an unload says about the program's handles.
+    fn learn(&self, driver: &Driver, thread: &Thread, accepted: Accepted) -> Option<()> {
+        let (session, handle) = (thread.session, |function: Function| Handle(function.address()));
+        match *self.request {
+            Request::Unload => thread::forget_kernel_names(),
+            Request::FindKernel(out, name) if !driver.knows_kernel_names() => {
+                session.handles.name_kernel(handle(out.read(accepted)?), name.read(accepted));
+            }
+            Request::AliasKernel(out, kernel) if !driver.knows_kernel_names() => {
+                let name = session.handles.kernel_name(handle(kernel))?;
+                session.handles.name_kernel(handle(out.read(accepted)?), &name);
+            }
+            Request::FindVariable(out) if driver.pointer_info(out.read(accepted)?)?.managed => {
+                session.timers.note_managed_memory(session);
+            }
+            _ => {}
+        }
+        Some(())
     }
 }
 

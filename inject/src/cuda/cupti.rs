@@ -11,7 +11,9 @@ use crate::session::Session;
 use crate::shield::shielded;
 use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
 use gputrace_ffi::Failure;
-use gputrace_ffi::cupti::{Activity, CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, Subscriber, kind};
+use gputrace_ffi::cupti::{
+    Activity, CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, Subscriber, kind, migration,
+};
 use gputrace_ffi::loader::{self, Library};
 use gputrace_trace::record::{Clock, Direction, Space, Span, SpanKind, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
@@ -113,7 +115,7 @@ impl CuptiTimer {
     }
 
     fn disable(&self) {
-        KINDS.into_iter().chain([kind::GRAPH]).for_each(|kind| self.cupti.disable(kind));
+        KINDS.into_iter().chain([kind::GRAPH, kind::MIGRATION]).for_each(|kind| self.cupti.disable(kind));
         self.cupti.unsubscribe(self.subscriber);
     }
 
@@ -179,6 +181,15 @@ impl CuptiTimer {
                 bytes: Bytes(it.bytes),
                 ..timed(SpanKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
             },
+            Activity::Migration(it) => {
+                let (direction, device) = match it.counter {
+                    migration::TO_DEVICE => (Direction::HostToDevice, it.to),
+                    migration::TO_HOST => (Direction::DeviceToHost, it.from),
+                    _ => (Direction::PeerToPeer, it.to),
+                };
+                let span = timed(SpanKind::Migration, 0, it.start, it.end, device, 0);
+                Span { direction, bytes: Bytes(it.bytes), ..span }
+            }
             Activity::Graph(it) => {
                 timed(SpanKind::Graph, it.correlation, it.start, it.end, it.device, it.stream)
             }
@@ -261,7 +272,7 @@ impl Timer for CuptiTimer {
 
     fn begin(&self, _: &Submission) -> Ticket {
         CORRELATION.set(0);
-        Ticket
+        Ticket::default()
     }
 
     fn end(&self, _: Ticket, accepted: bool) -> Correlation {
@@ -270,6 +281,10 @@ impl Timer for CuptiTimer {
 
     fn collect(&self) {
         let _ = self.cupti.flush(false);
+    }
+
+    fn watch_migrations(&self) -> bool {
+        self.cupti.enable_migrations().inspect_err(|why| log::info!("not counting migrations: {why}")).is_ok()
     }
 
     fn finish(&self) {

@@ -1,14 +1,15 @@
 //! The table of recorded driver functions. A row gives the export, its per-thread-stream twin, the
 //! CUDA version from which `cuGetProcAddress` returns it, its arguments, and what it asks for.
 
-use super::arguments::{List, Opaque, Out};
+use super::arguments::{List, Name, Opaque, Out};
 use super::call::{Kernel, Request, intercept};
+use super::contexts::Lifetime;
 use super::copies::{Copies, End};
-use super::memory::{Allocation, Change, Size};
+use super::memory::{Allocation, Change, Prefetch, Size};
 use crate::interpose::{Hook, entry_points, forward};
 use gputrace_ffi::cuda::{
     AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Driver, Function,
-    LaunchConfig, LaunchParams, Stream,
+    GreenContext, LaunchConfig, LaunchParams, Stream,
 };
 use gputrace_trace::record::Space;
 
@@ -175,6 +176,16 @@ hooks! {
     cuMemMap [10020] (address: u64, bytes: u64, offset: u64, handle: u64, flags: u64)
         => Request::Memory(Change::Map { address, bytes, handle }, None);
     cuMemUnmap [10020] (address: u64, bytes: u64) => Request::Memory(Change::Unmap { address, bytes }, None);
+    cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz [8000] (at: u64, n: u64, device: u32, s: Stream)
+        => Request::Prefetch(Prefetch::One(n), s);
+    cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz [12020] (at: u64, n: u64, location: u64, flags: u32, s: Stream)
+        => Request::Prefetch(Prefetch::One(n), s);
+    cuMemPrefetchBatchAsync | cuMemPrefetchBatchAsync_ptsz [13000]
+        (at: Opaque, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        => Request::Prefetch(Prefetch::Batch(sizes, count), s);
+    cuMemDiscardAndPrefetchBatchAsync | cuMemDiscardAndPrefetchBatchAsync_ptsz [13000]
+        (at: Opaque, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        => Request::Prefetch(Prefetch::Batch(sizes, count), s);
 
     cuCtxSynchronize [2000] () => Request::Wait(None);
     cuCtxSynchronize_v2 [13000] (context: Opaque) => Request::Wait(None);
@@ -183,10 +194,18 @@ hooks! {
 
     cuModuleUnload [2000] (module: Opaque) => Request::Unload;
     cuLibraryUnload [12000] (library: Opaque) => Request::Unload;
-    cuCtxDestroy [2000] (context: Context) => Request::EndContext(context);
-    cuCtxDestroy_v2 [4000] (context: Context) => Request::EndContext(context);
-    cuDevicePrimaryCtxReset [7000] (device: u32) => Request::EndPrimary(device);
-    cuDevicePrimaryCtxReset_v2 [11000] (device: u32) => Request::EndPrimary(device);
-    cuDevicePrimaryCtxRelease [7000] (device: u32) => Request::EndPrimary(device);
-    cuDevicePrimaryCtxRelease_v2 [11000] (device: u32) => Request::EndPrimary(device);
+    cuModuleGetFunction [2000] (out: Out<Function>, module: Opaque, name: Name) => Request::FindKernel(out, name);
+    cuLibraryGetKernel [12000] (out: Out<Function>, library: Opaque, name: Name) => Request::FindKernel(out, name);
+    cuKernelGetFunction [12000] (out: Out<Function>, kernel: Function) => Request::AliasKernel(out, kernel);
+    cuModuleGetGlobal_v2 [3020] (out: Out<u64>, size: Opaque, module: Opaque, name: Opaque) => Request::FindVariable(out);
+    cuLibraryGetManaged [12000] (out: Out<u64>, size: Opaque, library: Opaque, name: Opaque) => Request::FindVariable(out);
+
+    cuDevicePrimaryCtxRetain [7000] (out: Opaque, device: u32) => Request::Context(Lifetime::Retain);
+    cuDevicePrimaryCtxRelease [7000] (device: u32) => Request::Context(Lifetime::Release(device));
+    cuDevicePrimaryCtxRelease_v2 [11000] (device: u32) => Request::Context(Lifetime::Release(device));
+    cuDevicePrimaryCtxReset [7000] (device: u32) => Request::Context(Lifetime::Reset(device));
+    cuDevicePrimaryCtxReset_v2 [11000] (device: u32) => Request::Context(Lifetime::Reset(device));
+    cuCtxDestroy [2000] (context: Context) => Request::Context(Lifetime::Destroy(context));
+    cuCtxDestroy_v2 [4000] (context: Context) => Request::Context(Lifetime::Destroy(context));
+    cuGreenCtxDestroy [12040] (green: GreenContext) => Request::Context(Lifetime::DestroyGreen(green));
 }

@@ -1,6 +1,6 @@
 //! Works out what an allocation, a free or a mapping did.
 
-use super::arguments::{Accepted, Out};
+use super::arguments::{Accepted, List, Out};
 use super::copies::volume;
 use gputrace_ffi::cuda::{AllocationProperties, ArrayShape, ArrayShape2D, Driver, memory_type};
 use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
@@ -37,6 +37,24 @@ pub enum Change<'a> {
         address: u64,
         bytes: u64,
     },
+}
+
+/// The sizes of the ranges that one call asks to prefetch.
+pub enum Prefetch {
+    One(u64),
+    Batch(List<u64>, usize),
+}
+
+impl Prefetch {
+    pub fn bytes(&self, accepted: Option<Accepted>) -> Bytes {
+        Bytes(match (self, accepted) {
+            (Self::One(bytes), _) => *bytes,
+            (Self::Batch(sizes, count), Some(accepted)) => {
+                sizes.read(accepted, *count).iter().copied().fold(0, u64::saturating_add)
+            }
+            (Self::Batch(..), None) => 0,
+        })
+    }
 }
 
 impl Size<'_> {

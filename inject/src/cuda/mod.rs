@@ -3,13 +3,16 @@
 
 mod arguments;
 mod call;
+mod contexts;
 mod copies;
 mod cupti;
 mod cupti_search;
+mod events;
 mod hooks;
 mod lookup;
 mod memory;
 mod other_profilers;
+mod place;
 mod timers;
 
 use crate::interpose::{Hook, Route};

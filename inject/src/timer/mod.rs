@@ -1,33 +1,70 @@
 //! Where GPU times come from. A timer writes a `Span` for each piece of work, and gives each call
 //! the correlation id that its spans will carry.
 
+mod events;
+
+pub use events::{Elapsed, EventTimer, Events};
+
 use crate::latest::{Latest, leak};
 use crate::session::Session;
 use crate::{lifecycle, shield};
-use gputrace_trace::record::{TimerKind, Timing};
-use gputrace_trace::units::Correlation;
-use parking_lot::Mutex;
+use gputrace_trace::record::{Managed, TimerKind, Timing};
+use gputrace_trace::units::{Correlation, DeviceId, Handle, StreamId};
+use parking_lot::{Mutex, RwLockReadGuard, RwLockWriteGuard};
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::Duration;
 
-/// How often finished work is collected, which bounds the times that a kill can lose.
-const COLLECT: Duration = Duration::from_millis(100);
 /// How long exit waits for work that is still on the GPU.
 pub const EXIT_WAIT: Duration = Duration::from_millis(500);
 /// How long a thread waits for another to start the timer. That one may need a lock that this one holds.
 const START_WAIT: Duration = Duration::from_secs(5);
 
 /// Work that is about to be given to the GPU.
-pub struct Submission;
+pub struct Submission {
+    /// The copy of the vendor's library that takes it.
+    pub library: usize,
+    /// The stream's handle, if the work goes to one valid stream.
+    pub handle: Option<Handle>,
+    pub stream: StreamId,
+    pub device: DeviceId,
+    pub shape: Shape,
+}
+
+/// When in its call the work reaches the GPU.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    HandedOverAtReturn,
+    MayRunDuringCall,
+}
 
 /// What a timer carries from before a call to after it.
-pub struct Ticket;
+#[derive(Default)]
+pub struct Ticket(Option<events::Open>);
+
+/// What a call may do to a context.
+pub enum ContextChange {
+    Begin,
+    End { context: Handle, is_certain: bool },
+}
+
+/// Keeps a timer off a context until the call that changes it has been recorded.
+#[derive(Default)]
+pub struct ContextGuard {
+    _shared: Option<RwLockReadGuard<'static, ()>>,
+    _alone: Option<RwLockWriteGuard<'static, ()>>,
+}
 
 pub trait Timer: Sync {
     fn kind(&self) -> TimerKind;
     /// The library behind it.
-    fn source(&self) -> &[u8];
+    fn source(&self) -> &[u8] {
+        &[]
+    }
+    /// How often to collect, which bounds the times that a kill can lose.
+    fn period(&self) -> Duration {
+        Duration::from_millis(100)
+    }
     /// Runs on the calling thread, just before the real call.
     fn begin(&self, work: &Submission) -> Ticket;
     /// Runs on the same thread, just after it.
@@ -36,19 +73,36 @@ pub trait Timer: Sync {
     fn collect(&self);
     /// Writes all that it can within [`EXIT_WAIT`]. The timer is not used again.
     fn finish(&self);
+    /// Starts to write spans for migrations of managed memory. False if it cannot.
+    fn watch_migrations(&self) -> bool {
+        false
+    }
+    fn before_context_change(&'static self, _: ContextChange) -> ContextGuard {
+        ContextGuard::default()
+    }
+    /// Says that an end which was not certain has happened.
+    fn context_ended(&self, _: Handle) {}
 }
 
 /// The process's timer, which starts once and may be replaced later.
+/// Every launch reads it, so it shares no cache line with what other threads write.
+#[repr(align(128))]
 pub struct Timers {
     current: Latest<&'static dyn Timer>,
     started: AtomicBool,
+    has_managed_memory: AtomicBool,
     /// Held while the timer starts, collects or is replaced.
     control: Mutex<()>,
 }
 
 impl Timers {
     pub fn new() -> Self {
-        Self { current: Latest::none(), started: AtomicBool::new(false), control: Mutex::new(()) }
+        Self {
+            current: Latest::none(),
+            started: AtomicBool::new(false),
+            has_managed_memory: AtomicBool::new(false),
+            control: Mutex::new(()),
+        }
     }
 
     #[inline]
@@ -83,11 +137,13 @@ impl Timers {
     }
 
     fn collect_periodically(&self) {
+        let mut period = self.current().map_or(Duration::ZERO, Timer::period);
         loop {
-            std::thread::sleep(COLLECT);
+            std::thread::sleep(period);
             let _control = self.control.lock();
             let Some(timer) = self.current() else { return };
             timer.collect();
+            period = timer.period();
         }
     }
 
@@ -98,6 +154,17 @@ impl Timers {
             self.current.set(None);
             timer.finish();
             self.install(session, next());
+            if self.has_managed_memory.load(Acquire) {
+                session.push(&Managed { counted: false });
+            }
+        }
+    }
+
+    /// Runs when the program turns out to use managed memory. Watching migrations makes each
+    /// collection slow, so other programs are spared it.
+    pub fn note_managed_memory(&self, session: &Session) {
+        if !self.has_managed_memory.swap(true, AcqRel) {
+            session.push(&Managed { counted: self.current().is_some_and(Timer::watch_migrations) });
         }
     }
 

@@ -1,6 +1,6 @@
 //! Says which figures are missing or uncertain, and why.
 
-use super::{Totals, sum};
+use super::{Totals, migrations_counted, sum};
 use crate::read::Context;
 use crate::show::{counted, printable, printable_path};
 use gputrace_trace::record::{TimerKind, Topic};
@@ -65,6 +65,22 @@ fn about_losses(context: &Context, totals: &Totals) -> Vec<String> {
     } else if completeness.unjoined > 0 {
         warnings.push(format!("{} matched no recorded call.", counted(completeness.unjoined, "GPU record")));
     }
+    let has_vendor_timer = context.processes.iter().any(|process| {
+        process.end.is_some_and(|end| end.orderly)
+            && process.timing.is_some_and(|it| it.timer == TimerKind::Vendor)
+    });
+    if has_vendor_timer && completeness.timed == 0 && completeness.seen > completeness.dropped {
+        warnings.push(
+            "The vendor timer gave no time at all. If it is too old for this GPU, use --timer events.".into(),
+        );
+    }
+    if migrations_counted(context) == Some(false) {
+        warnings.push(
+            "The program uses managed memory, whose migrations are not counted: that takes the vendor \
+             timer. More bytes may have moved than are shown."
+                .into(),
+        );
+    }
     warnings
 }
 
@@ -96,6 +112,13 @@ fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
             printable(context.texts.get(first.api)),
             first.result
         ));
+    }
+    if totals.corrected > 0 {
+        remarks.push(
+            "Times from events are corrected for the events' own cost, and are approximate for short \
+             kernels (to about 3 us). For exact times use --timer vendor, which needs libcupti."
+                .into(),
+        );
     }
     if totals.opaque_replays > 0 {
         let replays = counted(totals.opaque_replays, "graph replay");

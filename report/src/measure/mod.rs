@@ -46,6 +46,26 @@ pub struct Transfers {
     pub time: Option<Nanos>,
 }
 
+impl Transfers {
+    fn add(&mut self, op: &Op, count: u32, bytes: u64) {
+        grow(&mut self.count, count.into());
+        grow(&mut self.bytes, bytes);
+        if op.gpu.is_some() {
+            grow(&mut self.timed, count.into());
+            grow(&mut self.timed_bytes, bytes);
+        }
+        extend(&mut self.time, op);
+    }
+}
+
+#[derive(Default)]
+pub struct ManagedUse {
+    pub allocations: u64,
+    pub allocated_bytes: u64,
+    pub prefetches: u64,
+    pub prefetched_bytes: u64,
+}
+
 #[derive(Default)]
 pub struct Calls {
     pub times: Durations,
@@ -74,6 +94,10 @@ pub struct DeviceTotals {
 pub struct Totals {
     pub kernels: HashMap<TextId, Runs>,
     pub transfers: BTreeMap<Direction, Transfers>,
+    pub migrations: BTreeMap<Direction, Transfers>,
+    pub managed: ManagedUse,
+    /// How many times had a timer's bias taken off.
+    pub corrected: u64,
     pub calls: HashMap<TextId, Calls>,
     /// How many launches and copies failed, and the first of them.
     pub failed_work: Option<(u64, Call)>,
@@ -154,6 +178,7 @@ impl Totals {
     }
 
     fn add_work(&mut self, process: usize, op: &Op) {
+        self.corrected += u64::from(op.gpu.is_some_and(|gpu| gpu.correction.0 > 0));
         let own = &mut self.processes[process];
         if let Some(call) = op.call.filter(|call| call.correlation.0 != 0) {
             let unfinished = own.unfinished.entry(call.stream).or_default();
@@ -172,29 +197,37 @@ impl Totals {
             }
             Work::Transfer(Transfer { direction, from, to, bytes: Bytes(bytes), count, .. }) => {
                 let transfers = self.transfers.entry(direction).or_default();
-                grow(&mut transfers.count, count.into());
-                grow(&mut transfers.bytes, bytes);
+                transfers.add(op, count, bytes);
                 if from == Space::Pageable || to == Space::Pageable {
                     grow(&mut transfers.pageable_bytes, bytes);
                 }
-                if op.gpu.is_some() {
-                    grow(&mut transfers.timed, count.into());
-                    grow(&mut transfers.timed_bytes, bytes);
-                }
-                extend(&mut transfers.time, op);
                 grow(&mut own.bytes, if direction == Direction::Memset { 0 } else { bytes });
             }
             Work::Replay(nodes) => {
                 self.replays.add(op);
                 self.opaque_replays += u64::from(nodes == 0);
             }
-            Work::Memory(memory) => own.memory.apply(&memory),
-            Work::Wait | Work::Other => {}
+            Work::Memory(memory) => {
+                own.memory.apply(&memory);
+                if (memory.action, memory.space) == (MemoryAction::Allocate, Space::Managed) {
+                    self.managed.allocations += 1;
+                    grow(&mut self.managed.allocated_bytes, memory.bytes.0);
+                }
+            }
+            Work::Prefetch(bytes) => {
+                self.managed.prefetches += 1;
+                grow(&mut self.managed.prefetched_bytes, bytes.0);
+            }
+            Work::Migration(direction, bytes) => {
+                self.migrations.entry(direction).or_default().add(op, 1, bytes.0)
+            }
+            Work::Wait | Work::Other | Work::WholeCall => {}
         }
     }
 
     fn add_to_device(&mut self, context: &Context, process: usize, op: &Op) {
-        if op.device.known().is_none() {
+        // The timer numbers the devices of migrations in its own way.
+        if op.device.known().is_none() || matches!(op.work, Work::Migration(..)) {
             return;
         }
         let info = &context.processes[process];
@@ -242,7 +275,9 @@ impl Totals {
     }
 
     pub fn is_empty(&self, context: &Context) -> bool {
-        self.completeness(context).seen == 0 && self.replays.count == 0
+        self.completeness(context).seen == 0
+            && self.replays.count == 0
+            && migrations_counted(context).is_none()
     }
 }
 
@@ -255,4 +290,9 @@ pub fn wall_time(context: &Context) -> Option<Nanos> {
         }
     }
     wall.total()
+}
+
+/// Whether every migration of managed memory is in the figures. `None` if no such memory was used.
+pub fn migrations_counted(context: &Context) -> Option<bool> {
+    context.processes.iter().filter_map(|process| Some(process.managed?.counted)).min()
 }

@@ -2,10 +2,11 @@
 
 use super::op::Interval;
 use gputrace_trace::record::{
-    Clock, Device, Losses, Note, Process, ProcessEnd, Record, Run, RunEnd, Span, Timing, Unreturned,
+    Clock, Device, Losses, Managed, Note, Process, ProcessEnd, Record, Run, RunEnd, Span, SpanKind, Timing,
+    Unreturned,
 };
 use gputrace_trace::text::Texts;
-use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
+use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Nanos, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -57,6 +58,7 @@ pub struct ProcessInfo {
     pub losses: Losses,
     pub unreturned: Vec<Unreturned>,
     pub unjoined: u64,
+    pub managed: Option<Managed>,
     /// In the order of their GPU times.
     clocks: Vec<Clock>,
 }
@@ -64,11 +66,20 @@ pub struct ProcessInfo {
 impl ProcessInfo {
     /// When `span` ran, by the nearest clock pair. Its length stays as the timer measured it.
     pub fn place(&self, span: &Span) -> Option<Interval> {
-        let after = self.clocks.partition_point(|clock| clock.gpu < span.start);
+        let start =
+            if span.kind == SpanKind::Call { Time(span.start.0) } else { self.host_time(span.start)? };
+        (span.start.0 != 0).then_some(Interval {
+            start,
+            duration: span.duration,
+            correction: span.correction,
+        })
+    }
+
+    fn host_time(&self, time: GpuTime) -> Option<Time> {
+        let after = self.clocks.partition_point(|clock| clock.gpu < time);
         let near = self.clocks[after.saturating_sub(1)..].iter().take(2);
-        let clock = near.min_by_key(|clock| clock.gpu.0.abs_diff(span.start.0))?;
-        let start = clock.host.0.saturating_add_signed(span.start.0.wrapping_sub(clock.gpu.0) as i64);
-        (span.start.0 != 0).then_some(Interval { start: Time(start), duration: span.duration })
+        let clock = near.min_by_key(|clock| clock.gpu.0.abs_diff(time.0))?;
+        Some(Time(clock.host.0.saturating_add_signed(time.0.wrapping_sub(clock.gpu.0) as i64)))
     }
 
     fn add_clock(&mut self, mut clock: Clock) {
@@ -110,6 +121,7 @@ impl Context {
             (Record::Device(it), Some(process)) => drop(process.devices.insert(it.id, it)),
             (Record::Timing(it), Some(process)) => process.timing = Some(it),
             (Record::Clock(it), Some(process)) => process.add_clock(it),
+            (Record::Managed(it), Some(process)) => process.managed = Some(it),
             (Record::Losses(it), Some(process)) => process.losses = it,
             (Record::Unreturned(it), Some(process)) => process.unreturned.push(it),
             _ => {}

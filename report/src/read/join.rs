@@ -5,7 +5,7 @@
 use super::op::{Interval, Op, Work};
 use super::queue::Queue;
 use foldhash::HashMap;
-use gputrace_trace::record::MemoryAction;
+use gputrace_trace::record::{Call, MemoryAction};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Correlation, Nanos, Time};
 use std::collections::VecDeque;
@@ -62,6 +62,10 @@ impl Joiner {
     }
 
     pub fn span(&mut self, id: Correlation, span: Op) {
+        if matches!(span.work, Work::Migration(..)) {
+            let key = self.entries.push(Entry { first: span, further: Vec::new(), spans: Vec::new() });
+            return self.unsorted.push((span.gpu.map_or(self.settled, |gpu| gpu.start), key));
+        }
         if let Some(entry) = self.keys.get(&id).and_then(|&key| self.entries.get_mut(key)) {
             self.waiting_spans += 1;
             return push_lean(&mut entry.spans, span);
@@ -156,9 +160,14 @@ impl Entry {
         std::iter::once(&self.first).chain(&self.further)
     }
 
+    fn whole_call(&self) -> Option<&Op> {
+        self.spans.first().filter(|span| matches!(span.work, Work::WholeCall))
+    }
+
     fn is_complete(&self) -> bool {
         match self.first.work {
             _ if !self.parts().any(Op::awaits_time) => true,
+            _ if self.whole_call().is_some() => true,
             // How many nodes a graph has is unknown.
             Work::Replay(_) => self.spans.iter().any(|span| matches!(span.work, Work::Replay(_))),
             Work::Transfer(_) => total_bytes(&self.spans) >= total_bytes(self.parts()),
@@ -168,6 +177,19 @@ impl Entry {
 
     /// Emits the call's operations, and returns how many spans fitted none of them.
     fn emit(self, emit: &mut dyn FnMut(&Op)) -> u64 {
+        if let Some(span) = self.whole_call() {
+            // The parts of a batch have finished, but their one time cannot be shared out.
+            let gpu = span.gpu.filter(|_| self.further.is_empty());
+            for part in self.parts() {
+                let correlation = |call: Call| if gpu.is_some() { call.correlation } else { Correlation(0) };
+                emit(&Op {
+                    gpu,
+                    call: part.call.map(|call| Call { correlation: correlation(call), ..call }),
+                    ..*part
+                });
+            }
+            return self.spans.len() as u64 - 1;
+        }
         let Self { first, further, mut spans } = self;
         if matches!(first.work, Work::Replay(_)) {
             emit_replay(first, spans, emit);
@@ -208,7 +230,7 @@ fn take_spans(part: &mut Op, spans: &mut Vec<Op>, is_alone: bool) {
                 part.gpu = pieces
                     .reduce(|a, b| {
                         let duration = Nanos(a?.duration.0.saturating_add(b?.duration.0));
-                        Some(Interval { start: a?.start.min(b?.start), duration })
+                        Some(Interval { start: a?.start.min(b?.start), duration, ..a? })
                     })
                     .flatten();
             }
@@ -220,7 +242,8 @@ fn take_spans(part: &mut Op, spans: &mut Vec<Op>, is_alone: bool) {
 fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, emit: &mut dyn FnMut(&Op)) {
     let times = || nodes.iter().filter_map(|node| node.gpu);
     let extent = times().map(|it| it.start).min().zip(times().map(Interval::end).max());
-    replay.gpu = extent.map(|(start, end)| Interval { start, duration: end.since(start) });
+    replay.gpu =
+        extent.map(|(start, end)| Interval { start, duration: end.since(start), correction: Nanos(0) });
     nodes.retain(|node| !matches!(node.work, Work::Replay(_)));
     nodes.sort_by_key(|node| node.gpu.map_or(Time(u64::MAX), |it| it.start));
     replay.work = Work::Replay(nodes.len() as u64);
@@ -233,7 +256,7 @@ fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, emit: &mut dyn FnMut(&Op)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use gputrace_trace::record::{Call, Direction, Launch, Span, SpanKind, Transfer};
+    use gputrace_trace::record::{Direction, Launch, Span, SpanKind, Transfer};
     use gputrace_trace::units::Bytes;
 
     fn call(id: u32, start: u64) -> Call {
@@ -245,7 +268,10 @@ mod tests {
     }
 
     fn span(span: Span, duration: u64) -> Op {
-        Op::observed(&span, Some(Interval { start: Time(1), duration: Nanos(duration) }))
+        Op::observed(
+            &span,
+            Some(Interval { start: Time(1), duration: Nanos(duration), correction: Nanos(0) }),
+        )
     }
 
     fn kernel(name: u32, duration: u64) -> Op {

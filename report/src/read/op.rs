@@ -1,14 +1,16 @@
 //! An operation: a call, a piece of GPU work, or the two joined.
 
-use gputrace_trace::record::{Call, Dim, Memory, Record, Span, SpanKind, Transfer};
+use gputrace_trace::record::{Call, Dim, Direction, Memory, Record, Span, SpanKind, Transfer};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{DeviceId, Nanos, Time};
+use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 
 /// When the GPU ran something, on the host's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interval {
     pub start: Time,
     pub duration: Nanos,
+    /// The timer's bias, which has been taken off the duration. It is 0 for an exact time.
+    pub correction: Nanos,
 }
 
 impl Interval {
@@ -30,6 +32,10 @@ pub enum Work {
     /// With the number of nodes that were observed, each of which is an operation too.
     Replay(u64),
     Memory(Memory),
+    Prefetch(Bytes),
+    Migration(Direction, Bytes),
+    /// Only in a span: whatever its call asked for.
+    WholeCall,
     Wait,
     Other,
 }
@@ -54,6 +60,7 @@ impl Op {
             Record::Transfer(it) => (it.call, Work::Transfer(it)),
             Record::Replay(it) => (it.call, Work::Replay(0)),
             Record::Memory(it) => (it.call, Work::Memory(it)),
+            Record::Prefetch(it) => (it.call, Work::Prefetch(it.bytes)),
             Record::Wait(it) => (it.call, Work::Wait),
             Record::Other(it) => (it.call, Work::Other),
             _ => return None,
@@ -70,6 +77,8 @@ impl Op {
                 Work::Transfer(Transfer { direction, from, to, bytes, count: 1, ..Transfer::default() })
             }
             SpanKind::Graph => Work::Replay(0),
+            SpanKind::Call => Work::WholeCall,
+            SpanKind::Migration => Work::Migration(direction, bytes),
             SpanKind::Unknown => Work::Other,
         };
         Self { call: None, in_graph: false, device: span.device, work, gpu }

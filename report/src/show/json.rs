@@ -3,7 +3,7 @@
 use super::cell::Cell;
 use super::names::{printable, printable_path};
 use super::{Style, tables};
-use crate::measure::{Totals, caveats, sum, wall_time, why_empty};
+use crate::measure::{Totals, caveats, migrations_counted, sum, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::Direction;
 use serde_json::{Value, json};
@@ -32,6 +32,7 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
         "completeness": {
             "seen": completeness.seen,
             "timed": completeness.timed,
+            "corrected": totals.corrected,
             "dropped": completeness.dropped,
             "unjoined": completeness.unjoined,
         },
@@ -52,7 +53,14 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "wall_ns": time(wall_time(context)),
         },
         "kernels": tables::kernels(context, totals, style).to_json(),
-        "transfers": tables::transfers(totals).to_json(),
+        "transfers": tables::transfers(&totals.transfers, "").to_json(),
+        "managed": migrations_counted(context).map(|counted| json!({
+            "allocations": totals.managed.allocations,
+            "allocated_bytes": totals.managed.allocated_bytes,
+            "prefetches": totals.managed.prefetches,
+            "prefetched_bytes": totals.managed.prefetched_bytes,
+            "migrations": counted.then(|| tables::transfers(&totals.migrations, "").to_json()),
+        })),
         "apis": tables::apis(context, totals).to_json(),
         "unfinished": tables::unfinished(context, totals).to_json(),
         "notes": notes.map(|(topic, text)| json!({"level": topic.label(), "message": text})).collect::<Value>(),

@@ -91,7 +91,7 @@ pub fn report(
         }
         (Format::Table, None) => return Ok(overview::write(&context, &totals, style, out)?),
         (_, None | Some(View::Kernel)) => Some(tables::kernels(&context, &totals, style)),
-        (_, Some(View::Transfer)) => Some(tables::transfers(&totals)),
+        (_, Some(View::Transfer)) => Some(tables::transfers_and_migrations(&totals)),
         (_, Some(View::Api)) => Some(tables::apis(&context, &totals)),
         (_, Some(View::Process)) => Some(tables::processes(&context, &totals)),
         (_, Some(View::Op)) => None,

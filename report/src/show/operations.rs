@@ -24,6 +24,7 @@ pub const COLUMNS: &[Column] = &[
     column("host_ns", "Host"),
     optional("gpu_start_ns", "GPU start"),
     column("gpu_ns", "GPU"),
+    column("correction_ns", ""),
     column("kind", ""),
     column("name", ""),
     column("grid", ""),
@@ -101,8 +102,20 @@ impl Operations {
                 to: known(it.space),
                 ..Details::default()
             },
+            Work::Prefetch(bytes) => Details {
+                kind: "prefetch",
+                name: "prefetch".into(),
+                bytes: Some(Cell::Size(bytes.0)),
+                ..Details::default()
+            },
+            Work::Migration(direction, bytes) => Details {
+                kind: "migration",
+                name: direction.label().into(),
+                bytes: Some(Cell::Size(bytes.0)),
+                ..Details::default()
+            },
             Work::Wait => Details { kind: "sync", ..Details::default() },
-            Work::Other => Details { kind: "other", ..Details::default() },
+            Work::Other | Work::WholeCall => Details { kind: "other", ..Details::default() },
         }
     }
 
@@ -126,6 +139,7 @@ impl Operations {
             op.own_call().map(|call| call.duration).into(),
             op.gpu.map(|gpu| moment(gpu.start)).into(),
             op.gpu.map(|gpu| gpu.duration).into(),
+            op.gpu.map(|gpu| gpu.correction).into(),
             Cell::text(it.kind),
             Cell::text(it.name),
             Cell::text(it.grid),
@@ -143,6 +157,7 @@ impl Operations {
 /// The operation in a few words, for the table.
 fn sentence(op: &Op, api: &Cell, it: &Details) -> String {
     let state = match op.call {
+        None if matches!(op.work, Work::Migration(..)) => "(managed)".into(),
         None => "(no call)".into(),
         Some(call) if call.result != 0 => format!("(error {})", call.result),
         Some(call) if call.captured => "(captured)".into(),

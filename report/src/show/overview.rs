@@ -90,7 +90,7 @@ fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write
     let mut kernels = tables::kernels(context, totals, style);
     let hidden = kernels.rows.len().saturating_sub(TOP_KERNELS);
     kernels.rows.truncate(TOP_KERNELS);
-    for (table, hidden) in [(kernels, hidden), (tables::transfers(totals), 0)] {
+    for (table, hidden) in [(kernels, hidden), (tables::transfers_and_migrations(totals), 0)] {
         if !table.rows.is_empty() {
             writeln!(out)?;
             table.write(Format::Table, Style { width: style.width.or(Some(LOG_WIDTH)), ..style }, out)?;
@@ -100,7 +100,12 @@ fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write
         }
     }
     writeln!(out)?;
-    let lines = [graph_line(totals), waiting_line(totals), Some(completeness_line(context, totals))];
+    let lines = [
+        graph_line(totals),
+        managed_line(totals),
+        waiting_line(totals),
+        Some(completeness_line(context, totals)),
+    ];
     lines.iter().flatten().try_for_each(|line| paragraph(line, style, out))
 }
 
@@ -131,6 +136,17 @@ fn graph_line(totals: &Totals) -> Option<String> {
         line += &format!(", with {} of the kernels", Cell::Count(totals.graph_kernels));
     }
     (totals.replays.count > 0).then_some(line)
+}
+
+fn managed_line(totals: &Totals) -> Option<String> {
+    let it = &totals.managed;
+    let parts = [
+        (it.allocations, it.allocated_bytes, "allocated"),
+        (it.prefetches, it.prefetched_bytes, "prefetched"),
+    ];
+    let parts = parts.into_iter().filter(|part| part.0 > 0);
+    let parts: Vec<_> = parts.map(|(_, bytes, verb)| format!("{} {verb}", Cell::Size(bytes))).collect();
+    (!parts.is_empty()).then(|| format!("Managed memory: {}", parts.join(", ")))
 }
 
 fn waiting_line(totals: &Totals) -> Option<String> {

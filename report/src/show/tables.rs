@@ -4,12 +4,13 @@ use super::Style;
 use super::cell::Cell;
 use super::names::{KernelName, printable};
 use super::sheet::{Column, Table, column, optional};
-use crate::measure::Totals;
+use crate::measure::{Totals, Transfers};
 use crate::read::{Context, ProcessInfo, Work};
 use foldhash::HashMap;
 use gputrace_trace::record::{Direction, TimerKind};
 use gputrace_trace::text::TextId;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 pub fn text(context: &Context, id: TextId) -> Cell {
     Cell::text(printable(context.texts.get(id)))
@@ -65,7 +66,14 @@ pub fn kernels(context: &Context, totals: &Totals, style: Style) -> Table {
     Table { columns: COLUMNS, rows: rows.collect() }
 }
 
-pub fn transfers(totals: &Totals) -> Table {
+/// The copies and memsets, then the migrations of managed memory.
+pub fn transfers_and_migrations(totals: &Totals) -> Table {
+    let mut table = transfers(&totals.transfers, "");
+    table.rows.extend(transfers(&totals.migrations, " managed").rows);
+    table
+}
+
+pub fn transfers(by_direction: &BTreeMap<Direction, Transfers>, suffix: &str) -> Table {
     const COLUMNS: &[Column] = &[
         column("kind", "Transfer"),
         column("count", "Count"),
@@ -76,17 +84,17 @@ pub fn transfers(totals: &Totals) -> Table {
         column("total_ns", "Total"),
         column("bytes_per_second", "Bandwidth"),
     ];
-    let rows = totals.transfers.iter().map(|(direction, it)| {
+    let rows = by_direction.iter().map(|(direction, it)| {
         let touches_host =
             matches!(direction, Direction::HostToDevice | Direction::DeviceToHost | Direction::HostToHost);
         let seconds = it.time.filter(|time| time.0 > 0).map(|time| time.0 as f64 / 1e9);
         vec![
-            Cell::text(direction.label()),
+            Cell::text(format!("{}{suffix}", direction.label())),
             Cell::Count(it.count),
             Cell::Count(it.timed),
             Cell::Size(it.bytes),
             Cell::Size(it.pageable_bytes),
-            touches_host.then(|| Cell::share(it.pageable_bytes, it.bytes)).into(),
+            (touches_host && suffix.is_empty()).then(|| Cell::share(it.pageable_bytes, it.bytes)).into(),
             it.time.into(),
             seconds.map(|seconds| Cell::Rate(it.timed_bytes as f64 / seconds)).into(),
         ]

@@ -9,4 +9,4 @@ pub use shared::{Geometry, RingFile, SharedRing, TextStore};
 use std::sync::atomic;
 
 /// Writer and reader ship together, so a ring is read only by the same version.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

@@ -1,0 +1,18 @@
+//! The driver's events, and what it takes to use them from another thread.
+
+crate::functions!(pub EventFunctions {
+    fn cuCtxGetCurrent(context: *mut u64);
+    fn cuCtxPushCurrent_v2(context: u64);
+    fn cuCtxPopCurrent_v2(context: *mut u64);
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut u32);
+    fn cuStreamCreate(stream: *mut u64, flags: u32);
+    fn cuStreamGetCtx(stream: u64, context: *mut u64);
+    fn cuStreamIsCapturing(stream: u64, status: *mut u32);
+    fn cuEventCreate(event: *mut u64, flags: u32);
+    fn cuEventRecord(event: u64, stream: u64);
+    fn cuEventElapsedTime(milliseconds: *mut f32, from: u64, to: u64);
+});
+
+pub const CAPTURE_MODE_RELAXED: u32 = 2;
+pub const STREAM_NON_BLOCKING: u32 = 1;
+pub const ERROR_NOT_READY: u32 = 600;

@@ -1,0 +1,62 @@
+//! Follows the end of a context, which takes its memory, kernels and events with it.
+
+use crate::session::Session;
+use crate::thread;
+use crate::timer::{ContextChange, ContextGuard};
+use gputrace_ffi::cuda::{Context, Driver, GreenContext};
+use gputrace_trace::record::{Call, Memory, MemoryAction};
+use gputrace_trace::units::Handle;
+
+/// What a call does to a context. A number is the device whose primary context is meant.
+#[derive(Clone, Copy)]
+pub enum Lifetime {
+    Retain,
+    /// It ends the context if that was the last reference.
+    Release(u32),
+    Reset(u32),
+    Destroy(Context),
+    DestroyGreen(GreenContext),
+}
+
+/// Such a call, under way.
+pub struct Changing {
+    lifetime: Lifetime,
+    /// The context that it may end.
+    context: Option<Handle>,
+    _guard: Option<ContextGuard>,
+}
+
+impl Lifetime {
+    pub fn begin(self, driver: &Driver, session: &Session) -> Changing {
+        let context = match self {
+            Self::Retain => None,
+            Self::Release(device) | Self::Reset(device) => driver.primary_context(device),
+            Self::Destroy(context) => Some(context),
+            Self::DestroyGreen(green) => driver.context_of_green(green),
+        };
+        let context = context.map(|context| Handle(context.address()));
+        let is_certain = !matches!(self, Self::Release(_));
+        let change =
+            context.map_or(ContextChange::Begin, |context| ContextChange::End { context, is_certain });
+        let _guard = session.timers.current().map(|timer| timer.before_context_change(change));
+        Changing { lifetime: self, context, _guard }
+    }
+}
+
+impl Changing {
+    /// The record of the memory that went with the context, if any did.
+    pub fn end(self, driver: &Driver, session: &Session, call: Call) -> Option<Memory> {
+        let owner = self.context.filter(|_| call.ran())?;
+        match self.lifetime {
+            Lifetime::Release(device) if driver.is_primary_active(device) => return None,
+            Lifetime::Release(_) => {
+                session.timers.current().into_iter().for_each(|it| it.context_ended(owner))
+            }
+            // Its memory and kernels belong to the primary context.
+            Lifetime::DestroyGreen(_) => return None,
+            _ => {}
+        }
+        thread::forget_kernel_names();
+        Some(Memory { call, action: MemoryAction::Reset, owner, ..Memory::default() })
+    }
+}

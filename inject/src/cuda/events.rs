@@ -1,0 +1,67 @@
+//! CUDA's events, for the `events` timer.
+
+use crate::timer::{Elapsed, Events};
+use gputrace_ffi::cuda::events::{CAPTURE_MODE_RELAXED, ERROR_NOT_READY, STREAM_NON_BLOCKING};
+use gputrace_ffi::cuda::{Driver, Stream};
+use gputrace_ffi::{Failure, fetch};
+use gputrace_trace::units::Handle;
+
+impl Events for Driver {
+    fn library(&self) -> usize {
+        std::ptr::from_ref(self) as usize
+    }
+
+    fn context_of(&self, stream: Handle) -> Option<Handle> {
+        // SAFETY: the stream is the one in the program's call, and the pointers are to live values.
+        unsafe {
+            // While a blocking stream captures, the legacy stream is an error to use. The program's
+            // call must be the one to get it.
+            if stream.0 == Stream::LEGACY.address() {
+                fetch(|out| self.events.cuStreamIsCapturing(stream.0, out)).ok()?;
+            }
+            fetch(|out| self.events.cuStreamGetCtx(stream.0, out)).ok().map(Handle)
+        }
+    }
+
+    fn within(&self, context: Handle, work: &mut dyn FnMut()) {
+        let mut mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: the context lives, the pointers are to live values, and both changes are undone.
+        unsafe {
+            let is_current = fetch(|out| self.events.cuCtxGetCurrent(out)) == Ok(context.0);
+            if !is_current && self.events.cuCtxPushCurrent_v2(context.0).is_err() {
+                return;
+            }
+            if self.events.cuThreadExchangeStreamCaptureMode(&mut mode).is_ok() {
+                work();
+                let _ = self.events.cuThreadExchangeStreamCaptureMode(&mut mode);
+            }
+            if !is_current {
+                let _ = self.events.cuCtxPopCurrent_v2(&mut 0);
+            }
+        }
+    }
+
+    fn create_stream(&self) -> Option<Handle> {
+        // SAFETY: the pointer is to a live value.
+        fetch(|out| unsafe { self.events.cuStreamCreate(out, STREAM_NON_BLOCKING) }).ok().map(Handle)
+    }
+
+    fn create_event(&self) -> Option<Handle> {
+        // SAFETY: the pointer is to a live value.
+        fetch(|out| unsafe { self.events.cuEventCreate(out, 0) }).ok().map(Handle)
+    }
+
+    fn record(&self, event: Handle, stream: Handle) -> bool {
+        // SAFETY: the timer passes only handles that live.
+        unsafe { self.events.cuEventRecord(event.0, stream.0) }.is_ok()
+    }
+
+    fn elapsed(&self, from: Handle, to: Handle) -> Elapsed {
+        // SAFETY: the timer passes only handles that live, and the pointer is to a live value.
+        match fetch(|out| unsafe { self.events.cuEventElapsedTime(out, from.0, to.0) }) {
+            Ok(milliseconds) => Elapsed::Nanoseconds((f64::from(milliseconds) * 1e6).round() as i64),
+            Err(Failure::Code(_, ERROR_NOT_READY)) => Elapsed::NotYet,
+            Err(_) => Elapsed::Failed,
+        }
+    }
+}

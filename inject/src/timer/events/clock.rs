@@ -1,0 +1,142 @@
+//! Measures what an event costs on a context's device, and ties its events to the host's clock.
+//!
+//! Both use a stream of our own. Even that can be held up, behind another process or a stream that
+//! shares its queue, so nothing here waits for long: what is late is picked up the next time.
+
+use super::{Elapsed, Events};
+use gputrace_trace::units::{Handle, Nanos, Time};
+
+/// The cost of an event is the least average over `WINDOW` neighbours in a burst. A single gap will
+/// not do, as older GPUs count in whole microseconds.
+const BURST: usize = 64;
+const WINDOW: usize = 8;
+const BURST_WAIT: Nanos = Nanos(1_000_000);
+const PROBE_WAIT: Nanos = Nanos(100_000);
+/// An event that is back within this time passed when it was submitted, near enough.
+const PROMPT: Nanos = Nanos(20_000);
+/// The first probe after a pause is slow.
+const PROBES: usize = 3;
+
+/// The context no longer works.
+pub struct Broken;
+
+/// An event of ours, and a moment on the host's clock.
+#[derive(Clone, Copy)]
+struct Mark {
+    event: Handle,
+    host: Time,
+}
+
+pub struct Reading {
+    pub event_cost: Nanos,
+    anchor: Mark,
+}
+
+impl Reading {
+    /// When `event` passed.
+    pub fn time_of(&self, event: Handle, api: &dyn Events) -> Option<Time> {
+        self.anchor.time_of(event, api)
+    }
+}
+
+impl Mark {
+    fn time_of(self, event: Handle, api: &dyn Events) -> Option<Time> {
+        let Elapsed::Nanoseconds(offset) = api.elapsed(self.event, event) else { return None };
+        Some(Time(self.host.0.saturating_add_signed(offset)))
+    }
+
+    /// Whether the event passes within `limit`.
+    fn passes(self, limit: Nanos, api: &dyn Events) -> Result<bool, Broken> {
+        loop {
+            let is_overdue = Time::now().since(self.host) > limit;
+            match api.elapsed(self.event, self.event) {
+                Elapsed::Nanoseconds(_) => return Ok(true),
+                Elapsed::NotYet if is_overdue => return Ok(false),
+                Elapsed::NotYet => std::hint::spin_loop(),
+                Elapsed::Failed => return Err(Broken),
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct ContextClock {
+    stream: Option<Handle>,
+    /// The burst's events, which serve as probes afterwards.
+    spare: Vec<Handle>,
+    event_cost: Option<Nanos>,
+    /// An event that has passed, with the moment that it did.
+    anchor: Option<Mark>,
+    /// An event that has not been seen to pass, with the moment that it was submitted.
+    late: Option<Mark>,
+}
+
+impl ContextClock {
+    /// Renews the anchor. `None` until the burst has passed.
+    pub fn read(&mut self, api: &dyn Events) -> Result<Option<Reading>, Broken> {
+        let stream = self.stream.map_or_else(|| self.send_burst(api), Ok)?;
+        if let Some(late) = self.late
+            && late.passes(BURST_WAIT, api)?
+        {
+            self.late = None;
+            self.event_cost = self.event_cost.or_else(|| self.measure_burst(api));
+            self.adopt_late(late, api);
+        }
+        if self.late.is_none() {
+            self.probe(stream, api)?;
+        }
+        Ok(self.event_cost.zip(self.anchor).map(|(event_cost, anchor)| Reading { event_cost, anchor }))
+    }
+
+    fn send_burst(&mut self, api: &dyn Events) -> Result<Handle, Broken> {
+        let stream = api.create_stream().ok_or(Broken)?;
+        self.spare = (0..BURST).map(|_| api.create_event()).collect::<Option<_>>().ok_or(Broken)?;
+        if !self.spare.iter().all(|&event| api.record(event, stream)) {
+            return Err(Broken);
+        }
+        self.late = self.spare.pop().map(|event| Mark { event, host: Time::now() });
+        Ok(*self.stream.insert(stream))
+    }
+
+    fn measure_burst(&self, api: &dyn Events) -> Option<Nanos> {
+        let length = |events: &[Handle]| match api.elapsed(events[0], events[WINDOW]) {
+            Elapsed::Nanoseconds(length) => Some(Nanos(length.max(0) as u64 / WINDOW as u64)),
+            _ => None,
+        };
+        self.spare.windows(WINDOW + 1).filter_map(length).min()
+    }
+
+    fn probe(&mut self, stream: Handle, api: &dyn Events) -> Result<(), Broken> {
+        let mut best = PROMPT;
+        for _ in 0..PROBES {
+            let before = Time::now();
+            let event = self.spare.pop().filter(|&event| api.record(event, stream)).ok_or(Broken)?;
+            let probe = Mark { event, host: Time::now() };
+            if !probe.passes(PROBE_WAIT, api)? {
+                self.late = Some(Mark { event, host: before });
+                break;
+            }
+            let round_trip = Time::now().since(before);
+            if round_trip < best {
+                best = round_trip;
+                self.adopt(probe);
+            } else if best == PROMPT {
+                self.adopt_late(Mark { event, host: before }, api);
+            } else {
+                self.spare.push(event);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes as the anchor an event that passed at some time since `late.host`. A young anchor
+    /// matters even so, because the driver gives times as `float` milliseconds.
+    fn adopt_late(&mut self, late: Mark, api: &dyn Events) {
+        let expected = self.anchor.and_then(|anchor| anchor.time_of(late.event, api)).unwrap_or(late.host);
+        self.adopt(Mark { host: expected.max(late.host).min(Time::now()), ..late });
+    }
+
+    fn adopt(&mut self, anchor: Mark) {
+        self.spare.extend(self.anchor.replace(anchor).map(|old| old.event));
+    }
+}
