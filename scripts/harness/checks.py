@@ -179,7 +179,7 @@ def managed(*flags: str) -> str:
 def old_runtime(major: int) -> str:
     trace = in_every_mode(on_runtime(major))
     same("work", trace.outside_graphs, {"increment": 7, "HtoD": 400, "DtoH": 28, "memset": 1024})
-    return f"{trace.stdout.strip()}; {complete(trace)}"
+    return f"{trace.stdout.strip()}; {complete(trace)}; timer {trace.report['processes'][0]['timer']}"
 
 
 def against_nsys(command: list[str], kernel: str, launches: int, least_bytes: int) -> str:

@@ -64,9 +64,12 @@ fn auto_falls_back_to_events_and_says_what_that_means() {
 
 #[test]
 fn the_cost_of_the_events_is_measured_and_taken_off() {
-    let report = with_events("launch hold 1 300000000 launch short 100 3000 launch long 100 100000 sync");
-    assert_median(&report, "short", 3000, 10);
-    assert_median(&report, "long", 100_000, 10);
+    for host in ["FAST=1", "STANDIN_SLOW_RECORD=1"] {
+        let work = "launch hold 1 300000000 launch short 100 3000 launch long 100 100000 sync";
+        let report = trace_on("11020", &format!("env {host} dlsym {work}"));
+        assert_median(&report, "short", 3000, 10);
+        assert_median(&report, "long", 100_000, 10);
+    }
 }
 
 #[test]

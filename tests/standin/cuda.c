@@ -35,7 +35,7 @@ static const Observer* _Atomic observer;
 static _Atomic uint32_t correlations, stream_ids = 10, captures;
 static _Atomic uint64_t all_free_at, allocated;
 static _Atomic int life = 1, references;
-static int launches_slowly;
+static int launches_slowly, records_slowly;
 static Stream legacy = {.id = 1};
 static __thread Stream per_thread;
 static __thread int capture_mode;
@@ -91,6 +91,7 @@ static int submit(void* handle, uint32_t correlation, Work work) {
 }
 
 int cuInit(unsigned flags) {
+  records_slowly = getenv("STANDIN_SLOW_RECORD") != 0;
   launches_slowly = getenv("STANDIN_SLOW_LAUNCH") != 0;
   return getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : 0;
 }
@@ -144,6 +145,8 @@ int cuEventCreate(Event** event, unsigned flags) { return *event = calloc(1, siz
 int cuEventDestroy_v2(Event* event) { return check_event(event), event->life = 0, 0; }
 int cuEventRecord(Event* event, void* stream) {
   check_event(event);
+  for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + 5000; records_slowly && clock_ns(CLOCK_MONOTONIC) < until;) {
+  }
   forbid(stream_of(stream)->capture != 0, "an event went into a capture");
   return event->at = book(stream_of(stream), 2 * EVENT_HALF) + EVENT_HALF, 0;
 }

@@ -3,13 +3,15 @@
 //! Both use a stream of our own. Even that can be held up, behind another process or a stream that
 //! shares its queue, so nothing here waits for long: what is late is picked up the next time.
 
-use super::{Elapsed, Events};
+use super::{Elapsed, Events, Pair};
 use gputrace_trace::units::{Handle, Nanos, Time};
 
 /// The cost of an event is the least average over `WINDOW` neighbours in a burst. A single gap will
 /// not do, as older GPUs count in whole microseconds.
 const BURST: usize = 64;
 const WINDOW: usize = 8;
+/// How many gaps between the program's own queued calls settle that cost.
+const GAPS: u64 = 32;
 const BURST_WAIT: Nanos = Nanos(1_000_000);
 const PROBE_WAIT: Nanos = Nanos(100_000);
 /// An event that is back within this time passed when it was submitted, near enough.
@@ -65,6 +67,8 @@ pub struct ContextClock {
     /// The burst's events, which serve as probes afterwards.
     spare: Vec<Handle>,
     event_cost: Option<Nanos>,
+    /// The number and the sum of the gaps that were seen between queued calls.
+    gaps: (u64, u64),
     /// An event that has passed, with the moment that it did.
     anchor: Option<Mark>,
     /// An event that has not been seen to pass, with the moment that it was submitted.
@@ -73,7 +77,7 @@ pub struct ContextClock {
 
 impl ContextClock {
     /// Renews the anchor. `None` until the burst has passed.
-    pub fn read(&mut self, api: &dyn Events) -> Result<Option<Reading>, Broken> {
+    pub fn read(&mut self, waiting: &[Pair], api: &dyn Events) -> Result<Option<Reading>, Broken> {
         let stream = self.stream.map_or_else(|| self.send_burst(api), Ok)?;
         if let Some(late) = self.late
             && late.passes(BURST_WAIT, api)?
@@ -85,6 +89,7 @@ impl ContextClock {
         if self.late.is_none() {
             self.probe(stream, api)?;
         }
+        self.refine_cost(waiting, api);
         Ok(self.event_cost.zip(self.anchor).map(|(event_cost, anchor)| Reading { event_cost, anchor }))
     }
 
@@ -104,6 +109,26 @@ impl ContextClock {
             _ => None,
         };
         self.spare.windows(WINDOW + 1).filter_map(length).min()
+    }
+
+    /// A slow host cannot submit the burst as fast as the GPU takes it, and so reads the cost high.
+    /// One call's last event and the next one's first, both queued, are as close as events get.
+    fn refine_cost(&mut self, waiting: &[Pair], api: &dyn Events) -> Option<()> {
+        let (cost, anchor) = self.event_cost.zip(self.anchor).filter(|_| self.gaps.0 < GAPS)?;
+        for neighbours in waiting.windows(2).filter(|pairs| pairs[0].stream == pairs[1].stream) {
+            let (last, next) = (neighbours[0].events[1], neighbours[1]);
+            let Elapsed::Nanoseconds(gap) = api.elapsed(last, next.events[0]) else { break };
+            // A longer gap has something in it, such as a wait for another stream.
+            if (0..=2 * cost.0 as i64).contains(&gap) && anchor.time_of(last, api)? > next.submitted + PROMPT
+            {
+                self.gaps = (self.gaps.0 + 1, self.gaps.1 + gap as u64);
+            }
+            if self.gaps.0 == GAPS {
+                self.event_cost = Some(cost.min(Nanos(self.gaps.1 / GAPS)));
+                break;
+            }
+        }
+        Some(())
     }
 
     fn probe(&mut self, stream: Handle, api: &dyn Events) -> Result<(), Broken> {

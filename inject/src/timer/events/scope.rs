@@ -84,7 +84,7 @@ impl Scope {
         }
         let (mut read, mut is_alive) = (Vec::new(), false);
         api.within(self.context, &mut || {
-            let Ok(reading) = clock.read(api) else { return };
+            let Ok(reading) = clock.read(waiting, api) else { return };
             is_alive = true;
             let Some(reading) = reading else { return };
             let mut behind = HashSet::default();
@@ -126,7 +126,9 @@ fn span(pair: &Pair, raw: Nanos, reading: &Reading, api: &dyn Events) -> Option<
     };
     let waited = (pair.submitted + on_its_way).since(first);
     let lead = waited.max(reading.event_cost);
-    let correction = Nanos(lead.0 + reading.event_cost.0).min(raw);
+    // Work too short to be told from its events still took some time.
+    let least = reading.event_cost.0 / 2;
+    let correction = Nanos((lead.0 + reading.event_cost.0).min(raw.0.saturating_sub(least)));
     Some(Span {
         kind: SpanKind::Call,
         correlation: pair.id,
