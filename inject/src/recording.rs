@@ -5,7 +5,7 @@ use crate::thread::{Inside, Thread};
 use crate::timer::Submission;
 use gputrace_trace::record::{Call, Unreturned};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{DeviceId, StreamId, Time};
+use gputrace_trace::units::{Correlation, DeviceId, StreamId, Time};
 
 /// What is known of a call before it is made.
 pub struct Site {
@@ -60,7 +60,7 @@ pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u3
     if let Some(Some((thread, site, api, timing, start))) = begun {
         shielded(|| {
             let duration = Time::now().since(start);
-            let call = Call {
+            let mut call = Call {
                 api,
                 thread: thread.id,
                 start,
@@ -68,10 +68,13 @@ pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u3
                 result,
                 device: site.device,
                 stream: site.stream,
-                correlation: timing.map(|(timer, ticket)| timer.end(ticket, result == 0)).unwrap_or_default(),
+                correlation: Correlation(0),
                 captured: site.captured,
                 continued: false,
             };
+            if let Some((timer, ticket)) = timing {
+                call.correlation = timer.end(ticket, &call);
+            }
             intercepted.after(thread, call, &site);
         });
     }

@@ -15,7 +15,7 @@ use gputrace_ffi::cupti::{
     Activity, CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, Subscriber, kind, migration,
 };
 use gputrace_ffi::loader::{self, Library};
-use gputrace_trace::record::{Clock, Direction, Space, Span, SpanKind, TimerKind, Topic};
+use gputrace_trace::record::{Call, Clock, Direction, Space, Span, SpanKind, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::settings::GraphDetail;
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time};
@@ -275,8 +275,8 @@ impl Timer for CuptiTimer {
         Ticket::default()
     }
 
-    fn end(&self, _: Ticket, accepted: bool) -> Correlation {
-        Correlation(if accepted { CORRELATION.get() } else { 0 })
+    fn end(&self, _: Ticket, call: &Call) -> Correlation {
+        Correlation(if call.ran() { CORRELATION.get() } else { 0 })
     }
 
     fn collect(&self) {

@@ -8,7 +8,7 @@ pub use events::{Elapsed, EventTimer, Events};
 use crate::latest::{Latest, leak};
 use crate::session::Session;
 use crate::{lifecycle, shield};
-use gputrace_trace::record::{Managed, TimerKind, Timing};
+use gputrace_trace::record::{Call, Managed, TimerKind, Timing};
 use gputrace_trace::units::{Correlation, DeviceId, Handle, StreamId};
 use parking_lot::{Mutex, RwLockReadGuard, RwLockWriteGuard};
 use std::sync::atomic::AtomicBool;
@@ -68,7 +68,7 @@ pub trait Timer: Sync {
     /// Runs on the calling thread, just before the real call.
     fn begin(&self, work: &Submission) -> Ticket;
     /// Runs on the same thread, just after it.
-    fn end(&self, ticket: Ticket, accepted: bool) -> Correlation;
+    fn end(&self, ticket: Ticket, call: &Call) -> Correlation;
     /// Writes the spans of the work that has finished. It does not wait for the GPU.
     fn collect(&self);
     /// Writes all that it can within [`EXIT_WAIT`]. The timer is not used again.

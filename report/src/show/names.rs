@@ -74,14 +74,14 @@ impl Write for Bounded {
     }
 }
 
-/// Drops namespaces, parameter lists and lambdas. Template arguments stay, because they are often
+/// Drops namespaces, parameter lists, lambdas and ABI tags. Template arguments stay, because they are often
 /// all that tells a framework's kernels apart.
 fn shorten(name: &str) -> String {
     let mut depth = 0usize;
     let outside_brackets = |character: &char| {
-        depth += usize::from("({".contains(*character));
+        depth += usize::from("({[".contains(*character));
         let outside = depth == 0;
-        depth = depth.saturating_sub(usize::from(")}".contains(*character)));
+        depth = depth.saturating_sub(usize::from(")}]".contains(*character)));
         outside
     };
     let flat: String = name.replace("::operator()", "").chars().filter(outside_brackets).collect();
@@ -123,6 +123,10 @@ mod tests {
             (
                 "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEEEviT0_T1_",
                 "vectorized_elementwise_kernel<4, CUDAFunctor_add<float>, array<char*, 3>>",
+            ),
+            (
+                "_ZN8__main__5numba12_3clocals_3e5halveB2v1B9cw51cXTLSE5ArrayIfLi1E1C7mutable7alignedE",
+                "halve",
             ),
             ("_Z3runIZN2ns4reluEiEUlfE_EvT_", "run<relu>"),
         ] {

@@ -16,8 +16,8 @@ const BURST_WAIT: Nanos = Nanos(1_000_000);
 const PROBE_WAIT: Nanos = Nanos(100_000);
 /// An event that is back within this time passed when it was submitted, near enough.
 const PROMPT: Nanos = Nanos(20_000);
-/// The first probe after a pause is slow.
-const PROBES: usize = 3;
+/// A probe is slow after a pause, and when it meets the program in the driver.
+const PROBES: usize = 6;
 
 /// The context no longer works.
 pub struct Broken;

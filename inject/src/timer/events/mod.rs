@@ -3,13 +3,14 @@
 //! The program's threads only record the events. The collector reads them later, and never waits
 //! for a stream.
 
+mod bias;
 mod clock;
 mod lane;
 mod scope;
 
 use super::{ContextChange, ContextGuard, EXIT_WAIT, Shape, Submission, Ticket, Timer};
 use crate::session::Session;
-use gputrace_trace::record::TimerKind;
+use gputrace_trace::record::{Call, TimerKind};
 use gputrace_trace::units::{Correlation, DeviceId, Handle, Nanos, StreamId, Time};
 use lane::Turn;
 use parking_lot::{Mutex, RwLock};
@@ -58,8 +59,11 @@ struct Pair {
     device: DeviceId,
     stream: StreamId,
     shape: Shape,
-    /// When the first event had been submitted, and how long the call took from there.
+    /// Just before and just after the first event was submitted.
+    submitting: Time,
     submitted: Time,
+    /// When the call was made, and how long it took.
+    called: Time,
     call: Nanos,
 }
 
@@ -99,13 +103,16 @@ impl EventTimer {
         let scope = self.scope(self.api.context_of(stream)?);
         let turn = scope.lane(work.stream).enter();
         let events = turn.is_alone().then(|| scope.take_events(self.api, self.session)).flatten();
+        let submitting = Time::now();
         let pair = events.filter(|&[start, _]| self.api.record(start, stream)).map(|events| Pair {
             events,
             id: Correlation(self.ids.fetch_add(1, Relaxed) % u32::MAX + 1),
             device: work.device,
             stream: work.stream,
             shape: work.shape,
+            submitting,
             submitted: Time::now(),
+            called: Time(0),
             call: Nanos(0),
         });
         Some(Open { scope, stream, turn, pair })
@@ -141,12 +148,12 @@ impl Timer for EventTimer {
         Ticket(self.open(work))
     }
 
-    fn end(&self, ticket: Ticket, accepted: bool) -> Correlation {
+    fn end(&self, ticket: Ticket, call: &Call) -> Correlation {
         let Some(Open { scope, stream, turn, pair: Some(mut pair) }) = ticket.0 else {
             return Correlation(0);
         };
-        pair.call = Time::now().since(pair.submitted);
-        if accepted && self.api.record(pair.events[1], stream) && turn.is_alone() {
+        (pair.called, pair.call) = (call.start, call.duration);
+        if call.ran() && self.api.record(pair.events[1], stream) && turn.is_alone() {
             scope.submit(pair);
             return pair.id;
         }

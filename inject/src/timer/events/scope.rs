@@ -1,21 +1,18 @@
 //! The events of one context: those that are spare, and those that wait to be read.
 
-use super::clock::{ContextClock, Reading};
+use super::bias::Passage;
+use super::clock::ContextClock;
 use super::lane::Lane;
 use super::{Elapsed, Events, Pair};
 use crate::session::Session;
-use crate::timer::Shape;
 use foldhash::{HashMap, HashSet};
-use gputrace_trace::record::{Span, SpanKind};
 use gputrace_trace::ring::Loss;
-use gputrace_trace::units::{GpuTime, Handle, Nanos, StreamId};
+use gputrace_trace::units::{Handle, Nanos, StreamId, Time};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// How many calls can await their times. It is far more than a driver queues.
 const MAX_PAIRS: usize = 1 << 16;
-/// The longest that a call is believed to take before its copy or graph reaches the GPU.
-const HANDOVER: Nanos = Nanos(5_000);
 
 /// What the program's threads and the collector hand each other. No driver call is made under its lock.
 #[derive(Default)]
@@ -30,6 +27,8 @@ struct Shelf {
 struct Collector {
     clock: ContextClock,
     waiting: Vec<Pair>,
+    /// When each stream's latest event passed.
+    ends: HashMap<StreamId, Time>,
 }
 
 pub struct Scope {
@@ -73,13 +72,14 @@ impl Scope {
 
     /// Writes the spans of the calls whose work has finished, and returns how many have not.
     pub fn collect(&self, api: &dyn Events, session: &Session) -> usize {
-        let Collector { clock, waiting } = &mut *self.collector.lock();
+        let Collector { clock, waiting, ends } = &mut *self.collector.lock();
         let mut shelf = self.shelf.lock();
         waiting.append(&mut shelf.submitted);
         // Streams come and go, and a lane that nobody holds has nothing to remember.
         shelf.lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
         drop(shelf);
         if waiting.is_empty() {
+            ends.clear();
             return 0;
         }
         let (mut read, mut is_alive) = (Vec::new(), false);
@@ -87,6 +87,9 @@ impl Scope {
             let Ok(reading) = clock.read(waiting, api) else { return };
             is_alive = true;
             let Some(reading) = reading else { return };
+            if ends.len() > MAX_PAIRS {
+                ends.clear();
+            }
             let mut behind = HashSet::default();
             waiting.retain(|pair| {
                 let [start, end] = pair.events;
@@ -96,8 +99,11 @@ impl Scope {
                         return true;
                     }
                     Elapsed::Nanoseconds(raw) => {
-                        if let Some(span) = span(pair, Nanos(raw.max(0) as u64), &reading, api) {
-                            session.push_or_lose(&span, Loss::Spans(1));
+                        if let Some(first) = reading.time_of(start, api) {
+                            let raw = Nanos(raw.max(0) as u64);
+                            let previous_end = ends.insert(pair.stream, first + raw).unwrap_or_default();
+                            let passage = Passage { first, raw, previous_end };
+                            session.push_or_lose(&passage.span(pair, reading.event_cost), Loss::Spans(1));
                         }
                     }
                     Elapsed::Failed => {}
@@ -112,30 +118,4 @@ impl Scope {
         self.shelf.lock().spare.append(&mut read);
         waiting.len()
     }
-}
-
-/// The work between the events of `pair`, which are `raw` apart.
-///
-/// On a busy stream the pair reads high by what its two events cost. On an idle one the first event
-/// passes at once, and the GPU then waits while the call is still on its way.
-fn span(pair: &Pair, raw: Nanos, reading: &Reading, api: &dyn Events) -> Option<Span> {
-    let first = reading.time_of(pair.events[0], api)?.max(pair.submitted);
-    let on_its_way = match pair.shape {
-        Shape::HandedOverAtReturn => pair.call,
-        Shape::MayRunDuringCall => pair.call.min(HANDOVER),
-    };
-    let waited = (pair.submitted + on_its_way).since(first);
-    let lead = waited.max(reading.event_cost);
-    // Work too short to be told from its events still took some time.
-    let least = reading.event_cost.0 / 2;
-    let correction = Nanos((lead.0 + reading.event_cost.0).min(raw.0.saturating_sub(least)));
-    Some(Span {
-        kind: SpanKind::Call,
-        correlation: pair.id,
-        start: GpuTime((first + lead.min(correction)).0),
-        duration: Nanos(raw.0 - correction.0),
-        device: pair.device,
-        correction,
-        ..Span::default()
-    })
 }
