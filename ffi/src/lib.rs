@@ -4,8 +4,11 @@
 
 pub mod cuda;
 pub mod cupti;
+pub mod gpu;
+pub mod hip;
 pub mod loader;
 pub mod posix;
+pub mod types;
 
 /// Why a vendor function gave no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +68,7 @@ pub fn fetch<T: Default>(call: impl FnOnce(*mut T) -> Result<(), Failure>) -> Re
 ///
 /// # Safety
 /// A non-null `text` must be terminated, and live for `'a`.
-unsafe fn c_bytes<'a>(text: *const std::ffi::c_char) -> &'a [u8] {
+pub unsafe fn c_bytes<'a>(text: *const std::ffi::c_char) -> &'a [u8] {
     // SAFETY: as the caller promises.
     if text.is_null() { &[] } else { unsafe { std::ffi::CStr::from_ptr(text) }.to_bytes() }
 }

@@ -2,8 +2,8 @@
 
 use cudarc::cupti::sys as pti;
 use cudarc::driver::sys as cu;
-use gputrace_ffi::cuda::*;
 use gputrace_ffi::cupti::*;
+use gputrace_ffi::types::*;
 use std::mem::offset_of;
 
 macro_rules! same {

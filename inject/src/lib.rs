@@ -1,13 +1,15 @@
 //! `libgputrace.so`: preloaded into a program, it records the program's GPU calls.
 //!
-//! A call comes in through `interpose`, is described by its vendor's module (`cuda`), and is
-//! written to the process's ring by `recording`, with a `timer` on either side of it. Until the
+//! A call comes in through `interpose`, is described by its vendor's table (`cuda`, `hip`) in
+//! the terms of `calls`, and is written to the process's ring by `recording`, with a `timer` on either side of it. Until the
 //! first such call, the library only reads its options.
 #![allow(unsafe_code)]
 
+mod calls;
 mod cuda;
 mod drainer;
 mod handles;
+mod hip;
 mod interpose;
 mod latest;
 mod lifecycle;

@@ -40,7 +40,10 @@ impl Options {
                 timer: parsed(settings::TIMER, &mut complaints).unwrap_or_default(),
                 is_quiet: parsed(settings::QUIET, &mut complaints) == Some(Switch(true)),
                 has_stderr: rustix::io::fcntl_getfd(std::io::stderr()).is_ok(),
-                launches_block: variable("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value != "0"),
+                launches_block: ["CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL"]
+                    .into_iter()
+                    .filter_map(variable)
+                    .any(|value| value != "0"),
                 graphs: parsed(settings::GRAPHS, &mut complaints).unwrap_or_default(),
                 ring_size: parsed(settings::RING_SIZE, &mut complaints).unwrap_or_default(),
                 cupti: variable(settings::CUPTI).map(PathBuf::from),

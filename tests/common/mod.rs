@@ -1,8 +1,11 @@
 //! Runs the real launcher and library on the stand-in driver, in a folder and an environment of their own.
 #![allow(dead_code)]
 
+mod rocm;
 mod standin;
 
+#[allow(unused_imports)]
+pub use rocm::Rocm;
 pub use standin::built;
 
 use serde_json::Value;
@@ -159,6 +162,17 @@ impl Report {
 
     pub fn transfers(&self, field: &str) -> String {
         self.pairs("transfers", "kind", field)
+    }
+
+    /// The name and grid of each launch that ran, in order and without repeats. It needs `--by op`.
+    pub fn grids(&self) -> String {
+        let ran = |op: &&Value| {
+            op["kind"] == "kernel" && op["result"] == 0 && op["captured"] == false && op["in_graph"] == false
+        };
+        let text = |op: &Value| format!("{}:{}", op["name"].as_str().unwrap(), op["grid"].as_str().unwrap());
+        let mut grids: Vec<_> = self.rows("operations").iter().filter(ran).map(text).collect();
+        grids.dedup();
+        grids.join(" ")
     }
 
     /// Seen, timed, dropped and unjoined.

@@ -3,6 +3,8 @@
 mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
+mod hip_real;
+mod hip_versions;
 mod launching;
 mod old_hosts;
 mod preloading;

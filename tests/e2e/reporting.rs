@@ -13,8 +13,12 @@ fn the_summary_fits_the_terminal() {
         let summary =
             sandbox.gputrace(&format!("-o a.gtrace {line}")).env("COLUMNS", width.to_string()).ok().stderr;
         assert!(summary.lines().all(|line| line.len() <= width), "{summary}");
-        for part in ["Stand-in GPU: busy", "3.60 ms  1,200", " vectorized_", "Next: gputrace report a.gtrace"]
-        {
+        for part in [
+            "Stand-in GPU (sm_999, 16.0 GiB",
+            "3.60 ms  1,200",
+            " vectorized_",
+            "Next: gputrace report a.gtrace",
+        ] {
             assert_has(&summary, part);
         }
     }

@@ -58,6 +58,8 @@ enums! {
         Call = 4 "call",
         /// Managed memory that the driver moved. It belongs to no call.
         Migration = 5 "migration",
+        /// A copy or a part of one, whose size and direction only its call knows.
+        Piece = 6 "piece",
     }
     /// What a note is about.
     Topic {
@@ -149,6 +151,8 @@ records! {
         /// Tells which processes share a device.
         uuid: TextId,
         memory: Bytes,
+        pci: TextId,
+        driver: TextId,
     }
     /// The timer that the process uses from now on.
     Timing = 6 {

@@ -12,7 +12,3 @@ crate::functions!(pub EventFunctions {
     fn cuEventRecord(event: u64, stream: u64);
     fn cuEventElapsedTime(milliseconds: *mut f32, from: u64, to: u64);
 });
-
-pub const CAPTURE_MODE_RELAXED: u32 = 2;
-pub const STREAM_NON_BLOCKING: u32 = 1;
-pub const ERROR_NOT_READY: u32 = 600;

@@ -3,8 +3,8 @@
 //! CUPTI's callback hands each call its correlation id on the calling thread. That makes the join
 //! exact, which stream order is not when threads share a stream, and costs less than API records.
 
-use super::call::dim;
 use super::cupti_search::Candidate;
+use crate::calls::dim;
 use crate::latest::{Latest, leak};
 use crate::options::Options;
 use crate::session::Session;
@@ -122,17 +122,6 @@ impl CuptiTimer {
     fn contains(&self, address: usize) -> bool {
         let base = |address| loader::place_of(address).map(|place| place.base);
         base(address) == base(self.cupti.address())
-    }
-
-    /// Leaves CUPTI free for the client of the function at `address`, after [`Timer::finish`].
-    pub fn release_for(address: usize) {
-        let Some(timer) = ACTIVE.get() else { return };
-        timer.disable();
-        let _ = timer.cupti.flush(true);
-        // Finalizing has crashed programs with graphs, so it is kept for when it is needed.
-        if !timer.contains(address) {
-            timer.cupti.finalize();
-        }
     }
 
     /// Records one moment on both clocks: the tightest of a few tries, in case we are preempted.
@@ -281,6 +270,16 @@ impl Timer for CuptiTimer {
 
     fn collect(&self) {
         let _ = self.cupti.flush(false);
+    }
+
+    fn hand_over(&self, function: usize) {
+        self.finish();
+        self.disable();
+        let _ = self.cupti.flush(true);
+        // Finalizing has crashed programs with graphs, so it is kept for when it is needed.
+        if !self.contains(function) {
+            self.cupti.finalize();
+        }
     }
 
     fn watch_migrations(&self) -> bool {

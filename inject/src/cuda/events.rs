@@ -1,17 +1,18 @@
 //! CUDA's events, for the `events` timer.
 
 use crate::timer::{Elapsed, Events};
-use gputrace_ffi::cuda::events::{CAPTURE_MODE_RELAXED, ERROR_NOT_READY, STREAM_NON_BLOCKING};
-use gputrace_ffi::cuda::{Driver, Stream};
-use gputrace_ffi::{Failure, fetch};
-use gputrace_trace::units::Handle;
+use gputrace_ffi::cuda::Driver;
+use gputrace_ffi::fetch;
+use gputrace_ffi::gpu::{CAPTURE_MODE_RELAXED, STREAM_NON_BLOCKING};
+use gputrace_ffi::types::Stream;
+use gputrace_trace::units::{DeviceId, Handle};
 
 impl Events for Driver {
     fn library(&self) -> usize {
         std::ptr::from_ref(self) as usize
     }
 
-    fn context_of(&self, stream: Handle) -> Option<Handle> {
+    fn context_of(&self, stream: Handle, _: DeviceId) -> Option<Handle> {
         // SAFETY: the stream is the one in the program's call, and the pointers are to live values.
         unsafe {
             // While a blocking stream captures, the legacy stream is an error to use. The program's
@@ -58,10 +59,6 @@ impl Events for Driver {
 
     fn elapsed(&self, from: Handle, to: Handle) -> Elapsed {
         // SAFETY: the timer passes only handles that live, and the pointer is to a live value.
-        match fetch(|out| unsafe { self.events.cuEventElapsedTime(out, from.0, to.0) }) {
-            Ok(milliseconds) => Elapsed::Nanoseconds((f64::from(milliseconds) * 1e6).round() as i64),
-            Err(Failure::Code(_, ERROR_NOT_READY)) => Elapsed::NotYet,
-            Err(_) => Elapsed::Failed,
-        }
+        fetch(|out| unsafe { self.events.cuEventElapsedTime(out, from.0, to.0) }).into()
     }
 }

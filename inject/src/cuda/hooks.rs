@@ -1,80 +1,32 @@
-//! The table of recorded driver functions. A row gives the export, its per-thread-stream twin, the
-//! CUDA version from which `cuGetProcAddress` returns it, its arguments, and what it asks for.
+//! The table of recorded driver functions. A row's version is the one from which `cuGetProcAddress`
+//! gives that function.
 
-use super::arguments::{List, Name, Opaque, Out};
-use super::call::{Kernel, Request, intercept};
-use super::contexts::Lifetime;
-use super::copies::{Copies, End};
-use super::memory::{Allocation, Change, Prefetch, Size};
-use crate::interpose::{Hook, entry_points, forward};
-use gputrace_ffi::cuda::{
-    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Driver, Function,
+use crate::calls::arguments::{List, Name, Opaque, Out};
+use crate::calls::contexts::Lifetime;
+use crate::calls::copies::Copies;
+use crate::calls::copies::End::{Array as A, Device as D, Host as H, Unified as U};
+use crate::calls::memory::{Change, Prefetch, Size};
+use crate::calls::table::{allocate, copy, free, give_way_on, hooks, launch, memset};
+use crate::calls::{Launches, Request};
+use gputrace_ffi::cuda::Driver;
+use gputrace_ffi::cupti::ERROR_NOT_INITIALIZED;
+use gputrace_ffi::types::{
+    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Function,
     GreenContext, LaunchConfig, LaunchParams, Stream,
 };
 use gputrace_trace::record::Space;
 
-/// A hook as `cuGetProcAddress` knows it.
-pub struct Row {
-    pub hook: &'static Hook<Driver>,
-    pub since: u32,
-    pub per_thread: bool,
-}
-
-macro_rules! hooks {
-    ($($name:ident $(| $twin:ident)? [$since:literal] $arguments:tt => $request:expr;)*) => {
-        $(hooks!(@row $name [$($twin)?] $arguments => $request);)*
-
-        pub static TABLE: &[Row] = &[$(
-            Row { hook: &$name::HOOK, since: $since, per_thread: false },
-            $(Row { hook: &$twin::HOOK, since: $since, per_thread: true },)?
-        )*];
-    };
-    (@row $name:ident [$($twin:ident)?] $arguments:tt => $request:expr) => {
-        hooks!(@handler $name $arguments => $request);
-        hooks!(@entries $name, $name::<false>, $arguments);
-        $(hooks!(@entries $twin, $name::<true>, $arguments);)?
-    };
-    (@handler $name:ident ($($argument:ident: $type:ty),*) => $request:expr) => {
-        #[allow(non_snake_case, clippy::too_many_arguments)]
-        #[inline(never)]
-        fn $name<const PER_THREAD: bool>(hook: &'static Hook<Driver>, route: usize, $($argument: $type),*) -> u32 {
-            intercept(hook, route, PER_THREAD, &$request, &mut |real| forward!(real, $($argument: $type),*))
-        }
-    };
-    (@entries $name:ident, $handler:ident::<$per_thread:literal>, ($($argument:ident: $type:ty),*)) => {
-        entry_points!(Driver, $name($($argument: $type),*), super::$handler::<$per_thread>);
-    };
-}
-
-use End::{Array as A, Device as D, Host as H, Unified as U};
-
-fn copy(to: End, from: End, bytes: u64, stream: Option<Stream>) -> Request<'static> {
-    Request::Copy(Copies::One { from, to, bytes }, stream)
-}
-
-fn memset(to: u64, extent: [u64; 3], stream: Option<Stream>) -> Request<'static> {
-    Request::Copy(Copies::Memset { to, bytes: super::copies::volume(extent) }, stream)
-}
-
-fn allocate(space: Space, address: Out<u64>, size: Size<'_>, stream: Option<Stream>) -> Request<'_> {
-    Request::Memory(Change::Allocate(Allocation { space, address, size }), stream)
-}
-
-fn free(space: Space, address: u64, stream: Option<Stream>) -> Request<'static> {
-    Request::Memory(Change::Free(space, address), stream)
-}
-
-fn launch(
-    function: Function,
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared: u32,
-    stream: Stream,
-) -> Request<'static> {
-    Request::Launch(Kernel { function, grid, block, shared, stream })
+give_way_on! {
+    Driver, ERROR_NOT_INITIALIZED;
+    cuptiSubscribe(subscriber, callback, user);
+    cuptiSubscribe_v2(subscriber, callback, user, parameters);
+    cuptiActivityRegisterCallbacks(request, complete);
+    cuptiActivityRegisterTimestampCallback(clock);
 }
 
 hooks! {
+    Driver as cu;
+
     cuInit [2000] (flags: u32) => Request::Init;
 
     cuLaunchKernel | cuLaunchKernel_ptsz [4000]
@@ -86,7 +38,7 @@ hooks! {
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz [11060] (c: Option<&LaunchConfig>, f: Function, a: Opaque, b: Opaque)
         => c.map_or(Request::Other, |c| launch(f, c.grid, c.block, c.shared, c.stream));
     cuLaunchCooperativeKernelMultiDevice [9000] (list: List<LaunchParams>, count: u32, flags: u32)
-        => Request::LaunchOnDevices(list, count as usize);
+        => Request::LaunchOnDevices(Launches::Functions(list), count as usize);
     cuLaunch [2000] (f: Function) => launch(f, [1; 3], [0; 3], 0, Stream::LEGACY);
     cuLaunchGrid [2000] (f: Function, x: u32, y: u32) => launch(f, [x, y, 1], [0; 3], 0, Stream::LEGACY);
     cuLaunchGridAsync [2000] (f: Function, x: u32, y: u32, s: Stream) => launch(f, [x, y, 1], [0; 3], 0, s);
@@ -116,13 +68,13 @@ hooks! {
         => copy(A, H(from), n, Some(s));
     cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz [3020] (to: u64, from: Opaque, at: u64, n: u64, s: Stream)
         => copy(H(to), A, n, Some(s));
-    cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds [3020] (c: Option<&Copy2D>) => Request::Copy(Copies::flat(c), None);
-    cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds [3020] (c: Option<&Copy2D>) => Request::Copy(Copies::flat(c), None);
-    cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz [3020] (c: Option<&Copy2D>, s: Stream) => Request::Copy(Copies::flat(c), Some(s));
-    cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds [3020] (c: Option<&Copy3D>) => Request::Copy(Copies::solid(c), None);
-    cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz [3020] (c: Option<&Copy3D>, s: Stream) => Request::Copy(Copies::solid(c), Some(s));
-    cuMemcpy3DPeer | cuMemcpy3DPeer_ptds [4000] (c: Option<&Copy3D>) => Request::Copy(Copies::solid(c), None);
-    cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz [4000] (c: Option<&Copy3D>, s: Stream) => Request::Copy(Copies::solid(c), Some(s));
+    cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds [3020] (c: Option<&Copy2D>) => Request::Copy(Copies::flat(cu, c), None);
+    cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds [3020] (c: Option<&Copy2D>) => Request::Copy(Copies::flat(cu, c), None);
+    cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz [3020] (c: Option<&Copy2D>, s: Stream) => Request::Copy(Copies::flat(cu, c), Some(s));
+    cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds [3020] (c: Option<&Copy3D>) => Request::Copy(Copies::solid(cu, c), None);
+    cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz [3020] (c: Option<&Copy3D>, s: Stream) => Request::Copy(Copies::solid(cu, c), Some(s));
+    cuMemcpy3DPeer | cuMemcpy3DPeer_ptds [4000] (c: Option<&Copy3D>) => Request::Copy(Copies::solid(cu, c), None);
+    cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz [4000] (c: Option<&Copy3D>, s: Stream) => Request::Copy(Copies::solid(cu, c), Some(s));
     cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz [12080]
         (to: List<u64>, from: List<u64>, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, d: Opaque, s: Stream)
         => Request::Copy(Copies::Batch { to, from, sizes, count }, Some(s));

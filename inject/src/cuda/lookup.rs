@@ -3,19 +3,21 @@
 //! One name stands for several functions, by version and default stream. The driver answers with
 //! the address of an export, whose name tells the ABI exactly. Where it does not, the version does.
 
-use super::arguments::{Accepted, Name, Opaque, Out};
-use super::hooks::{self, Row};
+use super::hooks;
+use crate::calls::arguments::{Accepted, Name, Opaque, Out};
+use crate::calls::table::Row;
 use crate::interpose::{Hook, entry_points, forward, untraced};
 use crate::shield::shielded;
 use crate::thread::Inside;
-use gputrace_ffi::cuda::{Driver, ERROR_NO_DEVICE, PROC_PER_THREAD_STREAM};
+use gputrace_ffi::cuda::{Driver, PROC_PER_THREAD_STREAM};
+use gputrace_ffi::gpu::ERROR_NO_DEVICE;
 use gputrace_ffi::loader;
 use std::num::NonZeroUsize;
 
 /// The newest CUDA whose headers the hook table was checked against.
 const NEWEST_KNOWN: u32 = 13000;
 
-pub static TABLE: &[Row] = &[
+pub static TABLE: &[Row<Driver>] = &[
     Row { hook: &cuGetProcAddress::HOOK, since: 11030, per_thread: false },
     Row { hook: &cuGetProcAddress_v2::HOOK, since: 12000, per_thread: false },
 ];
@@ -71,7 +73,7 @@ fn family(export: &[u8]) -> &[u8] {
 
 fn identify(name: &[u8], real: usize, version: u32, flags: u64) -> Option<&'static Hook<Driver>> {
     let rows: Vec<_> =
-        hooks::TABLE.iter().chain(TABLE).filter(|row| family(row.hook.name.to_bytes()) == name).collect();
+        hooks::rows().chain(TABLE).filter(|row| family(row.hook.name.to_bytes()) == name).collect();
     let oldest = rows.iter().map(|row| row.since).min()?;
     let export = loader::place_of(real).map(|place| place.symbol).filter(|symbol| family(symbol) == name);
     let row = match &export {

@@ -1,71 +1,61 @@
 //! CUDA, interposed where it enters the driver. That sees each call once, whether it comes from a
 //! static or a shared runtime, from a library, or from the program itself.
 
-mod arguments;
-mod call;
-mod contexts;
-mod copies;
 mod cupti;
 mod cupti_search;
 mod events;
 mod hooks;
 mod lookup;
-mod memory;
-mod other_profilers;
-mod place;
-mod timers;
 
-use crate::interpose::{Hook, Route};
+use crate::calls::{Copy, Vendor};
+use crate::interpose::Hook;
 use crate::latest::Latest;
+use crate::session::Session;
+use crate::timer::Timer;
+use cupti::CuptiTimer;
 use gputrace_ffi::cuda::{Driver, LIBRARY};
-use gputrace_ffi::loader::{self, Library};
-use std::ffi::CStr;
-use std::num::NonZeroUsize;
+use gputrace_ffi::loader::Library;
 
 pub use cupti::is_in_our_cupti;
 
-fn hook_named(name: &[u8]) -> Option<&'static Hook<Driver>> {
+pub fn hook_named(name: &[u8]) -> Option<&'static Hook<Driver>> {
     if !name.starts_with(b"cu") {
         return None;
     }
-    let hooks = hooks::TABLE.iter().chain(lookup::TABLE).map(|row| row.hook);
-    hooks.chain(other_profilers::HOOKS.iter().copied()).find(|hook| hook.name.to_bytes() == name)
+    let hooks = hooks::rows().chain(lookup::TABLE).map(|row| row.hook);
+    hooks.chain(hooks::PROFILERS.iter().copied()).find(|hook| hook.name.to_bytes() == name)
 }
 
-pub fn is_hooked(name: &CStr) -> bool {
-    hook_named(name.to_bytes()).is_some()
-}
+impl Vendor for Driver {
+    const NAME: &str = "CUDA driver";
+    const FILE: (&str, &[&str]) = ("libcuda", &[LIBRARY]);
 
-/// What to hand out for `real`, which the program found under `name`.
-pub fn wrap(name: &CStr, real: NonZeroUsize) -> usize {
-    hook_named(name.to_bytes()).map_or(real.get(), |hook| hook.wrap(real))
-}
+    fn open(library: &Library) -> Self {
+        Self::new(library)
+    }
 
-/// The copy of the driver that answers our questions about calls to `real`.
-#[inline]
-fn driver_of(real: usize, route: &Route<Driver>) -> Option<&'static Driver> {
-    route.library.get().or_else(|| {
-        route.library.set(find_driver(real));
-        route.library.get()
-    })
-}
+    fn copies() -> &'static Latest<Copy<Self>> {
+        static COPIES: Latest<Copy<Driver>> = Latest::none();
+        &COPIES
+    }
 
-#[cold]
-fn find_driver(real: usize) -> Option<&'static Driver> {
-    struct Known(usize, Driver, Latest<Known>);
-    static KNOWN: Latest<Known> = Latest::none();
-
-    let place = loader::place_of(real)?;
-    // If `real` is another tool's wrapper, the driver proper is elsewhere.
-    let proper =
-        if loader::is_named(&place.object, "libcuda") { None } else { Library::loaded(LIBRARY.as_ref()) };
-    let library = proper.or_else(|| Library::loaded(&place.object))?;
-    let mut link = &KNOWN;
-    loop {
-        let known = link.get_or(|| Known(place.base, Driver::new(&library), Latest::none()));
-        if known.0 == place.base {
-            return Some(&known.1);
+    fn own_timer(&'static self, session: &'static Session) -> Result<&'static dyn Timer, String> {
+        let mut first_problem = None;
+        for candidate in cupti_search::candidates(self.version()) {
+            let refusal = match CuptiTimer::start(session, &candidate) {
+                Ok(timer) => return Ok(timer),
+                Err(refusal) if refusal.is_final => return Err(refusal.why),
+                Err(refusal) => refusal,
+            };
+            let problem = format!("{} cannot be used ({})", candidate.path.display(), refusal.why);
+            log::info!("{problem}");
+            if candidate.path.is_absolute() || refusal.was_loaded {
+                first_problem.get_or_insert(problem);
+            }
         }
-        link = &known.2;
+        let problem = first_problem.unwrap_or_else(|| "no libcupti was found".into());
+        Err(format!(
+            "{problem}; install CUPTI (pip install nvidia-cuda-cupti), or set GPUTRACE_CUPTI to its path"
+        ))
     }
 }

@@ -82,7 +82,7 @@ pub fn real_dlsym() -> Dlsym {
 /// The function that answers this look-up.
 unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char, caller: usize) -> usize {
     // SAFETY: `dlsym` takes a terminated name.
-    let hooked = !name.is_null() && crate::cuda::is_hooked(unsafe { CStr::from_ptr(name) });
+    let hooked = !name.is_null() && super::is_hooked(unsafe { CStr::from_ptr(name) });
     // Only from the executable does `RTLD_NEXT` reach our export. A library that asks is wrapping
     // the function itself, and its callers have been through our hook already.
     if hooked && Inside::enter().is_some() && (handle != libc::RTLD_NEXT || is_in_executable(caller)) {
@@ -116,7 +116,7 @@ unsafe extern "C" fn substitute(handle: *mut c_void, name: *const c_char, caller
         } else {
             NonZeroUsize::new(found as usize)
         };
-        real.filter(|real| !resolve::is_ours(real.get())).map(|real| crate::cuda::wrap(text, real))
+        real.filter(|real| !resolve::is_ours(real.get())).map(|real| super::wrap(text, real))
     });
     match wrapped {
         Some(Some(address)) => {

@@ -73,6 +73,16 @@ impl<L> Hook<L> {
     }
 }
 
+fn is_hooked(name: &CStr) -> bool {
+    crate::cuda::hook_named(name.to_bytes()).is_some() || crate::hip::hook_named(name.to_bytes()).is_some()
+}
+
+/// What to hand out for `real`, which the program found under `name`.
+fn wrap(name: &CStr, real: NonZeroUsize) -> usize {
+    let cuda = crate::cuda::hook_named(name.to_bytes()).map(|hook| hook.wrap(real));
+    cuda.or_else(|| crate::hip::hook_named(name.to_bytes()).map(|hook| hook.wrap(real))).unwrap_or(real.get())
+}
+
 /// A function that the program looked up and that is not traced, and the one before it.
 struct Untraced(String, Latest<Untraced>);
 

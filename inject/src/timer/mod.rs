@@ -29,6 +29,7 @@ pub struct Submission {
     pub stream: StreamId,
     pub device: DeviceId,
     pub shape: Shape,
+    pub is_graph: bool,
 }
 
 /// When in its call the work reaches the GPU.
@@ -73,6 +74,10 @@ pub trait Timer: Sync {
     fn collect(&self);
     /// Writes all that it can within [`EXIT_WAIT`]. The timer is not used again.
     fn finish(&self);
+    /// Finishes, and leaves the vendor's interface to the profiler that is about to call `function`.
+    fn hand_over(&self, _function: usize) {
+        self.finish();
+    }
     /// Starts to write spans for migrations of managed memory. False if it cannot.
     fn watch_migrations(&self) -> bool {
         false
@@ -148,11 +153,16 @@ impl Timers {
     }
 
     /// Finishes the vendor's timer, if it is in use, and goes on with the one that `next` gives.
-    pub fn replace_vendor(&self, session: &Session, next: impl FnOnce() -> Option<&'static dyn Timer>) {
+    pub fn replace_vendor(
+        &self,
+        session: &Session,
+        function: usize,
+        next: impl FnOnce() -> Option<&'static dyn Timer>,
+    ) {
         let Some(_control) = self.control.try_lock_for(START_WAIT) else { return };
         if let Some(timer) = self.current().filter(|timer| timer.kind() == TimerKind::Vendor) {
             self.current.set(None);
-            timer.finish();
+            timer.hand_over(function);
             self.install(session, next());
             if self.has_managed_memory.load(Acquire) {
                 session.push(&Managed { counted: false });

@@ -76,8 +76,8 @@ fn about_losses(context: &Context, totals: &Totals) -> Vec<String> {
     }
     if migrations_counted(context) == Some(false) {
         warnings.push(
-            "The program uses managed memory, whose migrations are not counted: that takes the vendor \
-             timer. More bytes may have moved than are shown."
+            "The program uses managed memory, whose migrations are not counted: that takes CUDA's \
+             vendor timer. More bytes may have moved than are shown."
                 .into(),
         );
     }
@@ -116,7 +116,7 @@ fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
     if totals.corrected > 0 {
         remarks.push(
             "Times from events are corrected for the events' own cost, and are approximate for short \
-             kernels (to about 3 us). For exact times use --timer vendor, which needs libcupti."
+             kernels (to about 3 us). For exact times use --timer vendor, which on CUDA needs libcupti."
                 .into(),
         );
     }

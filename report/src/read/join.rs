@@ -155,19 +155,32 @@ fn total_bytes<'a>(ops: impl IntoIterator<Item = &'a Op>) -> u64 {
     ops.into_iter().map(bytes).fold(0, u64::saturating_add)
 }
 
+/// The time of a copy that the driver split. The time between the pieces is not the copy's.
+fn total_time(pieces: impl Iterator<Item = Op>) -> Option<Interval> {
+    pieces.map(|piece| piece.gpu).reduce(|a, b| {
+        let duration = Nanos(a?.duration.0.saturating_add(b?.duration.0));
+        Some(Interval { start: a?.start.min(b?.start), duration, ..a? })
+    })?
+}
+
 impl Entry {
     fn parts(&self) -> impl Iterator<Item = &Op> {
         std::iter::once(&self.first).chain(&self.further)
     }
 
-    fn whole_call(&self) -> Option<&Op> {
-        self.spans.first().filter(|span| matches!(span.work, Work::WholeCall))
+    /// Whether the timer knows the work only as that of the call, so that nothing can be checked.
+    fn is_opaque(&self) -> bool {
+        let is_blind = |span: &Op| matches!(span.work, Work::WholeCall | Work::Piece);
+        let is_copy = matches!(self.first.work, Work::Transfer(_));
+        // HIP makes some copies and memsets with kernels of its own.
+        let is_own_kernel = |span: &Op| is_copy && matches!(span.work, Work::Kernel { .. });
+        !self.spans.is_empty() && self.spans.iter().all(|span| is_blind(span) || is_own_kernel(span))
     }
 
     fn is_complete(&self) -> bool {
         match self.first.work {
             _ if !self.parts().any(Op::awaits_time) => true,
-            _ if self.whole_call().is_some() => true,
+            _ if self.is_opaque() => true,
             // How many nodes a graph has is unknown.
             Work::Replay(_) => self.spans.iter().any(|span| matches!(span.work, Work::Replay(_))),
             Work::Transfer(_) => total_bytes(&self.spans) >= total_bytes(self.parts()),
@@ -177,9 +190,9 @@ impl Entry {
 
     /// Emits the call's operations, and returns how many spans fitted none of them.
     fn emit(self, emit: &mut dyn FnMut(&Op)) -> u64 {
-        if let Some(span) = self.whole_call() {
+        if self.is_opaque() {
             // The parts of a batch have finished, but their one time cannot be shared out.
-            let gpu = span.gpu.filter(|_| self.further.is_empty());
+            let gpu = total_time(self.spans.iter().copied()).filter(|_| self.further.is_empty());
             for part in self.parts() {
                 let correlation = |call: Call| if gpu.is_some() { call.correlation } else { Correlation(0) };
                 emit(&Op {
@@ -188,7 +201,7 @@ impl Entry {
                     ..*part
                 });
             }
-            return self.spans.len() as u64 - 1;
+            return 0;
         }
         let Self { first, further, mut spans } = self;
         if matches!(first.work, Work::Replay(_)) {
@@ -225,14 +238,7 @@ fn take_spans(part: &mut Op, spans: &mut Vec<Op>, is_alone: bool) {
         Work::Transfer(transfer) => {
             let fits = |span: &Op| matches!(span.work, Work::Transfer(seen) if is_alone || seen.direction == transfer.direction);
             if total_bytes(spans.iter().filter(|span| fits(span))) == transfer.bytes.0 {
-                // The driver may split a copy. The time between the pieces is not the copy's.
-                let pieces = spans.extract_if(.., |span| fits(span)).map(|span| span.gpu);
-                part.gpu = pieces
-                    .reduce(|a, b| {
-                        let duration = Nanos(a?.duration.0.saturating_add(b?.duration.0));
-                        Some(Interval { start: a?.start.min(b?.start), duration, ..a? })
-                    })
-                    .flatten();
+                part.gpu = total_time(spans.extract_if(.., |span| fits(span)));
             }
         }
         _ => {}

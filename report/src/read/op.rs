@@ -36,6 +36,8 @@ pub enum Work {
     Migration(Direction, Bytes),
     /// Only in a span: whatever its call asked for.
     WholeCall,
+    /// Only in a span: some of the copy that its call asked for.
+    Piece,
     Wait,
     Other,
 }
@@ -78,6 +80,7 @@ impl Op {
             }
             SpanKind::Graph => Work::Replay(0),
             SpanKind::Call => Work::WholeCall,
+            SpanKind::Piece => Work::Piece,
             SpanKind::Migration => Work::Migration(direction, bytes),
             SpanKind::Unknown => Work::Other,
         };

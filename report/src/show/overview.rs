@@ -111,19 +111,28 @@ fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write
 
 fn device_lines(context: &Context, totals: &Totals) -> impl Iterator<Item = String> {
     let wall = wall_time(context).unwrap_or_default();
-    totals.devices.iter().map(move |it| {
-        let name = printable(context.texts.get(it.device.name));
-        let name = match totals.devices.len() {
-            1 if !name.is_empty() => name,
-            _ => format!("GPU {} {name}", it.device.id.0).trim_end().into(),
-        };
+    totals.devices.iter().flat_map(move |it| {
+        let [name, arch, pci, driver] = [it.device.name, it.device.arch, it.device.pci, it.device.driver]
+            .map(|id| printable(context.texts.get(id)));
+        let name = if name.is_empty() { format!("GPU {}", it.device.id.0) } else { name };
+        let memory = Some(it.device.memory.0).filter(|&bytes| bytes > 0).map(Cell::Size);
+        let facts = [
+            ("architecture", arch),
+            ("memory", memory.map(|it| it.to_string()).unwrap_or_default()),
+            ("address", pci),
+            ("driver", driver),
+        ];
+        let facts = facts.map(|(what, fact)| if fact.is_empty() { format!("{what} unknown") } else { fact });
         let busy = match it.busy.total() {
-            Some(busy) => format!("busy {} ({})", Cell::Time(busy), Cell::share(busy.0, wall.0)),
-            None => "busy time not measured".into(),
+            Some(busy) => format!("Busy {} ({})", Cell::Time(busy), Cell::share(busy.0, wall.0)),
+            None => "Busy time not measured".into(),
         };
         let (peak, users) = totals.peak_memory(it);
         let scope = if users > 1 { " in one process" } else { "" };
-        format!("{name}: {busy}, peak memory {}{scope}", Cell::Size(peak.0))
+        [
+            format!("{name} ({})", facts.join(", ")),
+            format!("{busy}, peak memory {}{scope}", Cell::Size(peak.0)),
+        ]
     })
 }
 

@@ -10,6 +10,8 @@ mod scope;
 
 use super::{ContextChange, ContextGuard, EXIT_WAIT, Shape, Submission, Ticket, Timer};
 use crate::session::Session;
+use gputrace_ffi::Failure;
+use gputrace_ffi::gpu::ERROR_NOT_READY;
 use gputrace_trace::record::{Call, TimerKind};
 use gputrace_trace::units::{Correlation, DeviceId, Handle, Nanos, StreamId, Time};
 use lane::Turn;
@@ -36,12 +38,22 @@ pub enum Elapsed {
     Failed,
 }
 
+impl From<Result<f32, Failure>> for Elapsed {
+    fn from(milliseconds: Result<f32, Failure>) -> Self {
+        match milliseconds {
+            Ok(milliseconds) => Self::Nanoseconds((f64::from(milliseconds) * 1e6).round() as i64),
+            Err(Failure::Code(_, ERROR_NOT_READY)) => Self::NotYet,
+            Err(_) => Self::Failed,
+        }
+    }
+}
+
 /// A vendor's events. A handle is passed in only while its context lives.
 pub trait Events: Sync {
     /// Tells this copy of the driver from others.
     fn library(&self) -> usize;
     /// The context of `stream`, if an event may be recorded there now.
-    fn context_of(&self, stream: Handle) -> Option<Handle>;
+    fn context_of(&self, stream: Handle, device: DeviceId) -> Option<Handle>;
     /// Runs `work` with `context` current, in such a way that it cannot disturb a capture.
     fn within(&self, context: Handle, work: &mut dyn FnMut());
     /// A stream that never synchronizes with the program's.
@@ -100,7 +112,7 @@ impl EventTimer {
 
     fn open(&self, work: &Submission) -> Option<Open> {
         let stream = work.handle.filter(|_| work.library == self.api.library())?;
-        let scope = self.scope(self.api.context_of(stream)?);
+        let scope = self.scope(self.api.context_of(stream, work.device)?);
         let turn = scope.lane(work.stream).enter();
         let events = turn.is_alone().then(|| scope.take_events(self.api, self.session)).flatten();
         let submitting = Time::now();

@@ -50,6 +50,12 @@ impl<T: Copy> Out<T> {
     }
 }
 
+impl Out<[u64; 2]> {
+    pub fn split(self) -> (Out<u64>, Out<u64>) {
+        (Out(self.0.cast()), Out(self.0.cast::<u64>().wrapping_add(1)))
+    }
+}
+
 impl<T> List<T> {
     /// `count` must be the argument that gives this list's length.
     pub fn read(&self, _: Accepted, count: usize) -> &[T] {

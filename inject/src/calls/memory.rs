@@ -2,7 +2,8 @@
 
 use super::arguments::{Accepted, List, Out};
 use super::copies::volume;
-use gputrace_ffi::cuda::{AllocationProperties, ArrayShape, ArrayShape2D, Driver, memory_type};
+use gputrace_ffi::gpu::Gpu;
+use gputrace_ffi::types::{AllocationProperties, ArrayShape, ArrayShape2D, memory_type};
 use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
 use gputrace_trace::units::{Bytes, DeviceId, Handle};
 
@@ -57,6 +58,16 @@ impl Prefetch {
     }
 }
 
+/// The size of an array with this many mipmap levels, whose elements take `element` bytes.
+pub fn array_bytes(shape: &ArrayShape, element: u64, levels: u32) -> u64 {
+    let [width, height, depth] = shape.extent;
+    let level = |level: u32| {
+        let depth = if shape.is_layered() { depth } else { depth >> level };
+        volume([width >> level, height >> level, depth].map(|length| length.max(1))).saturating_mul(element)
+    };
+    (0..levels.clamp(1, 32)).map(level).fold(0, u64::saturating_add)
+}
+
 impl Size<'_> {
     fn bytes(&self, accepted: Option<Accepted>) -> Option<u64> {
         match *self {
@@ -67,19 +78,14 @@ impl Size<'_> {
             }
             Self::Levels(shape, levels) => {
                 let shape = shape.filter(|shape| !shape.is_unbacked())?;
-                let ([width, height, depth], element) = (shape.extent, shape.element.size()?);
-                let level = |level: u32| {
-                    let depth = if shape.is_layered() { depth } else { depth >> level };
-                    volume([width >> level, height >> level, depth, element].map(|length| length.max(1)))
-                };
-                Some((0..levels.clamp(1, 32)).map(level).fold(0, u64::saturating_add))
+                Some(array_bytes(shape, shape.element.size()?, levels))
             }
         }
     }
 }
 
 impl Change<'_> {
-    pub fn describe(&self, driver: &Driver, mut call: Call) -> Memory {
+    pub fn describe(&self, driver: &impl Gpu, mut call: Call) -> Memory {
         let accepted = Accepted::check(call.result);
         let result = |out: Out<u64>| accepted.and_then(|accepted| out.read(accepted)).unwrap_or(0);
         let (action, space, address, bytes, owner) = match *self {
@@ -87,7 +93,9 @@ impl Change<'_> {
                 let address = result(address);
                 let mut context = 0;
                 if space != Space::Pool {
-                    context = driver.current_context().map_or(0, |context| context.address());
+                    context = accepted
+                        .and_then(|_| driver.current_context())
+                        .map_or(0, |context| context.address());
                 } else if let Some(info) = call.ran().then(|| driver.pointer_info(address)).flatten() {
                     // A pool outlives contexts, and may be on the host or on another device than the stream's.
                     match info.kind {

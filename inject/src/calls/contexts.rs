@@ -3,7 +3,8 @@
 use crate::session::Session;
 use crate::thread;
 use crate::timer::{ContextChange, ContextGuard};
-use gputrace_ffi::cuda::{Context, Driver, GreenContext};
+use gputrace_ffi::gpu::Gpu;
+use gputrace_ffi::types::{Context, GreenContext};
 use gputrace_trace::record::{Call, Memory, MemoryAction};
 use gputrace_trace::units::Handle;
 
@@ -27,7 +28,7 @@ pub struct Changing {
 }
 
 impl Lifetime {
-    pub fn begin(self, driver: &Driver, session: &Session) -> Changing {
+    pub fn begin(self, driver: &impl Gpu, session: &Session) -> Changing {
         let context = match self {
             Self::Retain => None,
             Self::Release(device) | Self::Reset(device) => driver.primary_context(device),
@@ -45,10 +46,10 @@ impl Lifetime {
 
 impl Changing {
     /// The record of the memory that went with the context, if any did.
-    pub fn end(self, driver: &Driver, session: &Session, call: Call) -> Option<Memory> {
+    pub fn end(self, driver: &impl Gpu, session: &Session, call: Call) -> Option<Memory> {
         let owner = self.context.filter(|_| call.ran())?;
         match self.lifetime {
-            Lifetime::Release(device) if driver.is_primary_active(device) => return None,
+            Lifetime::Release(device) if driver.primary_context(device).is_some() => return None,
             Lifetime::Release(_) => {
                 session.timers.current().into_iter().for_each(|it| it.context_ended(owner))
             }

@@ -1,7 +1,8 @@
 //! Works out what a copy or a memset moved, and between which kinds of memory.
 
 use super::arguments::{Accepted, List};
-use gputrace_ffi::cuda::{BatchCopy3D, BatchOperand, Copy2D, Copy3D, CopyEnd, Driver, memory_type};
+use gputrace_ffi::gpu::Gpu;
+use gputrace_ffi::types::{BatchCopy3D, BatchOperand, Copy2D, Copy3D, CopyEnd, memory_type};
 use gputrace_trace::record::{Direction, Space, Transfer};
 use gputrace_trace::units::Bytes;
 
@@ -29,8 +30,8 @@ pub fn volume<const N: usize>(extent: [u64; N]) -> u64 {
 }
 
 impl End {
-    fn of(end: &CopyEnd) -> Self {
-        match end.kind {
+    fn of(driver: &impl Gpu, end: &CopyEnd) -> Self {
+        match driver.memory_type(end.kind) {
             memory_type::HOST => Self::Host(end.host),
             memory_type::DEVICE => Self::Device(end.device),
             memory_type::ARRAY => Self::Array,
@@ -40,7 +41,7 @@ impl End {
 
     /// The kind of memory, and the device that it is fixed to. The address counts for more than
     /// the declaration: the driver copies pinned memory over the bus even when told it is a device's.
-    fn resolve(self, driver: &Driver) -> (Space, Option<u32>) {
+    fn resolve(self, driver: &impl Gpu) -> (Space, Option<u32>) {
         let (Self::Host(address) | Self::Device(address) | Self::Unified(address)) = self else {
             return (Space::Array, None);
         };
@@ -55,7 +56,7 @@ impl End {
     }
 }
 
-fn copy(driver: &Driver, from: End, to: End, bytes: u64) -> Transfer {
+fn copy(driver: &impl Gpu, from: End, to: End, bytes: u64) -> Transfer {
     let ((from, from_device), (to, to_device)) = (from.resolve(driver), to.resolve(driver));
     let on_host = |space| matches!(space, Space::Pageable | Space::Pinned);
     let direction = match (on_host(from), on_host(to)) {
@@ -69,7 +70,7 @@ fn copy(driver: &Driver, from: End, to: End, bytes: u64) -> Transfer {
     Transfer { direction, from, to, bytes: Bytes(bytes), count: 1, ..Transfer::default() }
 }
 
-fn batch_copy(driver: &Driver, part: &BatchCopy3D) -> Transfer {
+fn batch_copy(driver: &impl Gpu, part: &BatchCopy3D) -> Transfer {
     let end = |operand: &BatchOperand| operand.array().map_or(End::Unified(operand.address), |_| End::Array);
     let element = match part.from.array().or(part.to.array()) {
         Some(array) => driver.array_shape(array).and_then(|shape| shape.element.size()).unwrap_or(0),
@@ -96,21 +97,25 @@ fn by_direction(copies: impl Iterator<Item = Transfer>, emit: impl FnMut(Transfe
 }
 
 impl Copies {
-    pub fn flat(copy: Option<&Copy2D>) -> Self {
-        copy.map_or(Self::Malformed, |it| Self::between(&it.from, &it.to, volume(it.extent)))
+    pub fn flat(driver: &impl Gpu, copy: Option<&Copy2D>) -> Self {
+        copy.map_or(Self::Malformed, |it| Self::between(driver, &it.from, &it.to, volume(it.extent)))
     }
 
-    pub fn solid(copy: Option<&Copy3D>) -> Self {
-        copy.map_or(Self::Malformed, |it| Self::between(&it.from, &it.to, volume(it.extent)))
+    pub fn solid(driver: &impl Gpu, copy: Option<&Copy3D>) -> Self {
+        copy.map_or(Self::Malformed, |it| Self::between(driver, &it.from, &it.to, volume(it.extent)))
     }
 
-    fn between(from: &CopyEnd, to: &CopyEnd, bytes: u64) -> Self {
-        Self::One { from: End::of(from), to: End::of(to), bytes }
+    pub fn between(driver: &impl Gpu, from: &CopyEnd, to: &CopyEnd, bytes: u64) -> Self {
+        Self::One { from: End::of(driver, from), to: End::of(driver, to), bytes }
     }
 
     /// Passes `emit` a record for each direction, complete but for the call. A batch that failed gives none.
-    pub fn describe(&self, driver: &Driver, accepted: Option<Accepted>, mut emit: impl FnMut(Transfer)) {
+    pub fn describe(&self, driver: &impl Gpu, accepted: Option<Accepted>, mut emit: impl FnMut(Transfer)) {
         match (self, accepted) {
+            (&Self::One { bytes, .. } | &Self::Memset { bytes, .. }, None) => {
+                // Any question now would erase the error that HIP keeps for the program.
+                emit(Transfer { bytes: Bytes(bytes), count: 1, ..Transfer::default() });
+            }
             (&Self::One { from, to, bytes }, _) => emit(copy(driver, from, to, bytes)),
             (&Self::Memset { to, bytes }, _) => {
                 let (direction, to) = (Direction::Memset, End::Device(to).resolve(driver).0);

@@ -1,11 +1,11 @@
-//! The driver's handles and argument structs. tests/layouts.rs checks them against cudarc's bindings.
+//! CUDA's handles and argument structs, nearly all of which HIP shares. The tests check their layouts.
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
         /// A handle that came from the driver or from the program's call.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         #[repr(transparent)]
-        pub struct $name(pub(super) usize);
+        pub struct $name(pub(crate) usize);
 
         impl $name {
             pub fn address(self) -> u64 {

@@ -1,95 +1,42 @@
 //! One driver call as the recording path sees it: where it goes, and which records it makes.
 
-use super::arguments::{Accepted, List, Name, Out};
-use super::contexts::{Changing, Lifetime};
-use super::copies::Copies;
-use super::memory::{Allocation, Change, Prefetch};
+use super::arguments::Accepted;
+use super::contexts::Changing;
+use super::memory::{Allocation, Change};
 use super::place::{introduce, kernel_name, locate};
-use super::{driver_of, timers};
+use super::{Kernel, Request, Vendor, timers, vendor_of};
 use crate::interpose::{Hook, Route};
-use crate::options::Options;
 use crate::recording::{Intercepted, Site, record};
 use crate::thread::{self, Thread};
-use crate::timer::{Events, Shape, Submission};
-use gputrace_ffi::cuda::{Driver, ERROR_NO_DEVICE, Function, LaunchParams, Stream};
+use crate::timer::Submission;
+use gputrace_ffi::gpu::ERROR_NO_DEVICE;
+use gputrace_ffi::types::Function;
 use gputrace_trace::record::{self, Call, Dim, Launch, Other, Replay, Space, Topic, Transfer, Wait};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{DeviceId, Handle};
 
-pub struct Kernel {
-    pub function: Function,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared: u32,
-    pub stream: Stream,
-}
-
-/// What a call asks of the driver.
-pub enum Request<'a> {
-    Init,
-    Launch(Kernel),
-    LaunchOnDevices(List<LaunchParams>, usize),
-    Replay(u64, Stream),
-    /// With no stream it is a synchronous copy, on the default stream.
-    Copy(Copies, Option<Stream>),
-    Memory(Change<'a>, Option<Stream>),
-    Prefetch(Prefetch, Stream),
-    Wait(Option<Stream>),
-    /// It frees kernel handles for reuse.
-    Unload,
-    FindKernel(Out<Function>, Name),
-    /// It gives another handle for this kernel.
-    AliasKernel(Out<Function>, Function),
-    /// It gives the address of a variable, which may be a managed one.
-    FindVariable(Out<u64>),
-    Context(Lifetime),
-    Other,
-}
-
-impl Request<'_> {
-    fn stream(&self) -> Option<Stream> {
-        match self {
-            Self::Launch(Kernel { stream, .. }) | Self::Replay(_, stream) | Self::Prefetch(_, stream) => {
-                Some(*stream)
-            }
-            Self::Copy(_, stream) => Some(stream.unwrap_or_default()),
-            Self::Memory(_, stream) | Self::Wait(stream) => *stream,
-            _ => None,
-        }
-    }
-
-    /// `None` if the call gives the GPU nothing to time.
-    fn shape(&self) -> Option<Shape> {
-        match self {
-            Self::Launch(_) if !Options::get().launches_block => Some(Shape::HandedOverAtReturn),
-            Self::Launch(_) | Self::LaunchOnDevices(..) | Self::Replay(..) | Self::Copy(..) => {
-                Some(Shape::MayRunDuringCall)
-            }
-            _ => None,
-        }
-    }
-}
-
 /// Records the call, and has `forward` make it to the real function of `route`.
-pub fn intercept(
-    hook: &'static Hook<Driver>,
+pub fn intercept<'a, V: Vendor>(
+    hook: &'static Hook<V>,
     route: usize,
     per_thread: bool,
-    request: &Request<'_>,
+    describe: &dyn Fn(&V) -> Request<'a>,
     forward: &mut dyn FnMut(usize) -> u32,
 ) -> u32 {
     // A weak reference finds our export even where there is no driver.
     let Some((real, route)) = hook.target(route) else { return ERROR_NO_DEVICE };
-    let call = DriverCall { hook, real, route, per_thread, request, changing: None };
+    let call =
+        DriverCall { hook, real, route, per_thread, describe, request: Request::Other, changing: None };
     record(call, &mut || forward(real))
 }
 
-struct DriverCall<'a> {
-    hook: &'static Hook<Driver>,
+struct DriverCall<'a, 'r, V: 'static> {
+    hook: &'static Hook<V>,
     real: usize,
-    route: &'a Route<Driver>,
+    route: &'a Route<V>,
     per_thread: bool,
-    request: &'a Request<'a>,
+    describe: &'a dyn Fn(&V) -> Request<'r>,
+    request: Request<'r>,
     changing: Option<Changing>,
 }
 
@@ -102,7 +49,7 @@ fn loss(call: &Call, count: u32) -> Loss {
     if call.ran() { Loss::Operations(count.into()) } else { Loss::Other }
 }
 
-impl Intercepted for DriverCall<'_> {
+impl<V: Vendor> Intercepted for DriverCall<'_, '_, V> {
     #[inline]
     fn api(&self) -> &'static [u8] {
         self.hook.name.to_bytes()
@@ -110,16 +57,19 @@ impl Intercepted for DriverCall<'_> {
 
     #[inline]
     fn before(&mut self, thread: &mut Thread) -> Site {
-        let driver = driver_of(self.real, self.route).filter(|_| !matches!(self.request, Request::Init));
-        let Some(driver) = driver else { return Site::nowhere() };
+        let Some(driver) = vendor_of(self.real, self.route) else { return Site::nowhere() };
+        self.request = (self.describe)(driver);
+        if matches!(self.request, Request::Init) {
+            return Site::nowhere();
+        }
         let stream = self.request.stream().map(|stream| stream.explicit(self.per_thread));
         let mut site = locate(driver, thread, stream);
         // The driver was started by a call that we did not see.
         if !thread.session.timers.is_started() && site.device != DeviceId::UNKNOWN {
             timers::start(thread.session, driver);
         }
-        match *self.request {
-            Request::Launch(ref kernel) => site.name = kernel_name(driver, thread, kernel.function),
+        match self.request {
+            Request::Launch(ref kernel) => site.name = kernel_name(driver, thread, kernel),
             Request::Context(lifetime) => self.changing = Some(lifetime.begin(driver, thread.session)),
             Request::Memory(Change::Allocate(Allocation { space: Space::Managed, .. }), _)
             | Request::Prefetch(..) => {
@@ -133,42 +83,40 @@ impl Intercepted for DriverCall<'_> {
             stream: site.stream,
             device: site.device,
             shape,
+            is_graph: matches!(self.request, Request::Replay(..)),
         });
         site
     }
 
     #[inline]
     fn after(&mut self, thread: &mut Thread, call: Call, site: &Site) {
-        let driver = driver_of(self.real, self.route);
+        let driver = self.route.library.get();
         if !driver.is_some_and(|driver| self.push_records(driver, thread, call, site)) {
             thread.recorder.push(&Other { call }, Loss::Other);
         }
     }
 }
 
-impl DriverCall<'_> {
+impl<V: Vendor> DriverCall<'_, '_, V> {
     /// False if the call is of no particular kind, and so has no record yet.
     #[inline]
-    fn push_records(
-        &mut self,
-        driver: &'static Driver,
-        thread: &mut Thread,
-        call: Call,
-        site: &Site,
-    ) -> bool {
+    fn push_records(&mut self, driver: &'static V, thread: &mut Thread, call: Call, site: &Site) -> bool {
         let accepted = Accepted::check(call.result);
-        match *self.request {
+        if call.result == ERROR_NO_DEVICE {
+            thread.session.note(Topic::WhyEmpty, &format!("The {} found no GPU.", V::NAME));
+        }
+        match self.request {
             Request::Launch(Kernel { grid, block, shared, .. }) => {
                 let launch = Launch { call, name: site.name, grid: dim(grid), block: dim(block), shared };
                 thread.recorder.push(&launch, loss(&call, 1));
             }
-            Request::LaunchOnDevices(list, count) => {
-                let parts = accepted.map_or(&[][..], |accepted| list.read(accepted, count));
+            Request::LaunchOnDevices(ref list, count) => {
+                let parts = accepted.map(|accepted| list.read(accepted, count)).unwrap_or_default();
                 for (index, part) in parts.iter().enumerate() {
                     let Site { device, stream, .. } =
                         locate(driver, thread, Some(part.stream.explicit(false)));
                     let call = Call { device, stream, continued: index > 0, ..call };
-                    let name = kernel_name(driver, thread, part.function);
+                    let name = kernel_name(driver, thread, part);
                     let launch = Launch {
                         call,
                         name,
@@ -183,11 +131,12 @@ impl DriverCall<'_> {
             Request::Replay(graph, _) => {
                 thread.recorder.push(&Replay { call, graph: Handle(graph) }, Loss::Other)
             }
-            Request::Copy(ref copies, stream) => {
+            Request::Copy(ref copies, _) | Request::BlockingCopy(ref copies, _) => {
+                let blocking = !matches!(self.request, Request::Copy(_, Some(_)));
                 let mut continued = false;
                 copies.describe(driver, accepted, |transfer| {
                     let call = Call { continued: std::mem::replace(&mut continued, true), ..call };
-                    let transfer = Transfer { call, blocking: stream.is_none(), ..transfer };
+                    let transfer = Transfer { call, blocking, ..transfer };
                     thread.recorder.push(&transfer, loss(&call, transfer.count));
                 });
                 return continued;
@@ -220,9 +169,9 @@ impl DriverCall<'_> {
     }
 
     /// Notes what a look-up or an unload says about the program's handles.
-    fn learn(&self, driver: &Driver, thread: &Thread, accepted: Accepted) -> Option<()> {
+    fn learn(&self, driver: &V, thread: &Thread, accepted: Accepted) -> Option<()> {
         let (session, handle) = (thread.session, |function: Function| Handle(function.address()));
-        match *self.request {
+        match self.request {
             Request::Unload => thread::forget_kernel_names(),
             Request::FindKernel(out, name) if !driver.knows_kernel_names() => {
                 session.handles.name_kernel(handle(out.read(accepted)?), name.read(accepted));
@@ -241,16 +190,13 @@ impl DriverCall<'_> {
 }
 
 #[cold]
-fn initialized(thread: &Thread, driver: &'static Driver, result: u32) {
+fn initialized<V: Vendor>(thread: &Thread, driver: &'static V, result: u32) {
     crate::interpose::report_untraced(thread.session);
     match result {
         0 => timers::start(thread.session, driver),
-        ERROR_NO_DEVICE => {
-            thread.session.note(Topic::WhyEmpty, "The CUDA driver found no GPU (cuInit returned error 100).")
+        ERROR_NO_DEVICE => {}
+        _ => {
+            thread.session.note(Topic::WhyEmpty, &format!("The {} did not start (error {result}).", V::NAME))
         }
-        _ => thread.session.note(
-            Topic::WhyEmpty,
-            &format!("The CUDA driver did not start (cuInit returned error {result})."),
-        ),
     }
 }

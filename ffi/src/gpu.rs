@@ -1,0 +1,84 @@
+//! The questions that can be put to either vendor's library.
+//!
+//! These methods are safe because a handle cannot be made up: it is one that the program is
+//! passing to the library itself, in the call being traced.
+
+use crate::types::{Array, ArrayShape, Context, Function, GreenContext, Stream};
+
+/// The same code in CUDA and HIP.
+pub const ERROR_NO_DEVICE: u32 = 100;
+pub const ERROR_NOT_READY: u32 = 600;
+pub const CAPTURE_MODE_RELAXED: u32 = 2;
+pub const STREAM_NON_BLOCKING: u32 = 1;
+
+/// What the library says of a device. A part that it does not give is empty or 0.
+pub struct DeviceInfo {
+    pub name: Vec<u8>,
+    pub arch: Vec<u8>,
+    pub uuid: String,
+    pub memory: u64,
+    /// Such as `0000:3b:00.0`.
+    pub pci: Vec<u8>,
+    /// Such as `CUDA 13.0`.
+    pub driver: String,
+}
+
+/// What the library knows of an address.
+pub struct PointerInfo {
+    /// A [`crate::types::memory_type`], or 0 for memory that the library has never seen.
+    pub kind: u32,
+    pub managed: bool,
+    pub device: u32,
+}
+
+/// The defaults are for what only one vendor has.
+pub trait Gpu {
+    /// Starts the library, and counts its devices or gives its error code.
+    fn count_devices(&self) -> Result<u32, crate::Failure>;
+    fn device_info(&self, device: u32) -> DeviceInfo;
+    fn current_device(&self) -> Option<u32>;
+    fn current_context(&self) -> Option<Context>;
+    /// The device's primary context, if it is active. This never creates one.
+    fn primary_context(&self, device: u32) -> Option<Context>;
+    fn context_of_green(&self, _: GreenContext) -> Option<Context> {
+        None
+    }
+    /// `None` if the library rejects the stream.
+    fn is_capturing(&self, stream: Stream) -> Option<bool>;
+    /// Not for a capturing stream, whose capture it may invalidate.
+    fn stream_device(&self, stream: Stream) -> Option<u32>;
+    fn knows_stream_ids(&self) -> bool {
+        false
+    }
+    /// Not for a capturing stream either.
+    fn stream_id(&self, _: Stream) -> Option<u64> {
+        None
+    }
+    fn knows_kernel_names(&self) -> bool;
+    /// The mangled name.
+    fn kernel_name(&self, function: Function) -> Option<Vec<u8>>;
+    /// The same, of a kernel that is known by the address of its host function.
+    fn stub_name(&self, _: Function) -> Option<Vec<u8>> {
+        None
+    }
+    fn pointer_info(&self, pointer: u64) -> Option<PointerInfo>;
+    fn array_shape(&self, array: Array) -> Option<ArrayShape>;
+    /// Translates the memory type in a copy's description to a [`crate::types::memory_type`].
+    fn memory_type(&self, declared: u32) -> u32 {
+        declared
+    }
+}
+
+/// The C string that `fill` writes into a buffer of the length that it is given.
+pub(crate) fn text(fill: impl FnOnce(*mut u8, i32) -> Result<(), crate::Failure>) -> Vec<u8> {
+    let mut buffer = [0; 256];
+    fill(buffer.as_mut_ptr(), buffer.len() as i32).map(|()| until_nul(&buffer)).unwrap_or_default()
+}
+
+pub(crate) fn until_nul(bytes: &[u8]) -> Vec<u8> {
+    bytes.iter().copied().take_while(|&byte| byte != 0).collect()
+}
+
+pub(crate) fn hex(uuid: [u8; 16]) -> String {
+    format!("{:032x}", u128::from_be_bytes(uuid))
+}

@@ -1,0 +1,104 @@
+//! The language of the hook tables.
+
+use super::arguments::Out;
+use super::copies::{Copies, End, volume};
+use super::memory::{Allocation, Change, Size};
+use super::{Kernel, Request};
+use crate::interpose::Hook;
+use gputrace_ffi::types::{Function, Stream};
+use gputrace_trace::record::Space;
+
+pub struct Row<V: 'static> {
+    pub hook: &'static Hook<V>,
+    /// The version from which a look-up by name and version gives this function.
+    pub since: u32,
+    pub per_thread: bool,
+}
+
+/// Declares `TABLE`. After the vendor's type and a name for it, each row has the export, its
+/// per-thread-stream twin, a version if look-ups go by one, its arguments, and what it asks for.
+macro_rules! hooks {
+    ($vendor:ty as $gpu:ident; $($name:ident $(| $twin:ident)? $([$since:literal])? ($($arguments:tt)*) => $request:expr;)*) => {
+        $(hooks!(@row $vendor, $gpu, $name [$($twin)?] ($($arguments)*) => $request);)*
+
+        pub static TABLE: &[$crate::calls::table::Row<$vendor>] = &[$(
+            hooks!(@entry $name, false, [$($since)?]),
+        )*];
+        pub static TWINS: &[Option<$crate::calls::table::Row<$vendor>>] = &[$(hooks!(@twin [$($twin)?] [$($since)?])),*];
+
+        pub fn rows() -> impl Iterator<Item = &'static $crate::calls::table::Row<$vendor>> {
+            TABLE.iter().chain(TWINS.iter().flatten())
+        }
+    };
+    (@twin [] $since:tt) => { None };
+    (@twin [$twin:ident] $since:tt) => { Some(hooks!(@entry $twin, true, $since)) };
+    (@entry $name:ident, $per_thread:literal, [$($since:literal)?]) => {
+        $crate::calls::table::Row { hook: &$name::HOOK, since: 0 $(+ $since)?, per_thread: $per_thread }
+    };
+    (@row $vendor:ty, $gpu:ident, $name:ident [$($twin:ident)?] $arguments:tt => $request:expr) => {
+        hooks!(@handler $vendor, $gpu, $name $arguments => $request);
+        hooks!(@entries $vendor, $name, $name::<false>, $arguments);
+        $(hooks!(@entries $vendor, $twin, $name::<true>, $arguments);)?
+    };
+    (@handler $vendor:ty, $gpu:ident, $name:ident ($($argument:ident: $type:ty),*) => $request:expr) => {
+        #[allow(non_snake_case, unused_variables, clippy::too_many_arguments)]
+        #[inline(never)]
+        fn $name<const PER_THREAD: bool>(
+            hook: &'static $crate::interpose::Hook<$vendor>,
+            route: usize,
+            $($argument: $type),*
+        ) -> u32 {
+            let forward = &mut |real| $crate::interpose::forward!(real, $($argument: $type),*);
+            $crate::calls::intercept(hook, route, PER_THREAD, &|$gpu| $request, forward)
+        }
+    };
+    (@entries $vendor:ty, $name:ident, $handler:ident::<$per_thread:literal>, ($($argument:ident: $type:ty),*)) => {
+        $crate::interpose::entry_points!($vendor, $name($($argument: $type),*), super::$handler::<$per_thread>);
+    };
+}
+
+/// Declares `PROFILERS`: the functions with which a program starts a profiler of its own.
+macro_rules! give_way_on {
+    ($vendor:ty, $absent:expr; $($name:ident($($argument:ident),*);)*) => {
+        pub static PROFILERS: &[&$crate::interpose::Hook<$vendor>] = &[$(&$name::HOOK),*];
+
+        $($crate::interpose::entry_points!($vendor, $name($($argument: usize),*), super::$name);
+
+        #[allow(non_snake_case)]
+        fn $name(hook: &$crate::interpose::Hook<$vendor>, route: usize, $($argument: usize),*) -> u32 {
+            let Some((real, _)) = hook.target(route) else { return $absent };
+            if let Some(_inside) = $crate::thread::Inside::enter() {
+                $crate::shield::shielded(|| $crate::calls::timers::give_way(real));
+            }
+            $crate::interpose::forward!(real, $($argument: usize),*)
+        })*
+    };
+}
+
+pub(crate) use {give_way_on, hooks};
+
+pub fn launch(
+    function: Function,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    stream: Stream,
+) -> Request<'static> {
+    Request::Launch(Kernel { function, is_stub: false, grid, block, shared, stream })
+}
+
+pub fn copy(to: End, from: End, bytes: u64, stream: Option<Stream>) -> Request<'static> {
+    Request::Copy(Copies::One { from, to, bytes }, stream)
+}
+
+pub fn memset(to: u64, extent: [u64; 3], stream: Option<Stream>) -> Request<'static> {
+    Request::Copy(Copies::Memset { to, bytes: volume(extent) }, stream)
+}
+
+pub fn allocate(space: Space, address: Out<u64>, size: Size<'_>, stream: Option<Stream>) -> Request<'_> {
+    Request::Memory(Change::Allocate(Allocation { space, address, size }), stream)
+}
+
+pub fn free(space: Space, address: u64, stream: Option<Stream>) -> Request<'static> {
+    Request::Memory(Change::Free(space, address), stream)
+}

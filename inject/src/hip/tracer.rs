@@ -1,0 +1,202 @@
+//! The `vendor` timer for HIP: the runtime's tracer callback.
+//!
+//! The runtime asks the callback about each call, on the calling thread, and stamps the call's work
+//! with the id that it answers. The records come later, from a thread of the runtime's, in batches.
+
+use crate::latest::{Latest, leak};
+use crate::options::Options;
+use crate::session::Session;
+use crate::shield::{self, shielded};
+use crate::timer::{EXIT_WAIT, Events, Submission, Ticket, Timer};
+use gputrace_ffi::c_bytes;
+use gputrace_ffi::hip::Runtime;
+use gputrace_ffi::hip::tracer::{self, Activity, CALL_DOMAIN, COPY, GPU_DOMAIN, KERNEL};
+use gputrace_trace::record::{Call, Clock, Direction, Span, SpanKind, TimerKind, Topic};
+use gputrace_trace::ring::Loss;
+use gputrace_trace::settings::GraphDetail;
+use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time};
+use rustix::time::{ClockId, clock_gettime};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::{Duration, Instant};
+
+const YES: i32 = 0;
+const NO: i32 = -1;
+/// The runtime's ids have 64 bits. Above ours go this flag, and the device plus one.
+const IN_GRAPH: u64 = 1 << 32;
+const DEVICE_SHIFT: u32 = 33;
+/// How long no record must come for the last to have come.
+const QUIET: Duration = Duration::from_millis(20);
+
+static ACTIVE: Latest<TracerTimer> = Latest::none();
+
+thread_local! {
+    /// The id of the call that this thread is in, and whether that call has made GPU work.
+    static CALL: Cell<(u64, bool)> = const { Cell::new((0, false)) };
+}
+
+pub struct TracerTimer {
+    runtime: &'static Runtime,
+    session: &'static Session,
+    call_data_size: usize,
+    ids: AtomicU32,
+    /// One bit for each device that has had work.
+    devices: AtomicU64,
+    received: AtomicU64,
+}
+
+impl TracerTimer {
+    pub fn start(session: &'static Session, runtime: &'static Runtime) -> Result<&'static Self, String> {
+        let (major, minor) = runtime.version;
+        let call_data_size = tracer::call_data_size(runtime.version).ok_or(format!(
+            "gputrace knows the tracer interface of HIP 5.6 to 7.1, and this is {major}.{minor}"
+        ))?;
+        let (ids, devices, received) = Default::default();
+        let timer = leak(Self { runtime, session, call_data_size, ids, devices, received });
+        ACTIVE.set(Some(timer));
+        timer.collect();
+        if !runtime.set_tracer(Some(callback)) {
+            return Err("this HIP runtime has no tracer callback".into());
+        }
+        if Options::get().graphs == GraphDetail::Whole {
+            session.note(Topic::Info, "HIP's tracer cannot time a graph as a whole, so each node is timed.");
+        }
+        Ok(timer)
+    }
+
+    fn receive(&self, operation: u32, activity: &Activity) {
+        let in_graph = activity.correlation & IN_GRAPH != 0;
+        let is_timed = activity.start != 0 && activity.end >= activity.start;
+        let mut span = Span {
+            correlation: Correlation(activity.correlation as u32),
+            start: GpuTime(if is_timed { activity.start } else { 0 }),
+            duration: Nanos(activity.end.saturating_sub(activity.start)),
+            device: DeviceId(((activity.correlation >> DEVICE_SHIFT) as u32).wrapping_sub(1)),
+            queue: activity.queue as u32,
+            ..Span::default()
+        };
+        if operation == KERNEL {
+            // SAFETY: a kernel's record has null or its name, which lives until the callback returns.
+            span.name = self.session.text(unsafe { c_bytes(activity.name_or_bytes as _) });
+            span.kind = SpanKind::Kernel;
+        } else if in_graph {
+            (span.kind, span.direction) = (SpanKind::Transfer, direction(activity.command));
+            span.bytes = Bytes(activity.name_or_bytes as u64);
+            if span.bytes.0 == 0 {
+                self.session.note(Topic::Warning, "HIP gave no size for some copies inside graphs.");
+            }
+        } else if activity.correlation != 0 {
+            span.kind = SpanKind::Piece;
+        } else {
+            // The runtime's own business, such as loading a module.
+            return;
+        }
+        self.session.push_or_lose(&span, Loss::Spans(1));
+        self.received.fetch_add(1, Relaxed);
+    }
+
+    /// Waits until `is_done` and no record has come for a while, or until exit can wait no longer.
+    fn await_records(&self, is_done: impl Fn() -> bool) {
+        let deadline = Instant::now() + EXIT_WAIT;
+        loop {
+            let (was_done, before) = (is_done(), self.received.load(Relaxed));
+            std::thread::sleep(if was_done { QUIET } else { Duration::from_millis(1) });
+            if (was_done && self.received.load(Relaxed) == before) || Instant::now() > deadline {
+                return;
+            }
+        }
+    }
+}
+
+/// From an OpenCL command type. A copy between buffers may involve pinned memory, so it tells nothing.
+fn direction(command: u32) -> Direction {
+    match command {
+        0x11f3 | 0x1201 => Direction::DeviceToHost,
+        0x11f4 | 0x1202 => Direction::HostToDevice,
+        0x1207 => Direction::Memset,
+        _ => Direction::Unknown,
+    }
+}
+
+unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut c_void) -> i32 {
+    let Some(timer) = ACTIVE.get() else { return NO };
+    let (id, _) = CALL.get();
+    match (domain, operation, data as usize) {
+        // Is it wanted? Newer runtimes also pass 1, to say that a record will come.
+        (GPU_DOMAIN, KERNEL | COPY, 0 | 1) => CALL.set((id, true)),
+        (GPU_DOMAIN, KERNEL | COPY, _) => {
+            // SAFETY: in this domain any other pointer is to a record.
+            let activity = unsafe { &*data.cast() };
+            // A forked child has the timer but not the ring.
+            let is_ours = || Session::running().is_some_and(|own| std::ptr::eq(own, timer.session));
+            shielded(|| is_ours().then(|| timer.receive(operation, activity)));
+        }
+        // SAFETY: the pointer is the runtime's, and the size is that of its version.
+        (CALL_DOMAIN, _, 2..) if id != 0 => unsafe { tracer::label_call(data, timer.call_data_size, id) },
+        _ => return NO,
+    }
+    YES
+}
+
+impl Timer for TracerTimer {
+    fn kind(&self) -> TimerKind {
+        TimerKind::Vendor
+    }
+
+    fn source(&self) -> &[u8] {
+        b"hipRegisterTracerCallback"
+    }
+
+    fn begin(&self, work: &Submission) -> Ticket {
+        if work.library == self.runtime.library() {
+            let id = u64::from(self.ids.fetch_add(1, Relaxed) % u32::MAX + 1);
+            let device = u64::from(work.device.0.wrapping_add(1)) << DEVICE_SHIFT;
+            CALL.set((id | device | if work.is_graph { IN_GRAPH } else { 0 }, false));
+            self.devices.fetch_or(1u64.checked_shl(work.device.0).unwrap_or(0), Relaxed);
+        }
+        Ticket::default()
+    }
+
+    fn end(&self, _: Ticket, call: &Call) -> Correlation {
+        // A copy that the host did itself makes no work, and no record will come.
+        let (id, made_work) = CALL.take();
+        Correlation(if made_work && call.ran() { id as u32 } else { 0 })
+    }
+
+    fn collect(&self) {
+        let (host, boot) = (Time::now(), clock_gettime(ClockId::Boottime));
+        // The two clocks differ by the time spent suspended, so a slow reading is simply left out.
+        if Time::now().since(host).0 < 1000 || self.ids.load(Relaxed) == 0 {
+            self.session.push(&Clock {
+                host,
+                gpu: GpuTime(boot.tv_sec as u64 * 1_000_000_000 + boot.tv_nsec as u64),
+            });
+        }
+    }
+
+    /// The runtime reports work only once something has waited for it. That is done from another
+    /// thread, which can be left behind if the GPU never finishes.
+    fn finish(&self) {
+        let (runtime, devices) = (self.runtime, self.devices.load(Relaxed));
+        if devices == 0 {
+            return;
+        }
+        let waiting = shield::spawn("gputrace-flush", move || {
+            for device in (0..64).filter(|device| devices >> device & 1 != 0) {
+                // SAFETY: neither takes a pointer.
+                let _ = runtime.call(|hip| unsafe {
+                    hip.hipSetDevice(device).and_then(|()| hip.hipDeviceSynchronize())
+                });
+            }
+        });
+        self.await_records(|| waiting.as_ref().is_none_or(|thread| thread.is_finished()));
+    }
+
+    /// Waiting for the device would invalidate a capture, so this takes only what comes by itself.
+    fn hand_over(&self, _: usize) {
+        self.await_records(|| true);
+        self.runtime.set_tracer(None);
+    }
+}
