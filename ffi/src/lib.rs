@@ -8,6 +8,7 @@ pub mod gpu;
 pub mod hip;
 pub mod loader;
 pub mod posix;
+pub mod telemetry;
 pub mod types;
 
 /// Why a vendor function gave no answer.

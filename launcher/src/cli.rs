@@ -14,7 +14,7 @@ Examples:
 
 Each tracing option can also be set as a variable: GPUTRACE_OUTPUT, GPUTRACE_TIMER and so on.";
 
-/// Kernel times and transfer sizes of any CUDA program, with no code change
+/// Kernel times and transfer sizes of any CUDA or HIP program, with no code change
 #[derive(Parser)]
 #[command(name = "gputrace", version, after_help = EXAMPLES, max_term_width = 100)]
 #[command(
@@ -37,6 +37,8 @@ pub enum Command {
     Report(Report),
     /// Trace a small built-in workload
     Demo(Demo),
+    /// Check the GPUs, drivers and timers of this machine, and whether a program can be traced
+    Doctor(Doctor),
     /// Print the path of libgputrace.so
     Lib,
 }
@@ -82,6 +84,15 @@ pub struct Demo {
     /// Run the workload itself, untraced
     #[arg(long, hide = true)]
     pub workload: bool,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// A program to check
+    pub program: Option<OsString>,
+    /// Read /sys, /proc and /dev under this folder, such as a copy from another machine
+    #[arg(long, value_name = "FOLDER", default_value = "/")]
+    pub root: PathBuf,
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 
 mod cli;
 mod demo;
+mod doctor;
 mod library;
 mod report;
 mod run;
@@ -47,13 +48,18 @@ fn print_library() -> Result<ExitCode, Failure> {
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os().next().is_some_and(|name| name == run::WITNESS) {
-        return run::serve_as_witness();
+    // The launcher's helper processes are this same file under other names.
+    match std::env::args_os().next().unwrap_or_default().to_str() {
+        Some(run::WITNESS) => return run::serve_as_witness(),
+        Some(run::SAMPLER) => return run::serve_as_sampler(),
+        Some(doctor::PROBE) => return doctor::serve_as_probe(),
+        _ => {}
     }
     let outcome = match cli::parse() {
         Command::Run(run) => run::run(&run.tracing, &run.command),
         Command::Report(options) => report::report(&options),
         Command::Demo(options) => demo::demo(&options),
+        Command::Doctor(options) => doctor::doctor(&options),
         Command::Lib => print_library(),
     };
     outcome.unwrap_or_else(|failure| {

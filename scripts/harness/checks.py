@@ -1,6 +1,8 @@
 """The checks of scripts/gpu-test. Each returns a line of figures, or raises."""
 
 import json
+import signal
+import subprocess
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -9,7 +11,9 @@ from .tools import (
     Work,
     compiled,
     framework,
+    fresh_folder,
     gputrace,
+    hip_program,
     on_runtime,
     openacc,
     preloaded,
@@ -40,7 +44,11 @@ def complete(trace: Traced, untimed: int = 0) -> str:
         [figures["seen"] - figures["timed"], figures["dropped"], figures["unjoined"]],
         [untimed, 0, 0],
     )
-    same("warnings", [note for note in trace.report["notes"] if note["level"] == "warning"], [])
+    same(
+        "warnings",
+        [it for it in trace.report["notes"] if it["level"] == "warning" and "throttled" not in it["message"]],
+        [],
+    )
     return f"{trace.report['totals']['launches']} kernels, {trace.report['totals']['bytes']} bytes copied"
 
 
@@ -195,6 +203,50 @@ def against_nsys(command: list[str], kernel: str, launches: int, least_bytes: in
     return f"{by_name(trace)}, {trace.work.bytes}"
 
 
+def telemetry() -> str:
+    """Compares the highest readings, which do not depend on when each tool began."""
+    fields = {
+        "utilization_percent": ("utilization.gpu", 1, 5),
+        "memory_bytes": ("memory.used", 1 << 20, 8),
+        "power_mw": ("power.draw", 1000, 15),
+        "clock_mhz": ("clocks.sm", 1, 30),
+        "memory_clock_mhz": ("clocks.mem", 1, 0),
+        "temperature_c": ("temperature.gpu", 1, 2),
+    }
+    query = ",".join(["pci.bus_id", *(field for field, _, _ in fields.values())])
+    command = [compiled("micro"), "steady"]
+    log = fresh_folder() / "smi.csv"
+    options = [f"--query-gpu={query}", "--format=csv,noheader,nounits", "--loop-ms=100", f"--filename={log}"]
+    with subprocess.Popen(["nvidia-smi", *options]) as smi:
+        try:
+            device = traced(command).report["devices"][0]
+        finally:
+            smi.send_signal(signal.SIGINT)
+    rows = [line.split(", ") for line in log.read_text().splitlines()]
+    rows = [row[1:] for row in rows if row[0].lower().endswith(device["pci"]) and len(row) > len(fields)]
+    lines, wrong = [], []
+    for column, (name, (field, scale, tolerance)) in enumerate(fields.items()):
+        ours, theirs = device["telemetry"][name]["max"] / scale, max(float(row[column]) for row in rows)
+        lines.append(f"{field} {ours:.0f} and {theirs:.0f}")
+        wrong += [field] * (abs(ours - theirs) > tolerance)
+    same(f"disagreements in {lines}", wrong, [])
+    same("doctor lists the GPU", device["pci"] in run([gputrace(), "doctor"]).stdout, True)
+    return ", ".join(lines)
+
+
+def hip() -> str:
+    trace = in_every_mode(hip_program())
+    kernels = {"scale<float>": 5, "in_thread": 4, "at_exit": 3, "from_module": 2, "per_thread": 1}
+    moved = {"HtoD": 5 << 20, "DtoH": 3 << 20, "DtoD": 4096, "memset": 8192}
+    same("work", trace.outside_graphs, kernels | {"by_pointer": 1, "with_events": 1} | moved)
+    same("kernels in graphs", by_name(trace).get("in_graph"), 6)
+    return complete(trace)
+
+
+def on_amd(name: str, module: str) -> str:
+    return complete(in_every_mode(framework(name, module)))
+
+
 def demo() -> str:
     trace = in_every_mode([gputrace(), "demo", "--workload"])
     same("kernels", by_name(trace), {"saxpy": 160, "newton_sqrt": 20})
@@ -217,6 +269,7 @@ COUNTING: dict[str, Check] = {
 }
 # These need it to themselves.
 TIMING: dict[str, Check] = {
+    "telemetry": telemetry,
     "managed": managed,
     "managed-variable": partial(managed, "-DVARIABLE"),
     "threads": partial(threads, "vendor"),
@@ -224,4 +277,10 @@ TIMING: dict[str, Check] = {
     "truth": truth,
     "events-truth": events_truth,
     "events-total": events_total,
+}
+# There is no reference here but the program itself and the other timer.
+AMD: dict[str, Check] = {
+    "hip": hip,
+    **{f"amd-{name}": partial(on_amd, name, module) for name, module in FRAMEWORKS.items()},
+    "amd-own-profiler": own_profiler,
 }

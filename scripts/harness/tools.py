@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ TIMEOUT_S = 240
 COPY_KINDS = {1: "HtoD", 3: "HtoD", 2: "DtoH", 4: "DtoH", 9: "HtoH", 10: "PtoP"}
 
 _scratch = tempfile.TemporaryDirectory(prefix="gputrace-test-")
-_building = threading.Lock()
+_building: defaultdict[tuple[str, ...], threading.Lock] = defaultdict(threading.Lock)
 
 # Autotuning by timing would make the number of kernels differ from run to run.
 STEADY = {"XLA_FLAGS": "--xla_gpu_autotune_level=0", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -92,7 +92,7 @@ def _compiled(name: str, flags: tuple[str, ...]) -> str:
 
 
 def compiled(name: str, *flags: str) -> str:
-    with _building:
+    with _building[(name, *flags)]:
         return _compiled(name, flags)
 
 
@@ -113,6 +113,13 @@ def on_runtime(major: int) -> list[str]:
         ]
     )
     return [str(folder / "app"), str(folder / "image")]
+
+
+def hip_program() -> list[str]:
+    folder, sources = fresh_folder(), ROOT / "tests/hip"
+    run([tool("hipcc"), "-w", sources / "app.hip", "-pthread", "-o", folder / "app"])
+    run([tool("hipcc"), "-w", "--genco", sources / "module.hip", "-o", folder / "module.co"])
+    return [str(folder / "app"), str(folder / "module.co")]
 
 
 def openacc() -> list[str]:

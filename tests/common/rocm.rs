@@ -14,7 +14,8 @@ impl Rocm {
         }
         let test = std::thread::current().name().unwrap_or_default().to_owned();
         assert!(std::env::var_os("GPUTRACE_TEST_HIP").is_none(), "run scripts/install-hip");
-        writeln!(std::io::stderr(), "SKIPPED {test}: it needs what scripts/install-hip installs").unwrap();
+        let line = format!("SKIPPED {test}: it needs what scripts/install-hip installs\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
         None
     }
 

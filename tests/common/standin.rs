@@ -20,6 +20,8 @@ const BUILDS: &[(&str, &str)] = &[
     ("hip-7.1/libamdhip64.so", "hip.c -DMAJOR=7 -DMINOR=1 -shared -Wl,-Bsymbolic"),
     ("hip-9.0/libamdhip64.so", "hip.c -DMAJOR=9 -DMINOR=0 -shared -Wl,-Bsymbolic"),
     ("hip_client", "hip_client.c"),
+    ("13000/libnvidia-ml.so.1", "monitors.c -shared"),
+    ("smi/librocm_smi64.so.1", "monitors.c -DSMI -shared"),
     ("loader", "loader.c"),
     ("plugin.so", "loader.c -DPLUGIN -shared -Wl,-Bsymbolic"),
     ("static", "static.c -static -nostdlib"),

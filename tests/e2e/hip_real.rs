@@ -13,7 +13,9 @@ fn source(name: &str) -> String {
 fn build_hsa(rocm: &Rocm, sandbox: &Sandbox, version: &str) {
     let headers = ["include", "include/hsa"].map(|it| format!("-I{}", rocm.path(&format!("{version}/{it}"))));
     let flags = "-std=c++17 -O1 -shared -fPIC -pthread -o hsa.so".split(' ');
-    sandbox.command("c++").args(flags).args(headers).arg(source("hsa.cpp")).ok();
+    // It is loaded first, so it has to bring the runtime's newer C++ library.
+    let libraries = format!("-Wl,-rpath,{}", rocm.path(&format!("{version}/lib")));
+    sandbox.command("c++").args(flags).arg(libraries).args(headers).arg(source("hsa.cpp")).ok();
 }
 
 fn build_app(rocm: &Rocm, sandbox: &Sandbox, version: &str) {
@@ -106,9 +108,11 @@ fn triton_kernel(version: &str) {
     build_hsa(&rocm, &sandbox, version);
     let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).ok().stdout;
     let variables = [
-        ("PYTHONPATH", rocm.path("python")),
+        ("PYTHONPATH", rocm.path(if version == "6.0" { "old-python" } else { "python" })),
         ("TRITON_LIBHIP_PATH", rocm.path(&format!("{version}/lib/libamdhip64.so"))),
-        ("TRITON_HOME", sandbox.path("").display().to_string()),
+        ("TRITON_HIP_LLD_PATH", rocm.path("debian/usr/lib/llvm-19/bin/ld.lld")),
+        ("LD_LIBRARY_PATH", rocm.path("debian/usr/lib/x86_64-linux-gnu")),
+        ("HOME", sandbox.path("").display().to_string()),
     ];
     in_every_mode(
         &sandbox,

@@ -3,6 +3,8 @@
 mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
+mod doctor;
+mod headers;
 mod hip_real;
 mod hip_versions;
 mod launching;
@@ -11,3 +13,4 @@ mod preloading;
 mod recording;
 mod reporting;
 mod surviving;
+mod telemetry;

@@ -16,8 +16,9 @@ fn it_gives_the_same_trace_and_summary() {
         assert_has(&bare.stderr, &format!("Next: gputrace report {}", sandbox.path(route).display()));
         // The other lines have host times in them.
         let figures = |summary: &str| {
-            let timeless =
-                |line: &&str| !["gputrace:", "Busy", "Waiting", "Next"].iter().any(|it| line.starts_with(it));
+            let timeless = |line: &&str| {
+                !["gputrace:", "Busy", "Whole GPU", "Waiting", "Next"].iter().any(|it| line.starts_with(it))
+            };
             summary.lines().filter(timeless).collect::<Vec<_>>().join("\n")
         };
         assert_eq!(figures(&bare.stderr), figures(&launched.stderr));

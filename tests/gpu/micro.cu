@@ -1,5 +1,6 @@
 // `micro truth` runs kernels that spin for a known time, on a busy and on an idle stream.
 // `micro cost` prints the microseconds that an empty kernel costs, launched directly and in a graph.
+// `micro steady` keeps the GPU busy for three seconds.
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,6 +59,8 @@ int main(int count, char** arguments) {
   CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   if (count > 1 && arguments[1] == std::string("cost")) {
     cost(stream);
+  } else if (count > 1 && arguments[1] == std::string("steady")) {
+    for (int i = 0; i < 150; i++) hold_the_stream<<<1024, 256, 0, stream>>>();
   } else {
     for (auto run : {truth<0>, truth<2>, truth<10>, truth<100>, truth<1000>}) run(stream);
   }

@@ -9,7 +9,8 @@
 #define CHECK(call) \
   if (int error = (call)) return printf("%s gave %d\n", #call, error), 1
 
-extern "C" hipError_t hipExtModuleLaunchKernel(hipFunction_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+// HIP 6.0 has it only under its C++ name.
+hipError_t hipExtModuleLaunchKernel(hipFunction_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
                                                size_t, hipStream_t, void**, void**, hipEvent_t, hipEvent_t, uint32_t);
 
 template <class T> __global__ void scale(T* x) { x[threadIdx.x] *= 2; }

@@ -97,6 +97,8 @@ int cuInit(unsigned flags) {
 }
 int cuDriverGetVersion(int* version) { return *version = VERSION, 0; }
 int cuDeviceGetName(char* name, int size, int device) { return snprintf(name, size, "Stand-in GPU"), 0; }
+int cuDeviceGetCount(int* count) { return *count = 1, 0; }
+int cuDeviceGetPCIBusId(char* address, int size, int device) { return strcpy(address, "0000:3B:00.0"), 0; }
 int cuDeviceGetUuid(char* uuid, int device) { return memset(uuid, 7, 16), 0; }
 int cuDeviceGetAttribute(int* value, int attribute, int device) { return *value = attribute == 75 ? 99 : 9, 0; }
 int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = 1ull << 34, 0; }

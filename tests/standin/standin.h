@@ -28,6 +28,6 @@ static inline uint64_t clock_ns(clockid_t clock) {
 }
 
 static inline void sleep_until(uint64_t ns) {
-  struct timespec time = {ns / 1000000000, ns % 1000000000};
+  struct timespec time = {(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
   while (clock_ns(CLOCK_MONOTONIC) < ns) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, 0);
 }

@@ -58,6 +58,17 @@ impl Columns for bool {
     }
 }
 
+/// It is stored plus one, so that 0 means "not recorded".
+impl Columns for Option<u64> {
+    const WORDS: usize = 2;
+    fn put(&self, out: &mut impl Put) {
+        out.wide(self.map_or(0, |value| value.saturating_add(1)));
+    }
+    fn take(from: &mut impl Take) -> Self {
+        from.wide().checked_sub(1)
+    }
+}
+
 /// Declares structs whose columns are their fields, in order.
 macro_rules! structs {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(

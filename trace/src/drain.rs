@@ -148,11 +148,20 @@ pub struct RunDrain<'a> {
     rings: HashMap<PathBuf, RingDrain>,
     unreadable: HashMap<PathBuf, io::Error>,
     census: Time,
+    /// Whether any process has called a GPU.
+    pub has_seen_a_ring: bool,
 }
 
 impl<'a> RunDrain<'a> {
     pub fn new(folders: &'a RunFolders, output: &'a Output) -> Self {
-        Self { folders, output, rings: HashMap::default(), unreadable: HashMap::default(), census: Time(0) }
+        Self {
+            folders,
+            output,
+            rings: HashMap::default(),
+            unreadable: HashMap::default(),
+            census: Time(0),
+            has_seen_a_ring: false,
+        }
     }
 
     fn discover(&mut self) {
@@ -161,6 +170,7 @@ impl<'a> RunDrain<'a> {
                 Ok(ring) => {
                     self.unreadable.remove(&path);
                     self.rings.insert(path, ring);
+                    self.has_seen_a_ring = true;
                 }
                 Err(error) => drop(self.unreadable.insert(path, error)),
             }

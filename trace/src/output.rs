@@ -164,6 +164,12 @@ impl Output {
         Self::new(path.to_owned(), file)
     }
 
+    /// Stops marking the file as being written, for a writer that may linger after the run.
+    pub fn unheld(self) -> Self {
+        let _ = self.file.unlock();
+        self
+    }
+
     /// False once the traced program has closed our descriptor, and perhaps reused its number.
     pub fn is_open(&self) -> bool {
         self.file.metadata().is_ok_and(|metadata| identity(&metadata) == self.identity)

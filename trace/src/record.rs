@@ -61,6 +61,13 @@ enums! {
         /// A copy or a part of one, whose size and direction only its call knows.
         Piece = 6 "piece",
     }
+    /// What holds a GPU's clocks down.
+    Throttle {
+        Nothing = 1 "nothing",
+        Power = 2 "its power limit",
+        Heat = 3 "heat",
+        Other = 4 "its hardware",
+    }
     /// What a note is about.
     Topic {
         /// Something that makes figures missing or uncertain.
@@ -260,5 +267,18 @@ records! {
     Managed = 19 {
         /// All its migrations so far have spans.
         counted: bool,
+    }
+    /// The state of a whole GPU on the run's host.
+    Sample = 20 {
+        time: Time,
+        pci: TextId,
+        /// Percent.
+        utilization: Option<u64>,
+        memory_bytes: Option<u64>,
+        milliwatts: Option<u64>,
+        clock_mhz: Option<u64>,
+        memory_clock_mhz: Option<u64>,
+        celsius: Option<u64>,
+        throttle: Throttle,
     }
 }

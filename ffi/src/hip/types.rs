@@ -1,4 +1,4 @@
-//! The argument structs that HIP does not share with CUDA. tests/hip_layouts.rs checks them.
+//! The argument structs that HIP does not share with CUDA. tests/e2e/headers.rs checks them.
 
 use crate::types::{Array, CopyEnd, Function, Stream};
 

@@ -1,10 +1,12 @@
 //! `gputrace PROGRAM`: runs the program, drains its rings, and ends as it did.
 
-mod locale;
-mod program;
+pub mod locale;
+pub mod program;
 mod relay;
+mod telemetry;
 
 pub use relay::{WITNESS, serve_as_witness};
+pub use telemetry::{SAMPLER, serve_as_sampler, start_monitors};
 
 use crate::cli::Tracing;
 use crate::{Failure, library, say};
@@ -23,6 +25,7 @@ use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
+use telemetry::Sampler;
 
 /// Sentences for the report.
 type Notes = Vec<(Topic, String)>;
@@ -125,13 +128,18 @@ fn supervise(
     folders.point_to(&absolute(&output.path));
     let _ = std::thread::Builder::new().spawn(|| drain::sweep(&folder::bases()));
     let mut drain = RunDrain::new(folders, output);
+    let mut sampler = None;
     let status = loop {
         relay.pass_on(&child, POLL);
         if let Some(status) = child.try_wait().map_err(unstarted)? {
             break status;
         }
         drain.poll();
+        if drain.has_seen_a_ring {
+            sampler.get_or_insert_with(|| Sampler::start(output, folders.run)).check(output);
+        }
     };
+    drop(sampler);
     let [code, signal] = [status.code(), status.signal()].map(|number| number.unwrap_or(0) as u32);
     let end = RunEnd { ended: Time::now(), code, signal };
     let written = drain.finish(end.ended).and_then(|problems| {

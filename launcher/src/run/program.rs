@@ -64,35 +64,40 @@ pub fn failed_to_start(path: &Path, error: &io::Error) -> Failure {
 
 /// What may explain an empty trace of `exe`, which was found under `name`.
 pub fn obstacles(name: &OsStr, exe: &Path) -> Notes {
-    let shown = printable_path(exe);
-    let here = Path::new(".").join(name);
-    let is_shadowed = !is_path(name)
-        && check_runnable(&here).is_ok()
-        && here.canonicalize().ok() != exe.canonicalize().ok();
-    let shadowed = is_shadowed
-        .then(|| format!("PATH chose {shown}, not {} in the current folder.", printable_path(&here)));
-    let refusal = preload_obstacle(exe)
-        .map(|why| format!("{shown} {why}, so the library cannot be preloaded into it."));
-    shadowed.map(|it| (Topic::Info, it)).into_iter().chain(refusal.map(|it| (Topic::WhyEmpty, it))).collect()
+    let refusal = preload_obstacle(exe).map(|(why, remedy)| {
+        format!("{} {why}, so the library cannot be preloaded into it: {remedy}.", printable_path(exe))
+    });
+    let shadowed = shadowing(name, exe).map(|it| (Topic::Info, it));
+    shadowed.into_iter().chain(refusal.map(|it| (Topic::WhyEmpty, it))).collect()
 }
 
-fn preload_obstacle(exe: &Path) -> Option<&'static str> {
+/// Points out a program of the same name in the current folder.
+pub fn shadowing(name: &OsStr, exe: &Path) -> Option<String> {
+    let here = Path::new(".").join(name);
+    let is_other = check_runnable(&here).is_ok() && here.canonicalize().ok() != exe.canonicalize().ok();
+    (!is_path(name) && is_other).then(|| {
+        format!("PATH chose {}, not {} in the current folder.", printable_path(exe), printable_path(&here))
+    })
+}
+
+/// Why the loader will not preload into `exe`, and what to do about it.
+pub fn preload_obstacle(exe: &Path) -> Option<(&'static str, &'static str)> {
     let metadata = exe.metadata().ok()?;
     let changes_user = metadata.mode() & 0o4000 != 0 && metadata.uid() != getuid().as_raw();
     let changes_group = metadata.mode() & 0o2000 != 0 && metadata.gid() != getgid().as_raw();
     if changes_user || changes_group {
-        return Some("is setuid or setgid");
+        return Some(("is setuid or setgid", "trace a copy of it"));
     }
     if !getuid().is_root() && rustix::fs::getxattr(exe, "security.capability", &mut [0u8; 64]).is_ok() {
-        return Some("has file capabilities");
+        return Some(("has file capabilities", "trace a copy of it"));
     }
     let data = &ReadCache::new(File::open(exe).ok()?);
     if FileKind::parse(data).ok()? == FileKind::Elf32 {
-        return Some("is a 32-bit program");
+        return Some(("is a 32-bit program", "build it for 64 bits"));
     }
     let header = FileHeader64::<Endianness>::parse(data).ok()?;
     let endian = header.endian().ok()?;
     let is_dynamic =
         header.program_headers(endian, data).ok()?.iter().any(|it| it.p_type(endian) == PT_INTERP);
-    (!is_dynamic).then_some("is linked statically")
+    (!is_dynamic).then_some(("is linked statically", "link it without -static"))
 }

@@ -2,7 +2,7 @@
 
 use super::{Totals, migrations_counted, sum};
 use crate::read::Context;
-use crate::show::{counted, printable, printable_path};
+use crate::show::{counted, device_name, printable, printable_path};
 use gputrace_trace::record::{TimerKind, Topic};
 
 /// How many processes or files are named in one sentence.
@@ -32,7 +32,8 @@ pub fn caveats(context: &Context, totals: &Totals) -> Vec<(Topic, String)> {
     let warnings = notes(context, Topic::Warning)
         .chain(about_files(context))
         .chain(about_losses(context, totals))
-        .chain(about_endings(context));
+        .chain(about_endings(context))
+        .chain(about_throttling(context, totals));
     let remarks = notes(context, Topic::Info).chain(about_figures(context, totals));
     warnings.map(|text| (Topic::Warning, text)).chain(remarks.map(|text| (Topic::Info, text))).collect()
 }
@@ -101,6 +102,19 @@ fn about_endings(context: &Context) -> impl Iterator<Item = String> {
     let abrupt = "ended abruptly (a signal, _exit or exec), so the last GPU times may be missing.";
     let open = "had not ended where the trace ends, so later work is not in these figures.";
     sentence(Some(false), abrupt).into_iter().chain(sentence(None, open))
+}
+
+fn about_throttling(context: &Context, totals: &Totals) -> impl Iterator<Item = String> {
+    let sampled = totals.devices.iter().filter_map(|device| Some((device, device.telemetry(context)?)));
+    sampled.flat_map(move |(device, telemetry)| {
+        telemetry.throttled().map(move |(cause, count)| {
+            let (name, samples) = (device_name(context, device), counted(telemetry.samples, "sample"));
+            format!(
+                "{name} was throttled by {} in {count} of {samples}, so its kernels ran slower.",
+                cause.label()
+            )
+        })
+    })
 }
 
 fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {

@@ -8,7 +8,7 @@ mod memory;
 pub use caveats::{caveats, why_empty};
 pub use durations::Durations;
 
-use crate::read::{Context, Op, Work};
+use crate::read::{Context, Op, Telemetry, Work};
 use coverage::Coverage;
 use foldhash::HashMap;
 use gputrace_trace::record::{Call, Device, Direction, MemoryAction, Space, Transfer};
@@ -88,6 +88,13 @@ pub struct DeviceTotals {
     pub busy: Coverage,
     /// The processes that used it, each with its own number for it.
     users: Vec<(usize, DeviceId)>,
+    host: TextId,
+}
+
+impl DeviceTotals {
+    pub fn telemetry<'a>(&self, context: &'a Context) -> Option<&'a Telemetry> {
+        context.telemetry.get(&(self.host, self.device.pci))
+    }
 }
 
 #[derive(Default)]
@@ -236,7 +243,12 @@ impl Totals {
             let device = info.devices.get(&op.device).copied().unwrap_or(unnamed);
             let is_same = |it: &DeviceTotals| it.device.uuid == device.uuid && device.uuid != TextId::NONE;
             let place = self.devices.iter().position(is_same).unwrap_or_else(|| {
-                self.devices.push(DeviceTotals { device, busy: Coverage::default(), users: Vec::new() });
+                self.devices.push(DeviceTotals {
+                    device,
+                    busy: Coverage::default(),
+                    users: Vec::new(),
+                    host: context.runs[info.run].host(),
+                });
                 self.devices.len() - 1
             });
             self.devices[place].users.push((process, op.device));

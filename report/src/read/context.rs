@@ -1,11 +1,12 @@
 //! What a trace says besides its operations: its runs, processes, devices and notes.
 
 use super::op::Interval;
+use super::telemetry::Telemetry;
 use gputrace_trace::record::{
     Clock, Device, Losses, Managed, Note, Process, ProcessEnd, Record, Run, RunEnd, Span, SpanKind, Timing,
     Unreturned,
 };
-use gputrace_trace::text::Texts;
+use gputrace_trace::text::{TextId, Texts};
 use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Nanos, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ pub struct Context {
     pub runs: Vec<RunInfo>,
     pub processes: Vec<ProcessInfo>,
     pub notes: Vec<Note>,
+    /// By host and PCI address.
+    pub telemetry: BTreeMap<(TextId, TextId), Telemetry>,
 }
 
 /// One trace file.
@@ -35,6 +38,10 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    pub fn host(&self) -> TextId {
+        self.run.map(|run| run.host).unwrap_or_default()
+    }
+
     pub fn witness(&mut self, time: Time) {
         if time.0 != 0 {
             self.extent = Some(self.extent.map_or((time, time), |(a, b)| (a.min(time), b.max(time))));
@@ -112,6 +119,7 @@ impl Context {
                 run.end = Some(it);
                 run.witness(it.ended);
             }
+            (Record::Sample(it), _) => self.telemetry.entry((run.host(), it.pci)).or_default().add(&it),
             (Record::Note(it), _) if !self.notes.contains(&it) => self.notes.push(it),
             (Record::Process(it), Some(process)) => process.process = it,
             (Record::ProcessEnd(it), Some(process)) => {

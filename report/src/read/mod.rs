@@ -4,9 +4,11 @@ mod context;
 mod join;
 mod op;
 mod queue;
+mod telemetry;
 
 pub use context::{Context, ProcessInfo, RunInfo};
 pub use op::{Op, Work};
+pub use telemetry::{GAUGES, Telemetry};
 
 use gputrace_trace::file::{Origin, ReadError, Reader};
 use gputrace_trace::output::Output;

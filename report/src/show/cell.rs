@@ -74,6 +74,11 @@ impl std::fmt::Display for Cell {
     }
 }
 
+/// A size as the reports write it.
+pub fn size(bytes: u64) -> String {
+    Cell::Size(bytes).to_string()
+}
+
 fn grouped(count: u64) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }

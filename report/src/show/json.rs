@@ -2,7 +2,7 @@
 
 use super::cell::Cell;
 use super::names::{printable, printable_path};
-use super::{Style, tables};
+use super::{Style, devices, tables};
 use crate::measure::{Totals, caveats, migrations_counted, sum, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::Direction;
@@ -38,7 +38,7 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
         },
         "runs": context.runs.iter().map(|it| run(context, it)).collect::<Value>(),
         "processes": tables::processes(context, totals).to_json(),
-        "devices": tables::devices(context, totals).to_json(),
+        "devices": totals.devices.iter().map(|it| devices::json(context, totals, it)).collect::<Value>(),
         "totals": {
             "launches": totals.launches(),
             "graph_kernels": totals.graph_kernels,

@@ -1,6 +1,7 @@
 //! Prints what was measured. The output is the same in every locale.
 
 mod cell;
+mod devices;
 mod json;
 mod names;
 mod operations;
@@ -9,6 +10,8 @@ mod sheet;
 mod tables;
 
 pub(crate) use cell::counted;
+pub use cell::size;
+pub(crate) use devices::name as device_name;
 pub use names::{printable, printable_path};
 
 use crate::measure::Totals;

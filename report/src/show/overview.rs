@@ -3,7 +3,7 @@
 use super::cell::{Cell, counted};
 use super::names::{printable, quoted};
 use super::sheet::fitted;
-use super::{Format, Style, tables};
+use super::{Format, Style, devices, tables};
 use crate::measure::{Durations, Totals, caveats, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::{RunEnd, Topic};
@@ -86,7 +86,8 @@ fn heading(context: &Context, style: Style) -> String {
 }
 
 fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
-    device_lines(context, totals).try_for_each(|line| paragraph(&line, style, out))?;
+    let mut lines = totals.devices.iter().flat_map(|device| devices::lines(context, totals, device));
+    lines.try_for_each(|line| paragraph(&line, style, out))?;
     let mut kernels = tables::kernels(context, totals, style);
     let hidden = kernels.rows.len().saturating_sub(TOP_KERNELS);
     kernels.rows.truncate(TOP_KERNELS);
@@ -107,33 +108,6 @@ fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write
         Some(completeness_line(context, totals)),
     ];
     lines.iter().flatten().try_for_each(|line| paragraph(line, style, out))
-}
-
-fn device_lines(context: &Context, totals: &Totals) -> impl Iterator<Item = String> {
-    let wall = wall_time(context).unwrap_or_default();
-    totals.devices.iter().flat_map(move |it| {
-        let [name, arch, pci, driver] = [it.device.name, it.device.arch, it.device.pci, it.device.driver]
-            .map(|id| printable(context.texts.get(id)));
-        let name = if name.is_empty() { format!("GPU {}", it.device.id.0) } else { name };
-        let memory = Some(it.device.memory.0).filter(|&bytes| bytes > 0).map(Cell::Size);
-        let facts = [
-            ("architecture", arch),
-            ("memory", memory.map(|it| it.to_string()).unwrap_or_default()),
-            ("address", pci),
-            ("driver", driver),
-        ];
-        let facts = facts.map(|(what, fact)| if fact.is_empty() { format!("{what} unknown") } else { fact });
-        let busy = match it.busy.total() {
-            Some(busy) => format!("Busy {} ({})", Cell::Time(busy), Cell::share(busy.0, wall.0)),
-            None => "Busy time not measured".into(),
-        };
-        let (peak, users) = totals.peak_memory(it);
-        let scope = if users > 1 { " in one process" } else { "" };
-        [
-            format!("{name} ({})", facts.join(", ")),
-            format!("{busy}, peak memory {}{scope}", Cell::Size(peak.0)),
-        ]
-    })
 }
 
 fn graph_line(totals: &Totals) -> Option<String> {

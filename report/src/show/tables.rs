@@ -170,32 +170,6 @@ pub fn processes(context: &Context, totals: &Totals) -> Table {
     Table { columns: COLUMNS, rows: rows.collect() }
 }
 
-pub fn devices(context: &Context, totals: &Totals) -> Table {
-    const COLUMNS: &[Column] = &[
-        column("name", ""),
-        column("arch", ""),
-        column("uuid", ""),
-        column("pci", ""),
-        column("driver", ""),
-        column("memory_bytes", ""),
-        column("busy_ns", ""),
-        column("peak_memory_bytes", ""),
-    ];
-    let rows = totals.devices.iter().map(|it| {
-        vec![
-            text(context, it.device.name),
-            text(context, it.device.arch),
-            text(context, it.device.uuid),
-            text(context, it.device.pci),
-            text(context, it.device.driver),
-            (it.device.memory.0 > 0).then_some(Cell::Size(it.device.memory.0)).into(),
-            it.busy.total().into(),
-            Cell::Size(totals.peak_memory(it).0.0),
-        ]
-    });
-    Table { columns: COLUMNS, rows: rows.collect() }
-}
-
 /// Work that has no end time, and calls that never returned.
 pub fn unfinished(context: &Context, totals: &Totals) -> Table {
     const COLUMNS: &[Column] =

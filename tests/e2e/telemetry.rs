@@ -1,0 +1,64 @@
+//! Telemetry, from stand-in monitoring libraries.
+
+use crate::common::*;
+use serde_json::json;
+
+/// Keeps a GPU process alive until the trace shows what `is_ready` waits for.
+fn watch(line: &str, libraries: &str, state: &str, is_ready: impl Fn(&Report) -> bool) -> (Report, String) {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.gputrace("-o run.gtrace sh -c");
+    command.arg(format!("{line} >/dev/null; echo; read line; exit 0")).env("STANDIN_MONITOR", state);
+    let (child, _) =
+        command.env("LD_LIBRARY_PATH", format!("{}:{}", built(libraries), built("13000"))).start();
+    eventually(|| is_ready(&sandbox.report("run.gtrace")));
+    let outcome = Outcome::from(child.wait_with_output().unwrap());
+    assert!(outcome.status.success());
+    (sandbox.report("run.gtrace"), outcome.stderr)
+}
+
+fn has_samples(report: &Report) -> bool {
+    !report.0["devices"][0]["telemetry"].is_null()
+}
+
+fn means(report: &Report) -> serde_json::Value {
+    let gauges =
+        ["utilization_percent", "memory_bytes", "power_mw", "clock_mhz", "memory_clock_mhz", "temperature_c"];
+    json!(gauges.map(|gauge| &report.0["devices"][0]["telemetry"][gauge]["mean"]))
+}
+
+const CUDA: &str = "proc launch work 1 10";
+
+#[test]
+fn nvml_is_matched_to_the_programs_gpu_by_address() {
+    let (report, summary) = watch(CUDA, "13000", "", has_samples);
+    assert_eq!(means(&report), json!([80, 1 << 30, 250_000, 1980, 2619, 55]));
+    assert_eq!(report.number("/devices/0/telemetry/throttled_samples"), 0);
+    assert_has(&summary, "80% utilized, 250 W, 1980 MHz, up to 55 C, up to 1.00 GiB in use");
+    assert!(!summary.contains("throttled"));
+}
+
+#[test]
+fn rocm_smi_gives_what_the_gpu_has() {
+    let line = format!("hip_client {}", built("hip-7.1/libamdhip64.so"));
+    let (report, _) = watch(&line, "smi", "", has_samples);
+    assert_eq!(means(&report), json!([60, 1 << 30, 350_000, 2100, null, 71]));
+    assert!(report.0["devices"][0]["telemetry"]["throttled_samples"].is_null());
+}
+
+#[test]
+fn throttling_is_a_warning() {
+    assert_has(&watch(CUDA, "13000", "hot", has_samples).1, "Warning: Stand-in GPU was throttled by heat in");
+}
+
+#[test]
+fn a_failing_library_costs_only_its_figures() {
+    let (partial, summary) = watch(CUDA, "13000", "partial", has_samples);
+    assert_eq!(means(&partial), json!([80, 1 << 30, null, 1980, 2619, 55]));
+    assert_has(&summary, "power unknown");
+    for (state, reason) in
+        [("fail", "nvmlInit_v2 returned error 9"), ("crash", "library crashed (signal 11)")]
+    {
+        let (report, _) = watch(CUDA, "13000", state, |report| report.notes().contains(reason));
+        assert_eq!((report.completeness(), has_samples(&report)), ([1, 1, 0, 0], false));
+    }
+}
