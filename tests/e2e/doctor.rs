@@ -84,7 +84,7 @@ fn it_says_which_timer_a_run_would_get_and_why() {
     let old = sandbox.gputrace("doctor").on("11020").ok().stdout;
     assert_has(&old, "Problem: timer: events. Events were used for timing: no libcupti was found");
     assert_has(
-        &sandbox.gputrace("doctor").env("STANDIN_NO_DEVICE", "1").ok().stdout,
+        &sandbox.gputrace("doctor --root .").env("STANDIN_NO_DEVICE", "1").ok().stdout,
         "cuInit returned error 100\n  Remedy: ",
     );
     assert_has(
@@ -109,4 +109,11 @@ fn it_checks_the_locale_shared_memory_and_the_program() {
     }
     assert_has(&sandbox.gputrace("doctor linked").ok().stdout, "linked can be traced");
     assert_has(&sandbox.gputrace("doctor nowhere").ok().stdout, "Problem: nowhere: command not found");
+}
+
+#[test]
+fn the_other_vendors_library_is_no_problem() {
+    let text =
+        machine(&[gpu(90402, 0)]).gputrace("doctor --root .").env("STANDIN_NO_DEVICE", "1").ok().stdout;
+    assert_eq!(section(&text, "CUDA"), ["it does not start: cuInit returned error 100"]);
 }

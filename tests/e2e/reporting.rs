@@ -83,7 +83,7 @@ fn with_no_gpu_the_demo_shows_a_labelled_recording() {
     let sandbox = Sandbox::new();
     let shown =
         sandbox.gputrace("demo").env_remove("LD_LIBRARY_PATH").env("CUDA_VISIBLE_DEVICES", "").ok().stderr;
-    for part in ["No GPU was found", "NVIDIA H100", "This is a recording"] {
+    for part in ["No GPU was found", "NVIDIA H200", "This is a recording"] {
         assert_has(&shown, part);
     }
     let report = sandbox.report("demo.gtrace");

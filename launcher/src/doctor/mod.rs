@@ -32,10 +32,16 @@ pub fn doctor(options: &cli::Doctor) -> Result<ExitCode, Failure> {
     let extracted = library::extract();
     let amd = kfd::findings(&options.root);
     let has_nvidia = options.root.join("proc/driver/nvidia").exists();
-    let runtimes = [
+    let mut runtimes = [
         ("CUDA", probe::runtime("cuda", extracted.as_deref().ok(), has_nvidia)),
         ("HIP", probe::runtime("hip", extracted.as_deref().ok(), amd.is_some())),
     ];
+    // One vendor's library often comes along on a machine with the other's GPUs.
+    for ((_, findings), (own, other)) in
+        runtimes.iter_mut().zip([(has_nvidia, amd.is_some()), (amd.is_some(), has_nvidia)])
+    {
+        findings.iter_mut().filter(|_| other && !own).for_each(|finding| finding.remedy = None);
+    }
     let library = match &extracted {
         Ok(path) => fine(printable_path(path)),
         Err(why) => problem(why, "make one of those folders writable, or set XDG_CACHE_HOME"),
