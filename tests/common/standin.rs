@@ -22,6 +22,8 @@ const BUILDS: &[(&str, &str)] = &[
     ("hip_client", "hip_client.c"),
     ("13000/libnvidia-ml.so.1", "monitors.c -shared"),
     ("smi/librocm_smi64.so.1", "monitors.c -DSMI -shared"),
+    ("weak", "weak.c"),
+    ("no_iconv.so", "no_iconv.c -shared"),
     ("loader", "loader.c"),
     ("plugin.so", "loader.c -DPLUGIN -shared -Wl,-Bsymbolic"),
     ("static", "static.c -static -nostdlib"),

@@ -4,11 +4,13 @@ mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
 mod doctor;
+mod hazards;
 mod headers;
 mod hip_real;
 mod hip_versions;
 mod launching;
 mod old_hosts;
+mod post_mortem;
 mod preloading;
 mod recording;
 mod reporting;

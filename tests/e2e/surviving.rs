@@ -3,6 +3,7 @@
 use crate::common::*;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Stdio;
 
 fn counted(sandbox: &Sandbox) -> u64 {
@@ -98,4 +99,35 @@ fn a_trace_that_cannot_grow_costs_the_program_nothing() {
     assert_eq!(outcome.status.code(), Some(3));
     assert_has(&outcome.stderr, "cannot write run.gtrace");
     assert_eq!(sandbox.report("run.gtrace").kernels("timed"), "work=5000");
+}
+
+#[test]
+fn kills_at_any_moment_lose_nothing_and_leave_nothing() {
+    let mut seed = 0x9e37_79b9_7f4a_7c15_u64;
+    for round in 0..200 {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        let (sandbox, line) = (Sandbox::new(), "proc pause count count");
+        // In turn: the program alone, the program with its launcher, and a program with no launcher.
+        let mut command =
+            if round % 3 == 2 { sandbox.preloaded(line) } else { sandbox.gputrace(&format!("-q {line}")) };
+        let (mut child, pid) = command.process_group(0).start();
+        let folders = std::fs::read_dir(sandbox.path("")).unwrap().flatten().filter(|it| it.path().is_dir());
+        let folders: Vec<_> =
+            folders.flat_map(|it| [it.path(), Path::new("/dev/shm").join(it.file_name())]).collect();
+        drop(child.stdin.take());
+        std::thread::sleep(std::time::Duration::from_micros(seed >> 50));
+        match round % 3 {
+            1 => kill_process_group(Pid::from_child(&child), Signal::KILL).unwrap(),
+            _ => kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap(),
+        }
+        child.wait().unwrap();
+        eventually(|| is_dead(&pid));
+        let report = sandbox.report("proc.gtrace");
+        let (launches, returned) = (report.number("/totals/launches"), counted(&sandbox));
+        assert!((returned..=returned + 1).contains(&launches), "round {round}: {launches} of {returned}");
+        assert!(
+            folders.len() == 2 && !folders.iter().any(|folder| folder.exists()),
+            "round {round}: {folders:?}"
+        );
+    }
 }

@@ -25,7 +25,7 @@ typedef uint64_t U;
   F(cuMemAlloc, _v2, (U*, U)) F(cuMemAllocHost, _v2, (U*, U)) F(cuMemFree, _v2, (U))                 \
   F(cuMemcpy, , (U, U, U)) F(cuMemcpyAsync, , (U, U, U, U)) F(cuMemcpyHtoD, _v2, (U, U, U))          \
   F(cuMemsetD32Async, , (U, unsigned, U, U)) F(cuMemAllocManaged, , (U*, U, unsigned))               \
-  F(cuMemPrefetchAsync, , (U, U, int, U))
+  F(cuMemPrefetchAsync, , (U, U, int, U)) F(cuStreamSynchronize, , (U))
 
 #define FIELD(name, suffix, parameters) int(*name) parameters;
 static struct {
@@ -44,7 +44,12 @@ static U stream;
 
 static void start(void) {
 #ifndef LINKED
-  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  const char* way = getenv("CLIENT_OPENS") ?: "";
+  if (!strcmp(way, "again")) {
+    void* first = dlopen("libcuda.so.1", RTLD_NOW);
+    (void)!dlsym(first, "cuLaunchKernel"), dlclose(first);
+  }
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | (strcmp(way, "deep") ? 0 : RTLD_DEEPBIND));
   if (!driver) puts("no driver"), exit(0);
 #endif
 #ifdef PROC
@@ -139,6 +144,28 @@ static void own_profiler(const char* path) {
   printf("subscribed: %d\n", subscribe(&(void*){0}, getpid, 0));
 }
 
+static void huge_name(void) {
+  char* name = memset(calloc(1, (1 << 20) + 1), 'k', 1 << 20);
+  launch(kernel(memcpy(name, "\xff<b>\"", 5)), 32, 10);
+}
+
+// Forks and spawns children, which use no GPU, while another thread launches.
+static void breed(void) {
+  pthread_t thread;
+  plan.count = 20000, plan.per_second = 100000, plan.ns = 10;
+  pthread_create(&thread, 0, launch_as_planned, 0);
+  for (int i = 0, status; i < 40; i++) {
+    if (fork() == 0) exit(0);
+    if (wait(&status) < 0 || status || system("true")) puts("a child failed");
+  }
+  pthread_join(thread, 0);
+}
+
+static int launches_in_destructor;
+__attribute__((destructor)) static void destructor(void) {
+  if (launches_in_destructor) launch(kernel("in_destructor"), 32, 10);
+}
+
 static void launch_at_exit(void) { launch(kernel("at_exit"), 32, 1000); }
 static volatile int signals;
 static void count_signal(int signal) { signals++; }
@@ -184,6 +211,10 @@ int main(int count, char** words) {
     else if (IS("library")) library();
     else if (IS("fail")) printf("failed with %d\n", launch(kernel("too_wide"), 4096, 1000));
     else if (IS("sync")) cu.cuCtxSynchronize();
+    else if (IS("wait")) cu.cuStreamSynchronize(stream);
+    else if (IS("huge")) huge_name();
+    else if (IS("breed")) breed();
+    else if (IS("destructor")) launches_in_destructor = 1;
     else if (IS("count")) count_launches(*words++);
     else if (IS("profile")) own_profiler(*words++);
     else if (IS("atexit")) atexit(launch_at_exit);

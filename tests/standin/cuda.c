@@ -34,7 +34,7 @@ typedef struct {
 static const Observer* _Atomic observer;
 static _Atomic uint32_t correlations, stream_ids = 10, captures;
 static _Atomic uint64_t all_free_at, allocated;
-static _Atomic int life = 1, references;
+static _Atomic int life = 1, references, fault;
 static int launches_slowly, records_slowly;
 static Stream legacy = {.id = 1};
 static __thread Stream per_thread;
@@ -111,7 +111,7 @@ int cuDevicePrimaryCtxRetain(void** context, int device) { return references++, 
 int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { return *active = references > 0, 0; }
 int cuDevicePrimaryCtxRelease_v2(int device) { return life += --references == 0, 0; }
 int cuDevicePrimaryCtxReset_v2(int device) { return references = 0, life++, 0; }
-int cuCtxSynchronize(void) { return sleep_until(all_free_at), 0; }
+int cuCtxSynchronize(void) { return sleep_until(all_free_at), fault; }
 
 int cuStreamCreate(Stream** stream, unsigned flags) {
   *stream = calloc(1, sizeof(Stream));
@@ -174,6 +174,7 @@ int cuLaunchKernel(const char** function, unsigned gx, unsigned gy, unsigned gz,
                    unsigned bz, unsigned shared, void* stream, uint64_t** arguments, void* extra) {
   uint32_t correlation = begin_call();
   if (launches_slowly) sleep_until(clock_ns(CLOCK_MONOTONIC) + 5000000);
+  if (!strcmp(*function, "fault")) fault = 700;
   if (bx > 1024) return INVALID_VALUE;
   return submit(stream, correlation, (Work){KERNEL, .grid = gx, .end = *arguments[0], .name = *function});
 }

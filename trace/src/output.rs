@@ -127,7 +127,7 @@ impl Output {
         let mut candidate = path.to_owned();
         for number in 2.. {
             match options().create_new(true).open(&candidate) {
-                Ok(file) if hold(&file) => return Self::start(candidate, file, run),
+                Ok(file) if claim(&file) && hold(&file) => return Self::start(candidate, file, run),
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
                 _ => candidate = numbered(path, number),
             }
@@ -147,7 +147,7 @@ impl Output {
             Err(error) if error.kind() == ErrorKind::NotFound => return Self::create(path, run),
             other => other?,
         };
-        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        if !claim(&file) {
             return Self::create(path, run);
         }
         file.set_len(0)?;
@@ -202,6 +202,12 @@ impl Output {
         self.file.rewind()?;
         Ok(self.file)
     }
+}
+
+/// False if someone is writing to the file. Even a new one needs this: another run may have taken it
+/// for a finished trace, and replaced it, the moment that it appeared.
+fn claim(file: &File) -> bool {
+    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }
 
 /// Marks the file as being written. False if someone is replacing it. Where the file system has no

@@ -1,10 +1,12 @@
 //! Adds operations up.
 
+mod aftermath;
 mod caveats;
 mod coverage;
 mod durations;
 mod memory;
 
+pub use aftermath::{Aftermath, Tail};
 pub use caveats::{caveats, why_empty};
 pub use durations::Durations;
 
@@ -13,12 +15,9 @@ use coverage::Coverage;
 use foldhash::HashMap;
 use gputrace_trace::record::{Call, Device, Direction, MemoryAction, Space, Transfer};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Bytes, DeviceId, Nanos, StreamId};
+use gputrace_trace::units::{Bytes, DeviceId, Nanos};
 use memory::MemoryUse;
 use std::collections::BTreeMap;
-
-/// How many unfinished operations are listed for one stream.
-const UNFINISHED: usize = 16;
 
 /// How often something ran, and the GPU times that are known.
 #[derive(Default)]
@@ -78,8 +77,7 @@ pub struct ProcessTotals {
     pub bytes: u64,
     pub kernel_time: Option<Nanos>,
     pub memory: MemoryUse,
-    /// The operations of each stream after its last timed one.
-    pub unfinished: BTreeMap<StreamId, Vec<Op>>,
+    pub aftermath: Aftermath,
 }
 
 /// One GPU, however many processes used it.
@@ -147,6 +145,7 @@ fn extend(total: &mut Option<Nanos>, op: &Op) {
 impl Totals {
     pub fn add(&mut self, context: &Context, process: usize, op: &Op) {
         self.cover(context);
+        self.processes[process].aftermath.add(op);
         if let Some(call) = op.own_call() {
             self.add_call(op, &call);
         }
@@ -187,14 +186,6 @@ impl Totals {
     fn add_work(&mut self, process: usize, op: &Op) {
         self.corrected += u64::from(op.gpu.is_some_and(|gpu| gpu.correction.0 > 0));
         let own = &mut self.processes[process];
-        if let Some(call) = op.call.filter(|call| call.correlation.0 != 0) {
-            let unfinished = own.unfinished.entry(call.stream).or_default();
-            if op.gpu.is_some() {
-                unfinished.clear();
-            } else if op.awaits_time() && unfinished.len() < UNFINISHED {
-                unfinished.push(*op);
-            }
-        }
         match op.work {
             Work::Kernel { name, .. } => {
                 self.kernels.entry(name).or_default().add(op);

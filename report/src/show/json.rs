@@ -63,6 +63,11 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
         })),
         "apis": tables::apis(context, totals).to_json(),
         "unfinished": tables::unfinished(context, totals).to_json(),
+        "faults": context.processes.iter().zip(&totals.processes).filter_map(|(info, own)| {
+            let (call, error) = own.aftermath.fault?;
+            let api = tables::text(context, call.api).exact();
+            Some(json!({"pid": info.process.pid, "thread": call.thread.0, "api": api, "code": call.result, "error": error}))
+        }).collect::<Value>(),
         "notes": notes.map(|(topic, text)| json!({"level": topic.label(), "message": text})).collect::<Value>(),
         "why_empty": if totals.is_empty(context) { why_empty(context) } else { Vec::new() },
     })

@@ -6,6 +6,7 @@ mod json;
 mod names;
 mod operations;
 mod overview;
+mod post_mortem;
 mod sheet;
 mod tables;
 

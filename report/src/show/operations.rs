@@ -119,6 +119,11 @@ impl Operations {
         }
     }
 
+    /// The operation in a few words.
+    pub fn describe(&mut self, context: &Context, op: &Op) -> String {
+        sentence(op, &op.call.map(|call| text(context, call.api)).into(), &self.details(context, op))
+    }
+
     pub fn row(&mut self, context: &Context, process: usize, op: &Op) -> Row {
         let info = &context.processes[process];
         let began = context.runs[info.run].run.map_or(info.process.started, |run| run.started);

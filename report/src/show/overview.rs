@@ -3,7 +3,7 @@
 use super::cell::{Cell, counted};
 use super::names::{printable, quoted};
 use super::sheet::fitted;
-use super::{Format, Style, devices, tables};
+use super::{Format, Style, devices, post_mortem, tables};
 use crate::measure::{Durations, Totals, caveats, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::{RunEnd, Topic};
@@ -18,6 +18,10 @@ const LOG_WIDTH: usize = 120;
 
 pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", heading(context, style))?;
+    let post_mortem = post_mortem::lines(context, totals, style);
+    for line in post_mortem.iter().map(String::as_str).chain(post_mortem.first().map(|_| "")) {
+        if line.starts_with(' ') { writeln!(out, "{line}") } else { paragraph(line, style, out) }?;
+    }
     let is_empty = totals.is_empty(context);
     if is_empty {
         paragraph(&format!("No GPU work was recorded. {}", why_empty(context).join(" ")), style, out)?;
@@ -70,7 +74,7 @@ fn heading(context: &Context, style: Style) -> String {
             let ending = end.map(|end| match end {
                 RunEnd { signal: 0, code: 0, .. } => String::new(),
                 RunEnd { signal: 0, code, .. } => format!(", exit code {code}"),
-                RunEnd { signal, .. } => format!(", killed by signal {signal}"),
+                RunEnd { signal, .. } => format!(", killed by {}", post_mortem::signal_name(signal)),
             });
             (words.collect::<Vec<_>>().join(" "), ending.unwrap_or_default())
         }

@@ -177,7 +177,9 @@ pub fn unfinished(context: &Context, totals: &Totals) -> Table {
     let kernel = |name| Cell::text(KernelName::new(context.texts.get(name)).short);
     let mut rows = Vec::new();
     for (info, own) in context.processes.iter().zip(&totals.processes) {
-        let queued = own.unfinished.iter().flat_map(|(&stream, ops)| ops.iter().map(move |op| (stream, op)));
+        let tails = own.aftermath.streams.iter();
+        let queued = tails.flat_map(|(&stream, tail)| tail.unfinished.iter().map(move |op| (stream, op)));
+        let queued = queued.filter(|(_, op)| op.awaits_time());
         let queued = queued.map(|(stream, op)| match op.work {
             Work::Kernel { name, .. } => (kernel(name), stream, true),
             Work::Transfer(transfer) => (Cell::text(transfer.direction.label()), stream, true),

@@ -1,0 +1,29 @@
+//! Drains a ring that its program has written over. Whatever comes out must be an intact trace.
+#![no_main]
+
+use gputrace_trace::drain::RingDrain;
+use gputrace_trace::file::Reader;
+use gputrace_trace::output::Output;
+use gputrace_trace::record::Launch;
+use gputrace_trace::ring::{Geometry, Loss, Recorder, SharedRing};
+use gputrace_trace::units::{Key, Time};
+use std::os::unix::fs::FileExt;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let folder = tempfile::tempdir().unwrap();
+    let (ring, mut texts) = SharedRing::create(folder.path(), Geometry::for_size(Geometry::MIN)).unwrap();
+    let launch = Launch { name: texts.intern(b"kernel").unwrap(), ..Launch::default() };
+    let mut recorder = Recorder::new(ring.ring());
+    (0..8).for_each(|_| recorder.push(&launch, Loss::Other));
+    // The label, the counters, the slots and the first records all lie in the first kilobytes.
+    let file = std::fs::File::options().write(true).open(texts.path()).unwrap();
+    for &[low, high, value] in bytes.as_chunks().0 {
+        file.write_all_at(&[value], u64::from(u16::from_le_bytes([low, high]) % 2048)).unwrap();
+    }
+    let Ok(mut drain) = RingDrain::open(texts.path()) else { return };
+    let output = Output::create(&folder.path().join("trace"), Key(1)).unwrap();
+    drain.finish(&output, Time(1)).unwrap();
+    let mut reader = Reader::new(output.into_contents().unwrap()).unwrap();
+    while reader.next_segment().unwrap().is_some() {}
+    assert_eq!(reader.damaged.0, 0);
+});

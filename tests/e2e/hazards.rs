@@ -1,0 +1,131 @@
+//! Ways in which other tracers have broken programs. Each runs traced and untraced.
+
+use crate::common::*;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+/// Runs `line` untraced, under the launcher and preloaded, and gives both reports.
+fn as_untraced(line: &str, prepare: impl Fn(&mut Command) -> &mut Command) -> [Report; 2] {
+    let sandbox = Sandbox::new();
+    let untraced = prepare(sandbox.command("env").args(line.split(' '))).finish();
+    [("launched.gtrace", sandbox.gputrace(line)), ("bare.gtrace", sandbox.preloaded(line))].map(
+        |(trace, mut command)| {
+            let traced = prepare(command.env("GPUTRACE_OUTPUT", trace)).finish();
+            assert_eq!((traced.status, &traced.stdout), (untraced.status, &untraced.stdout), "{traced:?}");
+            sandbox.report(trace)
+        },
+    )
+}
+
+#[track_caller]
+fn assert_kernels(reports: [Report; 2], expected: &str) {
+    assert_eq!(reports.map(|report| report.kernels("count")), [expected; 2]);
+}
+
+fn skip(why: &str) {
+    std::io::stderr().write_all(format!("SKIPPED {why}\n").as_bytes()).unwrap();
+}
+
+#[test]
+fn the_driver_may_be_opened_in_any_way() {
+    for way in ["deep", "again"] {
+        for route in ["dlsym", "proc"] {
+            assert_kernels(
+                as_untraced(&format!("{route} launch work 2 10"), |it| it.env("CLIENT_OPENS", way)),
+                "work=2",
+            );
+        }
+    }
+}
+
+#[test]
+fn a_program_that_probes_for_a_missing_driver_takes_its_cpu_path() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.preloaded("weak").ok().stdout, "CPU\n");
+}
+
+#[test]
+fn no_locale_and_no_iconv_are_needed() {
+    for locale in ["", "C", "de_DE.UTF-8", "xx_XX"] {
+        let preload = |command: &Command| {
+            command.get_envs().find(|it| it.0 == "LD_PRELOAD").and_then(|it| Some(it.1?.to_owned()))
+        };
+        let reports = as_untraced("proc launch work 2 1500", |it| {
+            let preloads = format!("{} {}", built("no_iconv.so"), preload(it).unwrap_or_default().display());
+            it.env("LC_ALL", locale).env("LD_PRELOAD", preloads)
+        });
+        assert_kernels(reports, "work=2");
+    }
+}
+
+#[test]
+fn a_huge_name_that_is_no_text_is_cut_and_marked() {
+    for report in as_untraced("proc huge sync", |it| it) {
+        assert_has(report.0["kernels"][0]["mangled"].as_str().unwrap(), "\\xff<b>\"");
+        assert_has(report.0["kernels"][0]["mangled"].as_str().unwrap(), "[cut from 1048576 bytes");
+        assert_eq!(report.completeness(), [1, 1, 0, 0]);
+    }
+}
+
+#[test]
+fn a_name_that_demangles_without_end_stays_mangled() {
+    let doubling: String = (0..30)
+        .map(|level| format!("S_IS{0}_S{0}_E", char::from_digit(level, 36).unwrap().to_ascii_uppercase()))
+        .collect();
+    for name in [format!("_Z1f1aIiiE{doubling}"), format!("_Z1f{}i", "P".repeat(20_000))] {
+        for report in as_untraced(&format!("proc launch {name} 1 10"), |it| it) {
+            assert_eq!(report.0["kernels"][0]["demangled"], name);
+        }
+    }
+}
+
+#[test]
+fn children_may_be_made_while_another_thread_launches() {
+    for timer in ["vendor", "events"] {
+        assert_kernels(as_untraced("proc breed", |it| it.env("GPUTRACE_TIMER", timer)), "thread_0=20000");
+    }
+}
+
+#[test]
+fn a_destructor_may_launch() {
+    assert_kernels(as_untraced("linked destructor", |it| it), "in_destructor=1");
+}
+
+#[test]
+fn a_sanitized_program_starts() {
+    let sandbox = Sandbox::new();
+    let source = format!("{}/../tests/standin/client.c", env!("CARGO_MANIFEST_DIR"));
+    let mut build = sandbox.command("cc");
+    let has_sanitizer =
+        build.args(["-w", "-fsanitize=address", "-pthread", &source, "-ldl"]).finish().status.success();
+    let line = format!("{} launch work 2 10", sandbox.path("a.out").display());
+    let options = ("ASAN_OPTIONS", "detect_leaks=0");
+    if !has_sanitizer
+        || !sandbox.command("env").args(line.split(' ')).envs([options]).finish().status.success()
+    {
+        return skip("a_sanitized_program_starts: AddressSanitizer does not work here");
+    }
+    assert_kernels(as_untraced(&line, |it| it.envs([options])), "work=2");
+}
+
+#[test]
+fn a_folder_that_takes_no_file_sends_the_trace_to_the_temporary_one() {
+    let sandbox = Sandbox::new();
+    sandbox.gputrace("proc launch work 2 10").current_dir("/proc").ok();
+    sandbox.preloaded("dlsym launch work 2 10").current_dir("/proc").ok();
+    assert_eq!(sandbox.report("proc.gtrace dlsym.gtrace").kernels("count"), "work=4");
+    assert_eq!(sandbox.path("proc.gtrace").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn ranks_that_are_given_one_name_each_get_a_trace() {
+    let sandbox = Sandbox::new();
+    let start = |_| sandbox.gputrace("-q -o job.gtrace proc launch work 10 10 pause").start().0;
+    let ranks: Vec<_> = std::thread::scope(|scope| {
+        [0; 8].map(|it| scope.spawn(move || start(it))).map(|it| it.join().unwrap())
+    })
+    .into();
+    assert!(ranks.into_iter().all(|rank| rank.wait_with_output().unwrap().status.success()));
+    assert_eq!(sandbox.report(&sandbox.traces().join(" ")).kernels("count"), "work=80");
+}
