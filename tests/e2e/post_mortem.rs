@@ -32,7 +32,7 @@ fn a_host_crash_is_told_from_a_fault_and_shows_the_last_copies() {
         text.lines().nth(1).unwrap(),
         "crashed on the host with SIGSEGV. No GPU call had reported a fault",
     );
-    assert_has(&text, "DtoH 28 B device -> pageable");
+    assert_has(&text, "finished    DtoH 28 B device -> pageable");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Keeps what a post-mortem needs from one process: its first fatal error and its last operations.
 
 use crate::read::{Op, Work};
-use gputrace_trace::record::Call;
+use gputrace_trace::record::{Call, Direction};
 use gputrace_trace::units::{StreamId, Time};
 use std::collections::{BTreeMap, VecDeque};
 
@@ -78,7 +78,9 @@ impl Tail {
             self.latest = Some(*op);
         }
         // A stream runs in order, so one operation's end says that all before it have finished.
-        if op.gpu.is_some() {
+        let has_arrived =
+            matches!(op.work, Work::Transfer(it) if it.blocking && it.direction == Direction::DeviceToHost);
+        if op.gpu.is_some() || has_arrived {
             self.settle();
         }
     }
