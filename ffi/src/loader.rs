@@ -24,6 +24,11 @@ impl Library {
         Self::open(path, 0)
     }
 
+    /// Loads the first of `names` that can be loaded.
+    pub fn load_any(names: &[&str]) -> Option<Self> {
+        names.iter().find_map(|name| Self::load(name.as_ref()).ok())
+    }
+
     /// The library, if it is loaded already.
     pub fn loaded(path: &Path) -> Option<Self> {
         Self::open(path, libc::RTLD_NOLOAD).ok()

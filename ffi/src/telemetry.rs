@@ -44,10 +44,6 @@ pub type Start = fn() -> Started;
 /// Each library's name, and how to start it.
 pub const MONITORS: [(&str, Start); 2] = [("NVML", Nvml::start), ("ROCm SMI", Smi::start)];
 
-fn load(names: &[&str]) -> Option<Library> {
-    names.iter().find_map(|name| Library::load(name.as_ref()).ok())
-}
-
 /// `nvmlPciInfo_t`
 #[derive(Default)]
 #[repr(C)]
@@ -83,7 +79,7 @@ pub const NVML_SLOWDOWN: u64 = 0x8;
 
 impl Nvml {
     fn start() -> Started {
-        let nvml = Self::load(&load(&["libnvidia-ml.so.1"])?);
+        let nvml = Self::load(&Library::load_any(&["libnvidia-ml.so.1"])?);
         // SAFETY: it takes no argument.
         Some(unsafe { nvml.nvmlInit_v2() }.map(|()| Box::new(nvml) as _))
     }
@@ -167,7 +163,9 @@ functions!(Smi {
 impl Smi {
     fn start() -> Started {
         let names = ["librocm_smi64.so.1", "librocm_smi64.so.7", "librocm_smi64.so.6", "librocm_smi64.so.5"];
-        let smi = Self::load(&load(&names).or_else(|| load(&["/opt/rocm/lib/librocm_smi64.so"]))?);
+        let smi = Self::load(
+            &Library::load_any(&names).or_else(|| Library::load_any(&["/opt/rocm/lib/librocm_smi64.so"]))?,
+        );
         // SAFETY: it takes no pointer.
         Some(unsafe { smi.rsmi_init(0) }.map(|()| Box::new(smi) as _))
     }

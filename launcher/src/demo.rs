@@ -4,8 +4,6 @@ use crate::cli::{Demo, Tracing};
 use crate::{Failure, run, say};
 use gputrace_demo::RECORDING;
 use gputrace_trace::file::{self, Reader};
-use gputrace_trace::record::{Note, Topic};
-use gputrace_trace::text::Texts;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -33,8 +31,7 @@ fn replay(tracing: &Tracing) -> Result<ExitCode, Box<dyn std::error::Error>> {
     let key = Reader::new(RECORDING)?.run;
     let output = run::open_output(tracing, Path::new("demo"), key)?;
     output.append(&RECORDING[file::header(key).len()..])?;
-    let mut texts = Texts::default();
-    output.append_run(&[Note { topic: Topic::Info, text: texts.intern(LABEL.as_bytes()) }.into()], &texts)?;
+    run::remark(&output, LABEL)?;
     run::summarize(tracing, output);
     Ok(ExitCode::SUCCESS)
 }

@@ -23,11 +23,11 @@ const FAILED: &str = "failed\t";
 
 /// The child's `main`. It prints nothing if the library is not installed.
 pub fn serve_as_probe() -> ExitCode {
-    let load = |names: &[&str]| names.iter().find_map(|name| Library::load(name.as_ref()).ok());
     match std::env::args().nth(1).as_deref() {
-        Some("cuda") => load(&[cuda::LIBRARY]).iter().for_each(|it| list(&Driver::new(it))),
+        Some("cuda") => Library::load_any(&[cuda::LIBRARY]).iter().for_each(|it| list(&Driver::new(it))),
         Some("hip") => {
-            let library = load(&hip::LIBRARIES).or_else(|| load(&["/opt/rocm/lib/libamdhip64.so"]));
+            let library = Library::load_any(&hip::LIBRARIES)
+                .or_else(|| Library::load_any(&["/opt/rocm/lib/libamdhip64.so"]));
             library.iter().for_each(|it| list(&Runtime::new(it)));
         }
         _ => {

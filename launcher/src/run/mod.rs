@@ -104,6 +104,12 @@ fn append(output: &Output, first: Record, notes: Notes, mut texts: Texts) -> io:
     output.append_run(&records, &texts)
 }
 
+/// Adds a note about the whole run to its trace.
+pub fn remark(output: &Output, text: &str) -> io::Result<()> {
+    let mut texts = Texts::default();
+    output.append_run(&[Note { topic: Topic::Info, text: texts.intern(text.as_bytes()) }.into()], &texts)
+}
+
 /// Runs the program to its end. An error means that it did not start.
 fn supervise(
     command: &mut Command,

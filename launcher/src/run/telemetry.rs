@@ -3,9 +3,10 @@
 //! A helper process does it, so that a vendor library which crashes or hangs costs only these
 //! figures. It starts when the first process calls a GPU, and appends to the trace by itself.
 
+use super::remark;
 use gputrace_ffi::telemetry::{MONITORS, Monitor, Readings, Throttle};
 use gputrace_trace::output::Output;
-use gputrace_trace::record::{self, Note, Record, Sample, Topic};
+use gputrace_trace::record::{self, Record, Sample};
 use gputrace_trace::text::Texts;
 use gputrace_trace::units::{Key, Time};
 use std::io::Read;
@@ -33,7 +34,7 @@ impl Sampler {
         let Some(status) = self.0.as_mut().and_then(|helper| helper.try_wait().ok()?) else { return };
         self.0 = None;
         if let Some(signal) = status.signal() {
-            remark(
+            let _ = remark(
                 output,
                 &format!("Telemetry is incomplete: the vendor's library crashed (signal {signal})."),
             );
@@ -46,11 +47,6 @@ impl Drop for Sampler {
     fn drop(&mut self) {
         self.0.as_mut().map(Child::kill);
     }
-}
-
-fn remark(output: &Output, text: &str) -> Option<()> {
-    let mut texts = Texts::default();
-    output.append_run(&[Note { topic: Topic::Info, text: texts.intern(text.as_bytes()) }.into()], &texts).ok()
 }
 
 type Named = (&'static str, Box<dyn Monitor>);
@@ -113,7 +109,7 @@ fn keep_sampling() -> Option<()> {
     let (mut texts, mut records) = (Texts::default(), Vec::new());
     let (monitors, problems) = start_monitors();
     if monitors.is_empty() {
-        return remark(&output, &format!("There is no telemetry: {}.", problems.join(", and ")));
+        return remark(&output, &format!("There is no telemetry: {}.", problems.join(", and "))).ok();
     }
     let devices: Vec<_> = monitors.iter().map(|(_, monitor)| (monitor, monitor.devices())).collect();
     for round in 0.. {

@@ -219,7 +219,7 @@ impl Totals {
             Work::Migration(direction, bytes) => {
                 self.migrations.entry(direction).or_default().add(op, 1, bytes.0)
             }
-            Work::Wait | Work::Other | Work::WholeCall | Work::Piece => {}
+            Work::Wait | Work::Other | Work::Opaque => {}
         }
     }
 

@@ -170,7 +170,7 @@ impl Entry {
 
     /// Whether the timer knows the work only as that of the call, so that nothing can be checked.
     fn is_opaque(&self) -> bool {
-        let is_blind = |span: &Op| matches!(span.work, Work::WholeCall | Work::Piece);
+        let is_blind = |span: &Op| matches!(span.work, Work::Opaque);
         let is_copy = matches!(self.first.work, Work::Transfer(_));
         // HIP makes some copies and memsets with kernels of its own.
         let is_own_kernel = |span: &Op| is_copy && matches!(span.work, Work::Kernel { .. });

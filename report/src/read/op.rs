@@ -34,10 +34,8 @@ pub enum Work {
     Memory(Memory),
     Prefetch(Bytes),
     Migration(Direction, Bytes),
-    /// Only in a span: whatever its call asked for.
-    WholeCall,
-    /// Only in a span: some of the copy that its call asked for.
-    Piece,
+    /// Only in a span: all or some of what its call asked for, whatever that was.
+    Opaque,
     Wait,
     Other,
 }
@@ -79,8 +77,7 @@ impl Op {
                 Work::Transfer(Transfer { direction, from, to, bytes, count: 1, ..Transfer::default() })
             }
             SpanKind::Graph => Work::Replay(0),
-            SpanKind::Call => Work::WholeCall,
-            SpanKind::Piece => Work::Piece,
+            SpanKind::Call | SpanKind::Piece => Work::Opaque,
             SpanKind::Migration => Work::Migration(direction, bytes),
             SpanKind::Unknown => Work::Other,
         };

@@ -52,6 +52,11 @@ impl Style {
         let width = asked.or_else(|| Some(rustix::termios::tcgetwinsize(stream).ok()?.ws_col.into()));
         Self { width: width.filter(|&width| width > 0), full_names: false }
     }
+
+    /// The width that lines with kernel names are cut to.
+    fn cut_at(self) -> usize {
+        self.width.filter(|_| !self.full_names).unwrap_or(usize::MAX)
+    }
 }
 
 fn measure(inputs: Vec<Input>, also: &mut Visit<'_>) -> Result<(Context, Totals), Error> {

@@ -115,7 +115,7 @@ impl Operations {
                 ..Details::default()
             },
             Work::Wait => Details { kind: "sync", ..Details::default() },
-            Work::Other | Work::WholeCall | Work::Piece => Details { kind: "other", ..Details::default() },
+            Work::Other | Work::Opaque => Details { kind: "other", ..Details::default() },
         }
     }
 

@@ -34,10 +34,7 @@ pub fn lines(context: &Context, totals: &Totals, style: Style) -> Vec<String> {
     for (cause, info, aftermath) in accounts.iter().take(PROCESSES) {
         lines.push(cause.clone());
         let details = details(context, info, aftermath, style).into_iter();
-        lines.extend(
-            details
-                .map(|line| fitted(&line, style.width.filter(|_| !style.full_names).unwrap_or(usize::MAX))),
-        );
+        lines.extend(details.map(|line| fitted(&line, style.cut_at())));
         lines.extend(blind_window(info, aftermath));
     }
     if accounts.len() > PROCESSES {
@@ -68,7 +65,7 @@ fn cause(context: &Context, info: &ProcessInfo, aftermath: &Aftermath) -> Option
         }
         Some(name) => format!("ended as the program was killed by {name}"),
         // Workers often leave by _exit, with nothing amiss.
-        None if info.unreturned.is_empty() && info.end?.ended.0 != 0 => return None,
+        None if info.unreturned.is_empty() && ended.ended.0 != 0 => return None,
         None => "ended abruptly (a signal, _exit or exec)".into(),
     };
     Some(format!("Process {pid} {how}."))
@@ -105,9 +102,9 @@ fn details(context: &Context, info: &ProcessInfo, aftermath: &Aftermath, style: 
 }
 
 fn blind_window(info: &ProcessInfo, aftermath: &Aftermath) -> Option<String> {
-    let tails = || aftermath.streams.values();
     info.timing.filter(|timing| timing.timer != TimerKind::Off)?;
-    let first = tails().filter_map(|tail| tail.unfinished.first()?.call).map(|call| call.start).min()?;
+    let tails = aftermath.streams.values();
+    let first = tails.filter_map(|tail| tail.unfinished.first()?.call).map(|call| call.start).min()?;
     let end = aftermath.fault.map(|(call, _)| call.start + call.duration).or(info.end.map(|end| end.ended));
     let end = end.unwrap_or_default().max(aftermath.last_submitted);
     Some(format!(

@@ -171,7 +171,7 @@ fn lay_out(columns: &[Column], rows: &[Row], style: Style) -> Vec<Place> {
     };
     let mut places: Vec<_> = shown.map(place).collect();
     let Some(mut last) = places.pop() else { return places };
-    let width = style.width.filter(|_| !style.full_names).unwrap_or(usize::MAX);
+    let width = style.cut_at();
     let room = |places: &[Place]| width.saturating_sub(places.iter().map(|place| place.width + 2).sum());
     while room(&places) < last.width.min(NARROWEST + 8)
         && let Some(spare) = places.iter().rposition(|place| columns[place.index].is_optional)
