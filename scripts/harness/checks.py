@@ -166,7 +166,7 @@ def events_total() -> str:
 
 def hazards() -> str:
     trace = in_every_mode([compiled("hazards")])
-    same("launches", trace.report["totals"]["launches"], 107)
+    same("launches", trace.report["totals"]["launches"], 307)
     return trace.stdout.replace("\n", "; ")
 
 

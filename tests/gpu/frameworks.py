@@ -2,9 +2,12 @@
 `frameworks.py steps` prints the milliseconds that PyTorch steps take."""
 
 import json
+import os
 import statistics
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 
 def transformer():
@@ -139,6 +142,64 @@ def own_profiler():
         x.tan()
     torch.cuda.synchronize()
     return sum(event.device_type.name == "CUDA" for event in profile.events())
+
+
+def jax_profiler():
+    """How many runs of a kernel JAX's profiler sees, out of ten."""
+    import jax
+
+    compiled = jax.jit(jax.numpy.sin)
+    x = jax.numpy.ones(512)
+
+    def run(count):
+        for _ in range(count):
+            compiled(x).block_until_ready()
+
+    run(100)
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder):
+            run(10)
+        data = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
+    run(1000)
+    lines = [line for plane in data.planes if "/device:GPU" in plane.name for line in plane.lines]
+    return sum(len(list(line.events)) for line in lines if line.name.startswith("Stream"))
+
+
+def data_loader():
+    """The workers are forked after CUDA has started, and the last ones are ended with SIGTERM."""
+    import torch
+
+    total = torch.zeros(8, device="cuda")
+    rows = torch.arange(512.0).reshape(64, 8)
+    loader = torch.utils.data.DataLoader(rows, 4, num_workers=4, pin_memory=True, multiprocessing_context="fork")
+    for _ in range(2):
+        for batch in loader:
+            total += batch.cuda(non_blocking=True).sum(0)
+    data_loader.unfinished = iter(loader)
+    return total.tolist()
+
+
+def endless():
+    """Trains until it is killed. It prints its pid, and then a line after each step's one `erfinv`."""
+    _, tokens, train, _ = transformer()
+    x = tokens(64, 512)
+    print(os.getpid(), flush=True)
+    while True:
+        train(x).detach().erfinv()
+        print(flush=True)
+
+
+def bad_index():
+    import torch
+
+    table = torch.nn.Embedding(10, 8).cuda()
+    good, bad = (torch.tensor([1, index], device="cuda") for index in (2, 10))
+    try:
+        for indices in (good, good, bad, good):
+            result = table(indices).sin().sum()
+        return result.item()
+    except RuntimeError as error:
+        return str(error).splitlines()[0]
 
 
 if __name__ == "__main__":

@@ -17,14 +17,14 @@ __global__ void until_told(volatile int* told) {
 }
 __global__ void at_exit() { spin(5'000'000); }
 
-// A capture in global mode stays open while another thread's work is timed and collected.
-void long_capture(cudaStream_t other) {
+// A capture stays open while another thread's work is timed and collected.
+void long_capture(cudaStream_t other, cudaStreamCaptureMode mode) {
   cudaStream_t stream;
   cudaGraph_t graph;
   size_t nodes;
   CHECK(cudaStreamCreate(&stream));
   beside_capture<<<1, 1, 0, other>>>();
-  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  CHECK(cudaStreamBeginCapture(stream, mode));
   captured<<<1, 1, 0, stream>>>();
   std::thread([&] {
     for (int i = 0; i < 99; i++, usleep(3000)) beside_capture<<<1, 1, 0, other>>>();
@@ -34,7 +34,7 @@ void long_capture(cudaStream_t other) {
   CHECK(cudaGraphGetNodes(graph, nullptr, &nodes));
   printf("%zu nodes\n", nodes);
 
-  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  CHECK(cudaStreamBeginCapture(stream, mode));
   captured<<<1, 1, 0, cudaStreamLegacy>>>();
   printf("the legacy stream during a capture: %d\n", cudaGetLastError());
   printf("that capture: %d\n", cudaStreamEndCapture(stream, &graph));
@@ -85,7 +85,8 @@ void short_lived_contexts() {
 int main() {
   cudaStream_t stream;
   CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  long_capture(stream);
+  for (auto mode : {cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed})
+    long_capture(stream, mode);
   never_waited_for(stream);
   on_destroyed_stream<<<1, 1, 0, stream>>>();
   CHECK(cudaStreamDestroy(stream));
