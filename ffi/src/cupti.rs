@@ -235,28 +235,25 @@ impl Cupti {
         let _ = unsafe { self.0.cuptiFinalize() };
     }
 
-    /// Passes the records of the kinds above to `visit`. One that is too short is skipped.
+    /// Where the records in `buffer` start. They end at its end, or at a record of kind 0.
     ///
     /// # Safety
-    /// `buffer` must be the used part of a buffer that CUPTI is returning.
-    pub unsafe fn read(&self, buffer: &[u8], mut visit: impl FnMut(Activity<'_>)) {
+    /// `buffer` must be aligned to 8, and hold only what CUPTI wrote and zeros.
+    pub unsafe fn offsets<'a>(&'a self, buffer: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
         let mut at = std::ptr::null();
-        // SAFETY: the buffer is CUPTI's own work, and `at` is null or the record that it gave last.
-        while unsafe { self.0.cuptiActivityGetNextRecord(buffer.as_ptr(), buffer.len(), &mut at) }.is_ok() {
-            let Some(record) = buffer.get((at as usize).wrapping_sub(buffer.as_ptr() as usize)..) else {
-                break;
-            };
-            // SAFETY: the record is one of CUPTI's.
-            if let Some(activity) = unsafe { activity(record) } {
-                visit(activity);
-            }
-        }
+        std::iter::from_fn(move || {
+            // SAFETY: the buffer is CUPTI's own work, and `at` is null or the record that it gave last.
+            unsafe { self.0.cuptiActivityGetNextRecord(buffer.as_ptr(), buffer.len(), &mut at) }.ok()?;
+            Some((at as usize).wrapping_sub(buffer.as_ptr() as usize)).filter(|&offset| offset < buffer.len())
+        })
     }
 }
 
+/// The record, unless it is of none of the kinds above or is too short.
+///
 /// # Safety
 /// `record` must start with a record that CUPTI wrote.
-unsafe fn activity(record: &[u8]) -> Option<Activity<'_>> {
+pub unsafe fn activity(record: &[u8]) -> Option<Activity<'_>> {
     /// # Safety
     /// Any bytes must be a valid `T`.
     unsafe fn plain<T>(bytes: &[u8]) -> Option<T> {

@@ -9,6 +9,7 @@ use crate::types::{Array, ArrayShape, Context, Function, GreenContext, Stream};
 pub const ERROR_NO_DEVICE: u32 = 100;
 pub const ERROR_NOT_READY: u32 = 600;
 pub const CAPTURE_MODE_RELAXED: u32 = 2;
+pub const REGISTER_MAPPED: u32 = 2;
 pub const STREAM_NON_BLOCKING: u32 = 1;
 
 /// What the library says of a device. A part that it does not give is empty or 0.

@@ -97,3 +97,8 @@ pub fn loaded_objects() -> Vec<PathBuf> {
 pub fn is_named(path: &Path, prefix: &str) -> bool {
     path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
 }
+
+/// Whether two addresses lie in the same loaded object.
+pub fn share_an_object(a: usize, b: usize) -> bool {
+    place_of(a).map(|place| place.base) == place_of(b).map(|place| place.base)
+}

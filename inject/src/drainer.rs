@@ -20,7 +20,7 @@ const EXIT_WAIT: Duration = Duration::from_secs(10);
 enum State {
     /// The launcher drains, or did when we last looked.
     Watching,
-    Draining(RingDrain, Output),
+    Draining(Box<RingDrain>, Output),
     Closed,
 }
 
@@ -39,7 +39,7 @@ impl Drainer {
         if let Some((list, trace)) = &options.run
             && let Some(folders) = RunFolders::find(list)
         {
-            match folders.create_ring(options.ring_size.0) {
+            match folders.create_ring(options.ring_size.0, options.marks) {
                 Ok((ring, texts)) => {
                     let state = Mutex::new(State::Watching);
                     return Some((
@@ -67,15 +67,17 @@ impl Drainer {
     fn start_alone(options: &Options) -> Result<(Self, SharedRing, TextStore), String> {
         let no_ring = |error| format!("cannot make a ring in /dev/shm or the temporary folder: {error}");
         let folders = RunFolders::create(Key::random()).map_err(no_ring)?;
-        let parts = folders.create_ring(options.ring_size.0).map_err(no_ring).and_then(|(ring, texts)| {
-            let drain = RingDrain::open(texts.path()).map_err(no_ring);
-            let opened = drain.and_then(|drain| Ok((drain, own_trace::create(options, &folders)?)));
-            let (drain, output) = opened.inspect_err(|_| drop(std::fs::remove_file(texts.path())))?;
-            Ok((ring, texts, drain, output))
-        });
+        let parts = folders.create_ring(options.ring_size.0, options.marks).map_err(no_ring).and_then(
+            |(ring, texts)| {
+                let drain = RingDrain::open(texts.path()).map_err(no_ring);
+                let opened = drain.and_then(|drain| Ok((drain, own_trace::create(options, &folders)?)));
+                let (drain, output) = opened.inspect_err(|_| drop(std::fs::remove_file(texts.path())))?;
+                Ok((ring, texts, drain, output))
+            },
+        );
         let (ring, texts, drain, output) = parts.inspect_err(|_| folders.remove_if_done())?;
         let trace = output.path.clone();
-        let state = Mutex::new(State::Draining(drain, output));
+        let state = Mutex::new(State::Draining(drain.into(), output));
         Ok((Self { folders, ring: texts.path().into(), trace, is_alone: true, state }, ring, texts))
     }
 
@@ -90,7 +92,9 @@ impl Drainer {
             let output = Output::create(&self.trace, self.folders.run)?;
             own_trace::describe(&output, &self.folders).map(|()| output)
         });
-        let next = match output.and_then(|output| Ok(State::Draining(RingDrain::open(&self.ring)?, output))) {
+        let next = match output
+            .and_then(|output| Ok(State::Draining(RingDrain::open(&self.ring)?.into(), output)))
+        {
             Ok(draining) => draining,
             Err(error) => {
                 warn(format!("cannot go on writing {}: {error}", self.trace.display()));
@@ -125,6 +129,12 @@ impl Drainer {
                         && let Err(error) = drain.drain(output)
                     {
                         log::warn!("cannot write {}: {error}", output.path.display());
+                    }
+                    if Options::get()
+                        .hang_after
+                        .is_some_and(|it| output.is_open() && drain.reports_stall(output, it.0))
+                    {
+                        own_trace::print_state(output.path.clone());
                     }
                     POLL
                 }

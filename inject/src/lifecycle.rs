@@ -43,6 +43,10 @@ pub fn started() -> Time {
     Options::get().loaded.max(Time(FORKED_AT.load(Relaxed)))
 }
 
+pub fn is_forked() -> bool {
+    FORKED_AT.load(Relaxed) != 0
+}
+
 /// Whether the vendor libraries hold the state of an ancestor that used the GPU.
 pub fn is_forked_from_traced() -> bool {
     FORKED_FROM_TRACED.load(Relaxed)

@@ -5,9 +5,20 @@ use gputrace_ffi::posix::signals::Signals;
 use log::{LevelFilter, Log, Metadata, Record};
 use std::time::Duration;
 
+/// The device and inode behind descriptor 2.
+pub fn stderr() -> Option<(u64, u64)> {
+    rustix::fs::fstat(std::io::stderr()).ok().map(|it| (it.st_dev, it.st_ino))
+}
+
+/// Whether a parent has taken our stderr so as to examine it, as a death test does.
+fn is_overheard() -> bool {
+    let options = Options::get();
+    options.is_death_test || (crate::lifecycle::is_forked() && stderr() != options.stderr)
+}
+
 /// Writes `text` to stderr. It takes no lock, and a closed pipe raises no signal.
 pub fn print(text: &str) {
-    if !Options::get().has_stderr {
+    if Options::get().stderr.is_none() || is_overheard() {
         return;
     }
     let pipe = Signals::of([libc::SIGPIPE]);

@@ -1,6 +1,6 @@
 //! The `GPUTRACE_*` variables, read when the library loads, before the program can change them.
 
-use gputrace_trace::settings::{self, GraphDetail, RingSize, Switch, TimerChoice, parsed, variable};
+use gputrace_trace::settings::{self, GraphDetail, Period, RingSize, Switch, TimerChoice, parsed, variable};
 use gputrace_trace::units::Time;
 use log::LevelFilter;
 use once_cell::race::OnceBox;
@@ -15,11 +15,17 @@ pub struct Options {
     pub timer: TimerChoice,
     pub graphs: GraphDetail,
     pub ring_size: RingSize,
+    /// The GPU is to mark its progress.
+    pub marks: bool,
+    pub hang_after: Option<Period>,
+    pub other_tool: Option<&'static str>,
     pub cupti: Option<PathBuf>,
     pub log: LevelFilter,
     pub is_quiet: bool,
-    /// If it was closed, descriptor 2 will be some file of the program's.
-    pub has_stderr: bool,
+    /// What descriptor 2 was. If it was closed, it will be some file of the program's.
+    pub stderr: Option<(u64, u64)>,
+    /// GoogleTest started this process to see it die.
+    pub is_death_test: bool,
     /// A launch returns only when its kernel has finished.
     pub launches_block: bool,
     /// The launcher's folders and trace file.
@@ -33,13 +39,20 @@ impl Options {
         static OPTIONS: OnceBox<Options> = OnceBox::new();
         OPTIONS.get_or_init(|| {
             let mut complaints = Vec::new();
+            let hang_after = parsed(settings::HANG_AFTER, &mut complaints);
             Box::new(Self {
+                marks: parsed(settings::PINPOINT, &mut complaints) == Some(Switch(true))
+                    || hang_after.is_some(),
+                hang_after,
+                other_tool: crate::other_tools::in_environment(),
                 loaded: Time::now(),
                 directory: std::env::current_dir().unwrap_or_default(),
                 output: variable(settings::OUTPUT),
                 timer: parsed(settings::TIMER, &mut complaints).unwrap_or_default(),
                 is_quiet: parsed(settings::QUIET, &mut complaints) == Some(Switch(true)),
-                has_stderr: rustix::io::fcntl_getfd(std::io::stderr()).is_ok(),
+                stderr: crate::logger::stderr(),
+                is_death_test: std::env::args_os()
+                    .any(|it| it.as_encoded_bytes().starts_with(b"--gtest_internal_run_death_test")),
                 launches_block: ["CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL"]
                     .into_iter()
                     .filter_map(variable)

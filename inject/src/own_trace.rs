@@ -70,3 +70,13 @@ pub fn finish(output: Output, code: u8) {
     });
     printing.map(std::thread::JoinHandle::join);
 }
+
+/// Prints what the process is stuck on, from a thread that leaves the drain free.
+pub fn print_state(trace: PathBuf) {
+    shield::spawn("gputrace-report", move || {
+        match gputrace_report::state(&trace, Style::for_stream(io::stderr())) {
+            Ok(state) => logger::print(&state),
+            Err(error) => warn(error),
+        }
+    });
+}

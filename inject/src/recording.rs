@@ -44,8 +44,9 @@ pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u3
         let thread = inside.thread()?;
         let site = intercepted.before(thread);
         let api = thread.api(intercepted.api());
-        let timer = site.submission.as_ref().and_then(|work| Some((thread.session.timers.current()?, work)));
-        let timing = timer.map(|(timer, work)| (timer, timer.begin(work)));
+        let (session, work) = (thread.session, site.submission.as_ref());
+        let marking = work.and_then(|work| session.pinpoint.as_ref()?.begin(session, work));
+        let timing = work.zip(session.timers.current()).map(|(work, timer)| (timer, timer.begin(work)));
         let start = Time::now();
         thread.recorder.enter(&Unreturned {
             api,
@@ -54,10 +55,10 @@ pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u3
             stream: site.stream,
             name: site.name,
         });
-        Some((thread, site, api, timing, start))
+        Some((thread, site, api, marking, timing, start))
     });
     let result = forward();
-    if let Some(Some((thread, site, api, timing, start))) = begun {
+    if let Some(Some((thread, site, api, marking, timing, start))) = begun {
         shielded(|| {
             let duration = Time::now().since(start);
             let mut call = Call {
@@ -74,6 +75,10 @@ pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u3
             };
             if let Some((timer, ticket)) = timing {
                 call.correlation = timer.end(ticket, &call);
+            }
+            // Like the timer's, this comes while the thread is still known to be in the call: it may block.
+            if let Some(marking) = marking {
+                marking.end(thread.session, &call);
             }
             intercepted.after(thread, call, &site);
         });

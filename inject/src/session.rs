@@ -4,11 +4,12 @@ use crate::drainer::Drainer;
 use crate::handles::Handles;
 use crate::latest::{Latest, leak};
 use crate::options::Options;
+use crate::pinpoint::Pinpoint;
 use crate::timer::Timers;
-use crate::{lifecycle, logger, shield, thread};
+use crate::{lifecycle, logger, other_tools, shield, thread};
 use gputrace_trace::columns::Row;
 use gputrace_trace::record::{Note, Process, Topic};
-use gputrace_trace::ring::{Loss, Recorder, SharedRing, TextStore};
+use gputrace_trace::ring::{Loss, Mark, MarkWindow, Recorder, SharedRing, TextStore};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::DeviceId;
 use parking_lot::Mutex;
@@ -21,6 +22,7 @@ static CURRENT: Latest<OnceLock<Option<Session>>> = Latest::none();
 
 pub struct Session {
     pub timers: Timers,
+    pub pinpoint: Option<Pinpoint>,
     pub thread_key: Option<libc::pthread_key_t>,
     pub drainer: Drainer,
     pub handles: Handles,
@@ -54,6 +56,11 @@ impl Session {
         CURRENT.get()?.get()?.as_ref().filter(|session| session.pid == std::process::id())
     }
 
+    /// False in a forked child, which has the parent's timer but not its ring.
+    pub fn is_running(&self) -> bool {
+        Self::running().is_some_and(|own| std::ptr::eq(own, self))
+    }
+
     /// Drops the parent's session in a forked child. True if there was one.
     pub fn forget() -> bool {
         let inherited = CURRENT.get().is_some();
@@ -70,6 +77,7 @@ impl Session {
         let ring = leak(ring);
         let session = Self {
             timers: Timers::new(),
+            pinpoint: options.marks.then(Pinpoint::new),
             thread_key: thread::make_key(),
             drainer,
             handles: Handles::default(),
@@ -92,7 +100,20 @@ impl Session {
             let text = format!("Space was short, so a ring of {} KiB was used.", capacity >> 10);
             session.note(Topic::Info, &text);
         }
+        if let Some(tool) = options.other_tool.or_else(other_tools::attached) {
+            shield::step_back();
+            session.note(Topic::WhyEmpty, &format!("gputrace stepped back, so as not to disturb {tool}."));
+            session.note(Topic::Warning, &format!("What runs under {tool} is not recorded."));
+        }
         Some(session)
+    }
+
+    pub fn marks(&self) -> &'static [Mark] {
+        self.ring.marks()
+    }
+
+    pub fn map_marks(&self) -> std::io::Result<MarkWindow> {
+        MarkWindow::open(self.texts.lock().path())
     }
 
     /// A recorder for one thread's own use.

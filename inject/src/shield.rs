@@ -10,7 +10,12 @@ use std::thread::JoinHandle;
 
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
-/// Whether a panic has ended the recording.
+/// From now on every call passes through unrecorded.
+pub fn step_back() {
+    STOPPED.store(true, Relaxed);
+}
+
+/// Whether a panic or another tool has ended the recording.
 #[inline]
 pub fn is_stopped() -> bool {
     STOPPED.load(Relaxed)

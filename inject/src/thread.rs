@@ -5,7 +5,7 @@ use crate::session::Session;
 use foldhash::HashMap;
 use gputrace_trace::ring::Recorder;
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Handle, StreamId, ThreadId};
+use gputrace_trace::units::{DeviceId, Handle, StreamId, ThreadId};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -57,7 +57,7 @@ impl Inside {
     pub fn thread(&mut self) -> Option<&mut Thread> {
         let thread = &self.local().thread;
         if thread.get().is_null() {
-            thread.set(Thread::start(Session::get()?));
+            thread.set(Thread::start(Session::get().filter(|_| !crate::shield::is_stopped())?));
         }
         // SAFETY: the box is freed only as the thread ends, and a thread has one `Inside` at a
         // time, which this borrows uniquely.
@@ -79,6 +79,8 @@ pub struct Thread {
     pub recorder: Recorder<'static>,
     /// One bit for each low-numbered device that is known to be in the trace.
     pub known_devices: u64,
+    /// The copy of the driver and the stream of its latest call, and that stream's device.
+    pub last_stream: Option<((usize, StreamId), DeviceId)>,
     apis: HashMap<usize, TextId>,
     kernels: HashMap<Handle, TextId>,
     unloads: u64,
@@ -93,6 +95,7 @@ impl Thread {
             session,
             recorder: session.recorder(),
             known_devices: 0,
+            last_stream: None,
             apis: HashMap::default(),
             kernels: HashMap::default(),
             unloads: 0,

@@ -2,7 +2,7 @@
 
 use crate::Failure;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use gputrace_trace::settings::{GraphDetail, RingSize, TimerChoice};
+use gputrace_trace::settings::{GraphDetail, Period, RingSize, TimerChoice};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -63,6 +63,12 @@ pub struct Tracing {
     /// Time each node of a graph, or each replay as one, which is cheaper [default: nodes]
     #[arg(long, value_name = "nodes|whole")]
     pub graphs: Option<GraphDetail>,
+    /// Have the GPU mark its progress, so that the very kernel that faults or hangs is named
+    #[arg(long)]
+    pub pinpoint: bool,
+    /// Say what the program is stuck on after this long without progress, such as 30s (implies --pinpoint)
+    #[arg(long, value_name = "TIME")]
+    pub hang_after: Option<Period>,
     /// Force UTF-8 where the locale is unset, C or broken; leave it; or set it [default: auto]
     #[arg(long, value_name = "auto|keep|NAME")]
     pub locale: Option<OsString>,

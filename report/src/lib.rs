@@ -9,4 +9,4 @@ mod read;
 mod show;
 
 pub use read::{Error, Input};
-pub use show::{Format, Style, View, printable, printable_path, report, size, summary};
+pub use show::{Format, Style, View, printable, printable_path, report, size, state, summary};

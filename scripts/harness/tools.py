@@ -17,7 +17,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/gpu"
-TIMEOUT_S = 240
+TIMEOUT_S = float(os.environ.get("TIMEOUT_S", 240))
 COPY_KINDS = {1: "HtoD", 3: "HtoD", 2: "DtoH", 4: "DtoH", 9: "HtoH", 10: "PtoP"}
 
 _scratch = tempfile.TemporaryDirectory(prefix="gputrace-test-")
@@ -57,9 +57,9 @@ def run(
 
 def tool(name: str) -> str:
     """The program that the variable of its name in capitals gives, or else the one on PATH."""
-    found = os.environ.get(name.upper()) or shutil.which(name)
+    found = os.environ.get(variable := name.upper().replace("-", "_")) or shutil.which(name)
     if not found:
-        raise Unavailable(f"{name} is not on PATH, and {name.upper()} is not set")
+        raise Unavailable(f"{name} is not on PATH, and {variable} is not set")
     return found
 
 

@@ -1,12 +1,13 @@
 //! Runs the real launcher and library on the stand-in driver, in a folder and an environment of their own.
 #![allow(dead_code)]
 
-mod rocm;
+mod gtest;
+mod installed;
 mod standin;
 
-#[allow(unused_imports)]
-pub use rocm::Rocm;
 pub use standin::built;
+#[allow(unused_imports)]
+pub use {gtest::GTESTS, installed::Installed, installed::skip};
 
 use serde_json::Value;
 use std::collections::BTreeMap;

@@ -24,6 +24,7 @@ const BUILDS: &[(&str, &str)] = &[
     ("smi/librocm_smi64.so.1", "monitors.c -DSMI -shared"),
     ("weak", "weak.c"),
     ("no_iconv.so", "no_iconv.c -shared"),
+    ("no_mmap.so", "no_mmap.c -shared"),
     ("loader", "loader.c"),
     ("plugin.so", "loader.c -DPLUGIN -shared -Wl,-Bsymbolic"),
     ("static", "static.c -static -nostdlib"),

@@ -22,6 +22,7 @@ fn a_run_that_cannot_start_says_why_and_leaves_old_traces_alone() {
         ("--locale xx_XX echo ran", 125, "\"xx_XX\" is not installed"),
         ("--cupti missing echo ran", 125, "--cupti missing"),
         ("--timer fast echo ran", 125, "expected one of auto, vendor"),
+        ("--hang-after soon echo ran", 125, "such as 500ms"),
         ("--ring-size 1 echo ran", 125, "from 64K to 4G"),
         ("--bogus echo ran", 125, "--bogus"),
         ("report --by nothing old.gtrace", 2, "possible values: kernel"),

@@ -1,7 +1,6 @@
 //! Ways in which other tracers have broken programs. Each runs traced and untraced.
 
 use crate::common::*;
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
@@ -23,13 +22,9 @@ fn assert_kernels(reports: [Report; 2], expected: &str) {
     assert_eq!(reports.map(|report| report.kernels("count")), [expected; 2]);
 }
 
-fn skip(why: &str) {
-    std::io::stderr().write_all(format!("SKIPPED {why}\n").as_bytes()).unwrap();
-}
-
 #[test]
 fn the_driver_may_be_opened_in_any_way() {
-    for way in ["deep", "again"] {
+    for way in ["deep", "again", &built("13000/libcuda.so.1")] {
         for route in ["dlsym", "proc"] {
             assert_kernels(
                 as_untraced(&format!("{route} launch work 2 10"), |it| it.env("CLIENT_OPENS", way)),
@@ -88,7 +83,8 @@ fn children_may_be_made_while_another_thread_launches() {
 }
 
 #[test]
-fn a_destructor_may_launch() {
+fn constructors_and_destructors_may_launch() {
+    assert_kernels(as_untraced("linked", |it| it.env("CLIENT_CONSTRUCTS", "1")), "in_constructor=1");
     assert_kernels(as_untraced("linked destructor", |it| it), "in_destructor=1");
 }
 
@@ -104,7 +100,7 @@ fn a_sanitized_program_starts() {
     if !has_sanitizer
         || !sandbox.command("env").args(line.split(' ')).envs([options]).finish().status.success()
     {
-        return skip("a_sanitized_program_starts: AddressSanitizer does not work here");
+        return skip("AddressSanitizer does not work here");
     }
     assert_kernels(as_untraced(&line, |it| it.envs([options])), "work=2");
 }
@@ -128,4 +124,56 @@ fn ranks_that_are_given_one_name_each_get_a_trace() {
     .into();
     assert!(ranks.into_iter().all(|rank| rank.wait_with_output().unwrap().status.success()));
     assert_eq!(sandbox.report(&sandbox.traces().join(" ")).kernels("count"), "work=80");
+}
+
+#[test]
+fn each_copy_of_the_driver_gets_its_own_calls() {
+    let line =
+        format!("proc launch first 2 10 driver {} launch second 3 10 sync", built("12000/libcuda.so.1"));
+    for timer in ["vendor", "events"] {
+        assert_kernels(as_untraced(&line, |it| it.env("GPUTRACE_TIMER", timer)), "first=2 second=3");
+    }
+}
+
+#[test]
+fn a_function_newer_than_we_know_passes_through_and_is_reported() {
+    for report in as_untraced("proc future", |it| it) {
+        assert_has(&report.notes(), "looked up cuMemcpy_v9, whose calls are not traced");
+    }
+}
+
+#[test]
+fn the_library_may_lie_under_any_path() {
+    let sandbox = Sandbox::new();
+    let folder = sandbox.path("a b");
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::copy(sandbox.gputrace("lib").ok().stdout.trim(), folder.join("libgputrace.so")).unwrap();
+    let search = format!("{}:{}", folder.display(), built("13000"));
+    let mut command = sandbox.command("proc");
+    command
+        .args(["launch", "work", "2", "10"])
+        .env("LD_PRELOAD", "libgputrace.so")
+        .env("LD_LIBRARY_PATH", search)
+        .ok();
+    sandbox.gputrace("dlsym launch work 3 10").env("XDG_CACHE_HOME", sandbox.path("c:d")).ok();
+    assert_eq!(sandbox.report("proc.gtrace dlsym.gtrace").kernels("count"), "work=5");
+}
+
+#[test]
+fn a_32_bit_or_setuid_program_is_the_reason_for_an_empty_trace() {
+    let sandbox = Sandbox::new();
+    let source = format!("{}/../tests/standin/static.c", env!("CARGO_MANIFEST_DIR"));
+    let is_built =
+        sandbox.command("cc").args(["-m32", "-static", "-nostdlib", &source]).finish().status.success();
+    if is_built && sandbox.command("./a.out").output().is_ok() {
+        assert_has(&sandbox.gputrace("./a.out").finish().stderr, "is a 32-bit program");
+    } else {
+        skip("32-bit programs do not run here");
+    }
+    std::fs::copy("/bin/true", sandbox.path("other")).unwrap();
+    if std::os::unix::fs::chown(sandbox.path("other"), Some(54321), None).is_err() {
+        return skip("its second half needs root, to give a file away");
+    }
+    std::fs::set_permissions(sandbox.path("other"), PermissionsExt::from_mode(0o4755)).unwrap();
+    assert_has(&sandbox.gputrace("./other").finish().stderr, "is setuid or setgid");
 }

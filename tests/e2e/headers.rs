@@ -67,7 +67,7 @@ fn shared_hip_facts() -> Facts {
 
 #[test]
 fn hip_7_layouts() {
-    let Some(rocm) = Rocm::find() else { return };
+    let Some(rocm) = Installed::hip() else { return };
     let facts = fields! {
         SolidCopy<u64> = "HIP_MEMCPY3D" { from.kind = "srcMemoryType", to.kind = "dstMemoryType", to.device = "dstDevice", extent = "WidthInBytes" }
         PitchedCopy<u32> = "hipMemcpy3DPeerParms" { to.array = "dstArray", to.pointer = "dstPtr", extent = "extent" }
@@ -97,7 +97,7 @@ fn hip_7_layouts() {
 
 #[test]
 fn hip_5_layouts() {
-    let Some(rocm) = Rocm::find() else { return };
+    let Some(rocm) = Installed::hip() else { return };
     let facts = fields! {
         SolidCopy<u32> = "HIP_MEMCPY3D" { from.kind = "srcMemoryType", to.kind = "dstMemoryType", to.device = "dstDevice", extent = "WidthInBytes" }
     };
@@ -172,7 +172,7 @@ fn check_signatures(folder: &str, header: &str, source: &str, prefix: &str) -> (
 
 #[test]
 fn hip_signatures() {
-    let Some(rocm) = Rocm::find() else { return };
+    let Some(rocm) = Installed::hip() else { return };
     let header = "hip/hip_runtime_api.h hip/amd_detail/amd_hip_runtime_pt_api.h";
     let source =
         [include_str!("../../inject/src/hip/hooks.rs"), include_str!("../../ffi/src/hip/runtime.rs")]
@@ -185,7 +185,7 @@ fn hip_signatures() {
 
 #[test]
 fn monitoring_libraries() {
-    let Some(rocm) = Rocm::find() else { return };
+    let Some(rocm) = Installed::hip() else { return };
     let source = include_str!("../../ffi/src/telemetry.rs");
     for (folder, missing) in
         [("extras/include", &[][..]), ("debian/usr/include", &["rsmi_dev_current_socket_power_get"])]

@@ -10,7 +10,7 @@ fn source(name: &str) -> String {
 }
 
 /// Builds the HSA layer in the sandbox.
-fn build_hsa(rocm: &Rocm, sandbox: &Sandbox, version: &str) {
+fn build_hsa(rocm: &Installed, sandbox: &Sandbox, version: &str) {
     let headers = ["include", "include/hsa"].map(|it| format!("-I{}", rocm.path(&format!("{version}/{it}"))));
     let flags = "-std=c++17 -O1 -shared -fPIC -pthread -o hsa.so".split(' ');
     // It is loaded first, so it has to bring the runtime's newer C++ library.
@@ -18,7 +18,7 @@ fn build_hsa(rocm: &Rocm, sandbox: &Sandbox, version: &str) {
     sandbox.command("c++").args(flags).arg(libraries).args(headers).arg(source("hsa.cpp")).ok();
 }
 
-fn build_app(rocm: &Rocm, sandbox: &Sandbox, version: &str) {
+fn build_app(rocm: &Installed, sandbox: &Sandbox, version: &str) {
     for (name, flags) in [("app.hip", "-c -fPIC -o app.o"), ("module.hip", "--cuda-device-only -o module.co")]
     {
         let mut clang = sandbox.command(&rocm.path("debian/usr/lib/llvm-19/bin/clang++"));
@@ -47,10 +47,12 @@ fn in_every_mode(
         command.args(line).ok()
     };
     let untraced = run(sandbox.command("env"), "").stdout;
-    for (timer, is_bare) in [("vendor", false), ("vendor", true), ("events", false), ("events", true)] {
+    let modes =
+        [("vendor", false), ("vendor", true), ("events", false), ("events", true)].map(|it| (it, "0"));
+    for ((timer, is_bare), marks) in modes.into_iter().chain([(("vendor", false), "1")]) {
         let trace = format!("{timer}-{is_bare}.gtrace");
         let mut command = if is_bare { sandbox.command("env") } else { sandbox.gputrace("run") };
-        command.envs([("GPUTRACE_TIMER", timer), ("GPUTRACE_OUTPUT", &trace)]);
+        command.envs([("GPUTRACE_TIMER", timer), ("GPUTRACE_OUTPUT", &trace), ("GPUTRACE_PINPOINT", marks)]);
         let outcome = run(command, if is_bare { library.trim() } else { "" });
         assert_eq!(outcome.stdout, untraced, "{trace}");
         assert_has(&outcome.stderr, "Stand-in MI300 (gfx942");
@@ -68,7 +70,7 @@ fn assert_takes_as_told(report: &Report, name: &str, is_vendor: bool) {
 }
 
 fn compiled_program(version: &str) {
-    let Some(rocm) = Rocm::find() else { return };
+    let Some(rocm) = Installed::hip() else { return };
     let sandbox = Sandbox::new();
     build_hsa(&rocm, &sandbox, version);
     build_app(&rocm, &sandbox, version);
@@ -103,7 +105,7 @@ fn compiled_program(version: &str) {
 }
 
 fn triton_kernel(version: &str) {
-    let Some(rocm) = Rocm::find() else { return };
+    let Some(rocm) = Installed::hip() else { return };
     let sandbox = Sandbox::new();
     build_hsa(&rocm, &sandbox, version);
     let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).ok().stdout;

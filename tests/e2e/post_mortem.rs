@@ -49,3 +49,29 @@ fn an_ordinary_end_has_no_post_mortem() {
         assert!(!summary(line).contains("last operations"), "{line}");
     }
 }
+
+#[test]
+fn work_before_a_kernel_that_never_ends_keeps_its_times() {
+    let sandbox = Sandbox::new();
+    let (mut child, _) = sandbox
+        .gputrace("proc launch good 2000 100 graph 2 0 launch endless 1 900000000000 pause raise 9")
+        .start();
+    let timed = || sandbox.report("proc.gtrace").kernels("timed");
+    eventually(|| timed() == "endless=0 first_node=2 good=2000 second_node=2");
+    drop(child.stdin.take());
+    assert_has(
+        &Outcome::from(child.wait_with_output().unwrap()).stderr,
+        "There are no GPU times for the last",
+    );
+    // The second replay may have had more nodes than were seen, so only the first has a time.
+    assert_eq!(sandbox.report("proc.gtrace").number("/totals/graph_ns"), 50_000);
+}
+
+#[test]
+fn a_time_that_was_read_early_counts_once() {
+    let report = Sandbox::new().trace("proc graph 3 0 launch work 20 20000000 sync");
+    assert_eq!(
+        (report.completeness(), report.kernels("count").as_str()),
+        ([26, 26, 0, 0], "first_node=3 second_node=3 work=20")
+    );
+}

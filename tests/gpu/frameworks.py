@@ -171,7 +171,9 @@ def data_loader():
 
     total = torch.zeros(8, device="cuda")
     rows = torch.arange(512.0).reshape(64, 8)
-    loader = torch.utils.data.DataLoader(rows, 4, num_workers=4, pin_memory=True, multiprocessing_context="fork")
+    loader = torch.utils.data.DataLoader(
+        rows, 4, num_workers=4, pin_memory=True, multiprocessing_context="fork"
+    )
     for _ in range(2):
         for batch in loader:
             total += batch.cuda(non_blocking=True).sum(0)

@@ -3,6 +3,7 @@
 //                           stdin, and N kernels are queued behind either
 //   trouble streams N       the same fault, while another stream is busy
 //   trouble graph N         the same fault, inside a graph
+//   trouble none N          no trouble at all
 #include <unistd.h>
 
 #include <string>
@@ -44,7 +45,7 @@ int main(int, char** arguments) {
     hang<<<1, 1, 0, stream>>>(told);
   } else if (kind == "graph") {
     CHECK(cudaGraphLaunch(graph, stream));
-  } else {
+  } else if (kind != "none") {
     faulty();
   }
   for (int i = atoi(arguments[2]); i > 0; i--) behind<<<1, 1, 0, stream>>>();

@@ -42,14 +42,14 @@ static struct {
 
 static U stream;
 
-static void start(void) {
+static void start(const char* path) {
 #ifndef LINKED
   const char* way = getenv("CLIENT_OPENS") ?: "";
   if (!strcmp(way, "again")) {
     void* first = dlopen("libcuda.so.1", RTLD_NOW);
     (void)!dlsym(first, "cuLaunchKernel"), dlclose(first);
   }
-  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | (strcmp(way, "deep") ? 0 : RTLD_DEEPBIND));
+  void* driver = dlopen(*way == '/' ? way : path, RTLD_NOW | RTLD_LOCAL | (strcmp(way, "deep") ? 0 : RTLD_DEEPBIND));
   if (!driver) puts("no driver"), exit(0);
 #endif
 #ifdef PROC
@@ -101,10 +101,10 @@ static void library(void) {
 }
 
 // Captures two kernels for `pause_ms`, and replays them.
-static void graph(U replays, U pause_ms) {
+static void graph(const char* second, U replays, U pause_ms) {
   U graph;
   cu.cuStreamBeginCapture(stream, 0);
-  launch(kernel("first_node"), 32, 20000), launch(kernel("second_node"), 32, 30000);
+  launch(kernel("first_node"), 32, 20000), launch(kernel(second), 32, 30000);
   usleep(pause_ms * 1000);
   cu.cuStreamEndCapture(stream, &graph);
   while (replays--) cu.cuGraphLaunch(graph, stream);
@@ -157,8 +157,26 @@ static void breed(void) {
   for (int i = 0, status; i < 40; i++) {
     if (fork() == 0) exit(0);
     if (wait(&status) < 0 || status || system("true")) puts("a child failed");
+    if (vfork() == 0) _exit(execlp("true", "true", NULL));
+    if (wait(&status) < 0 || status) puts("a child failed");
   }
   pthread_join(thread, 0);
+}
+
+// Uses many streams, each once.
+static void streams(U count) {
+  for (U function = kernel("brief"); count--; cu.cuStreamSynchronize(stream))
+    cu.cuStreamCreate(&stream, 1), launch(function, 32, 10);
+}
+
+// Asks for a function as a much later CUDA would.
+static void future(void) {
+  int (*look_up)(const char*, void*, int, U) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress"), (*novel)(double);
+  look_up("cuMemcpy", &novel, 90000, 0), printf("%d\n", novel(42.0));
+}
+
+__attribute__((constructor)) static void constructor(void) {
+  if (getenv("CLIENT_CONSTRUCTS")) start("libcuda.so.1"), launch(kernel("in_constructor"), 32, 10);
 }
 
 static int launches_in_destructor;
@@ -172,7 +190,7 @@ static void count_signal(int signal) { signals++; }
 
 int main(int count, char** words) {
   setvbuf(stdout, 0, _IOLBF, 0);
-  start();
+  start("libcuda.so.1");
 #define IS(command) (!strcmp(word, command))
 #define NUMBER strtoull(*words++, 0, 10)
   words++;
@@ -187,7 +205,7 @@ int main(int count, char** words) {
       }
     } else if (IS("graph")) {  // REPLAYS PAUSE_MS
       U replays = NUMBER;
-      graph(replays, NUMBER);
+      graph("second_node", replays, NUMBER);
     } else if (IS("threads")) {  // THREADS COUNT_EACH PER_SECOND_EACH SHARE_A_STREAM NANOSECONDS
       U number = NUMBER;
       plan.count = NUMBER, plan.per_second = NUMBER, plan.shared = NUMBER, plan.ns = NUMBER;
@@ -206,6 +224,12 @@ int main(int count, char** words) {
       words++;
     } else if (IS("reset")) cu.cuDevicePrimaryCtxReset(0), cu.cuDevicePrimaryCtxRetain(&(U){0}, 0);
     else if (IS("release")) cu.cuDevicePrimaryCtxRelease(0);
+    else if (IS("driver")) start(*words++);
+    else if (IS("future")) future();
+    else if (IS("stream")) cu.cuStreamCreate(&stream, 1);
+    else if (IS("streams")) streams(NUMBER);
+    else if (IS("bad_graph")) graph("fault", 1, 0);
+    else if (IS("sleep")) usleep(NUMBER * 1000);
     else if (IS("copies")) copies();
     else if (IS("managed")) managed();
     else if (IS("library")) library();

@@ -3,6 +3,7 @@
 // and a copy takes one for each byte.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,8 @@ enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_HANDLE = 400, NOT_FOUND = 500
 enum { PAGEABLE, PINNED, DEVICE, MANAGED };
 // The GPU spends as long on an event, half on either side of its time stamp, as on starting work.
 enum { EVENT_HALF = 1000, STARTING = 2 * EVENT_HALF };
+
+static const uint64_t NEVER = UINT64_MAX / 2;
 
 typedef struct {
   int count;
@@ -33,9 +36,9 @@ typedef struct {
 
 static const Observer* _Atomic observer;
 static _Atomic uint32_t correlations, stream_ids = 10, captures;
-static _Atomic uint64_t all_free_at, allocated;
-static _Atomic int life = 1, references, fault;
-static int launches_slowly, records_slowly;
+static _Atomic uint64_t all_free_at, allocated, faults_at = UINT64_MAX;
+static _Atomic int life = 1, references;
+static int launches_slowly, records_slowly, forbids_queries;
 static Stream legacy = {.id = 1};
 static __thread Stream per_thread;
 static __thread int capture_mode;
@@ -79,6 +82,8 @@ static uint32_t begin_call(void) {
 static void show(Work work, Stream* stream, uint32_t correlation, uint64_t start) {
   const Observer* watching = observer;
   work.correlation = correlation, work.stream = stream->id, work.start += start, work.end += start;
+  if (work.kind == KERNEL && !strcmp(work.name, "fault")) faults_at = work.start;
+  if (work.end >= faults_at) work.end = NEVER;
   if (watching) watching->work(&work);
 }
 
@@ -91,6 +96,7 @@ static int submit(void* handle, uint32_t correlation, Work work) {
 }
 
 int cuInit(unsigned flags) {
+  forbids_queries = getenv("STANDIN_FORBID_QUERIES") != 0;
   records_slowly = getenv("STANDIN_SLOW_RECORD") != 0;
   launches_slowly = getenv("STANDIN_SLOW_LAUNCH") != 0;
   return getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : 0;
@@ -102,7 +108,7 @@ int cuDeviceGetPCIBusId(char* address, int size, int device) { return strcpy(add
 int cuDeviceGetUuid(char* uuid, int device) { return memset(uuid, 7, 16), 0; }
 int cuDeviceGetAttribute(int* value, int attribute, int device) { return *value = attribute == 75 ? 99 : 9, 0; }
 int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = 1ull << 34, 0; }
-int cuCtxGetDevice(int* device) { return *device = 0, 0; }
+int cuCtxGetDevice(int* device) { return forbid(forbids_queries, "a query"), *device = 0, 0; }
 // A context comes back at the same address after a reset, as a real one does.
 int cuCtxGetCurrent(void** context) { return *context = &life, 0; }
 int cuCtxPushCurrent_v2(void* context) { return 0; }
@@ -111,7 +117,59 @@ int cuDevicePrimaryCtxRetain(void** context, int device) { return references++, 
 int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { return *active = references > 0, 0; }
 int cuDevicePrimaryCtxRelease_v2(int device) { return life += --references == 0, 0; }
 int cuDevicePrimaryCtxReset_v2(int device) { return references = 0, life++, 0; }
-int cuCtxSynchronize(void) { return sleep_until(all_free_at), fault; }
+
+// The writes that streams were asked for. A thread makes each when it is due, unless a fault came first.
+typedef struct Write {
+  uint64_t at, value, *to;
+  struct Write* next;
+} Write;
+static Write *writes, **writes_end = &writes;
+static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
+
+static void make_due_writes(void) {
+  pthread_mutex_lock(&writing);
+  uint64_t now = clock_ns(CLOCK_MONOTONIC);
+  for (writes_end = &writes; *writes_end;) {
+    Write* write = *writes_end;
+    if (write->at <= now && write->at < faults_at) *write->to = write->value, *writes_end = write->next, free(write);
+    else writes_end = &write->next;
+  }
+  pthread_mutex_unlock(&writing);
+}
+
+static void* keep_writing(void* unused) {
+  for (;; sleep_until(clock_ns(CLOCK_MONOTONIC) + 1000000)) make_due_writes();
+  return 0;
+}
+
+// An address on the GPU has its context's life in its top byte.
+int cuMemHostRegister_v2(void* start, size_t length, unsigned flags) {
+  char line[512];
+  FILE* maps = fopen("/proc/self/maps", "r");
+  while (fgets(line, sizeof line, maps) && strtoull(line, 0, 16) != (uint64_t)start) {
+  }
+  fclose(maps);
+  return strstr(line, " /dev/shm/") ? pthread_create(&(pthread_t){0}, 0, keep_writing, 0) : INVALID_VALUE;
+}
+int cuMemHostGetDevicePointer_v2(uint64_t* address, uint64_t start, unsigned flags) {
+  return *address = start | (uint64_t)life << 56, 0;
+}
+#if VERSION >= 13000
+int cuStreamWriteValue64_v2(void* stream, uint64_t address, uint64_t value, unsigned flags) {
+  forbid(stream_of(stream)->capture != 0, "a write went into a capture");
+  forbid(address >> 56 != life, "an address outlived its context");
+  Write* write = malloc(sizeof(Write));
+  *write = (Write){book(stream_of(stream), 0), value, (uint64_t*)(address << 8 >> 8)};
+  pthread_mutex_lock(&writing);
+  *writes_end = write, writes_end = &write->next;
+  return pthread_mutex_unlock(&writing);
+}
+#endif
+
+int cuCtxSynchronize(void) {
+  sleep_until(all_free_at < faults_at ? all_free_at : faults_at);
+  return make_due_writes(), faults_at == UINT64_MAX ? 0 : 700;
+}
 
 int cuStreamCreate(Stream** stream, unsigned flags) {
   *stream = calloc(1, sizeof(Stream));
@@ -119,7 +177,7 @@ int cuStreamCreate(Stream** stream, unsigned flags) {
 }
 int cuStreamDestroy_v2(Stream* stream) { return 0; }
 int cuStreamGetCtx(void* stream, void** context) { return *context = &life, 0; }
-int cuStreamSynchronize(void* stream) { return sleep_until(stream_of(stream)->free_at), 0; }
+int cuStreamSynchronize(void* stream) { return sleep_until(stream_of(stream)->free_at), make_due_writes(), 0; }
 int cuStreamIsCapturing(void* stream, int* status) { return *status = stream_of(stream)->capture != 0, 0; }
 int cuStreamBeginCapture_v2(Stream* stream, int mode) { return captures++, stream->capture = calloc(1, sizeof(Graph)), 0; }
 int cuStreamEndCapture(Stream* stream, Graph** graph) { return captures--, *graph = stream->capture, stream->capture = 0, 0; }
@@ -155,11 +213,13 @@ int cuEventRecord(Event* event, void* stream) {
 int cuEventQuery(Event* event) {
   check_event(event);
   forbid(captures && capture_mode != 2, "a query invalidated a capture");
+  if (clock_ns(CLOCK_MONOTONIC) >= faults_at) return 700;
   return event->at > clock_ns(CLOCK_MONOTONIC) ? NOT_READY : 0;
 }
 int cuEventElapsedTime(float* ms, Event* start, Event* end) {
   if (!start->at || !end->at) return INVALID_HANDLE;
-  if (cuEventQuery(start) || cuEventQuery(end)) return NOT_READY;
+  int error = cuEventQuery(start) ?: cuEventQuery(end);
+  if (error) return error;
   return *ms = (int64_t)(end->at - start->at) / 1e6, 0;
 }
 
@@ -174,7 +234,6 @@ int cuLaunchKernel(const char** function, unsigned gx, unsigned gy, unsigned gz,
                    unsigned bz, unsigned shared, void* stream, uint64_t** arguments, void* extra) {
   uint32_t correlation = begin_call();
   if (launches_slowly) sleep_until(clock_ns(CLOCK_MONOTONIC) + 5000000);
-  if (!strcmp(*function, "fault")) fault = 700;
   if (bx > 1024) return INVALID_VALUE;
   return submit(stream, correlation, (Work){KERNEL, .grid = gx, .end = *arguments[0], .name = *function});
 }
@@ -214,9 +273,11 @@ int cuMemPrefetchAsync(uint64_t address, size_t bytes, int device, void* handle)
 }
 
 #if VERSION >= 11030
+int cuMemcpy_v9(double novel) { return novel; }
 int cuGetProcAddress(const char* name, void** function, int version, uint64_t flags) {
-  void* self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  const char* suffixes[] = {flags & 2 ? "_ptsz" : "_v2", "_v2", ""};
+  Dl_info info;
+  void* self = dlopen((dladdr(&legacy, &info), info.dli_fname), RTLD_LAZY | RTLD_NOLOAD);
+  const char* suffixes[] = {version >= 90000 ? "_v9" : flags & 2 ? "_ptsz" : "_v2", "_v2", ""};
   *function = 0;
   for (int i = 0; i < 3 && !*function; i++) {
     char export[128];

@@ -110,7 +110,7 @@ int cuptiActivityFlushAll(uint32_t forced) {
 }
 int cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, uint8_t** record) {
   *record = *record ? *record + RECORD : buffer;
-  return *record < buffer + used ? 0 : NO_MORE_RECORDS;
+  return *record + RECORD <= buffer + used && AT(uint32_t, *record, 0) ? 0 : NO_MORE_RECORDS;
 }
 int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* count) {
   return *count = dropped, dropped = 0, 0;

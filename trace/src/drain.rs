@@ -6,6 +6,7 @@
 use crate::file::{Origin, Reader, SegmentBuilder};
 use crate::folder::RunFolders;
 use crate::output::Output;
+use crate::pulse::Pulse;
 use crate::record::{Losses, ProcessEnd, Record};
 use crate::ring::{self, Frames, RingFile};
 use crate::text::Texts;
@@ -27,6 +28,8 @@ const PATIENCE: Nanos = Nanos(500_000_000);
 const BATCH_CHUNKS: u64 = 64;
 /// How often to look for new and dead processes.
 const CENSUS: Nanos = Nanos(10_000_000);
+/// How often to look for a stall.
+const STALL_CHECK: Nanos = Nanos(50_000_000);
 /// How old a run must be before [`sweep`] recovers it. Its user may be about to.
 const GRACE: Duration = Duration::from_secs(60);
 /// How long rings are kept whose trace is gone. It may only have been moved.
@@ -41,6 +44,8 @@ pub struct RingDrain {
     last: Time,
     last_claims: u64,
     failing: bool,
+    pulse: Pulse,
+    stall_check: Time,
 }
 
 impl RingDrain {
@@ -52,6 +57,8 @@ impl RingDrain {
             last: Time::now(),
             last_claims: 0,
             failing: false,
+            pulse: Pulse::default(),
+            stall_check: Time(0),
         })
     }
 
@@ -67,9 +74,25 @@ impl RingDrain {
     pub fn drain(&mut self, output: &Output) -> io::Result<()> {
         (self.last, self.last_claims) = (Time::now(), self.file.shared.ring().claims());
         self.failing = true;
-        while self.write_batch(output, &[])? {}
+        loop {
+            self.pulse.take(&self.file.shared, false);
+            if !self.write_batch(output, &[])? {
+                break;
+            }
+        }
         self.failing = false;
         Ok(())
+    }
+
+    /// True if the process has newly gone for `limit` without progress, and the trace now says so.
+    pub fn reports_stall(&mut self, output: &Output, limit: Nanos) -> bool {
+        let now = Time::now();
+        if now.since(self.stall_check) < STALL_CHECK {
+            return false;
+        }
+        self.stall_check = now;
+        self.pulse.take(&self.file.shared, false);
+        self.pulse.finds_stall(limit, now) && self.drain(output).is_ok()
     }
 
     /// Writes the rest and the process's end, and removes the ring.
@@ -77,26 +100,27 @@ impl RingDrain {
         self.drain(output)?;
         let ring = self.file.shared.ring();
         let end = ProcessEnd { ended, orderly: ring.header.orderly.load(Relaxed) != 0 };
-        let last: Vec<_> = ring::unreturned(ring).map(Record::from).chain([end.into()]).collect();
-        self.write_batch(output, &last).inspect_err(|_| self.failing = true)?;
+        self.pulse.take(&self.file.shared, true);
+        self.write_batch(output, &[end.into()]).inspect_err(|_| self.failing = true)?;
         let _ = std::fs::remove_file(&self.file.path);
         Ok(())
     }
 
     /// Writes one batch, with `last` in its final segment. True if newer records may be waiting.
     fn write_batch(&mut self, output: &Output, last: &[Record]) -> io::Result<bool> {
-        let Self { file, context, written_losses, .. } = self;
+        let Self { file, context, written_losses, pulse, .. } = self;
         let ring = file.shared.ring();
         let batch = ring.stage();
         let mut origin = Origin { process: file.shared.key, batch: batch.number, part: 0 };
         let source = |id| file.text(id).unwrap_or_default();
         let mut runs = batch.runs.into_iter().map(Frames).collect::<VecDeque<_>>();
         while !runs.is_empty()
-            || (origin.part == 0 && (!last.is_empty() || ring::losses(ring) != *written_losses))
+            || (origin.part == 0
+                && (!last.is_empty() || pulse.has_news() || ring::losses(ring) != *written_losses))
         {
             let mut segment = SegmentBuilder::new(&source);
             let inherited: Vec<_> = context.values().copied().collect();
-            let mut fresh = Vec::new();
+            let (mut fresh, mut has_spans) = (Vec::new(), false);
             while let Some(run) = runs.front_mut().filter(|_| !segment.is_full()) {
                 match &run.take() {
                     Some(record) => match context_key(record) {
@@ -104,7 +128,10 @@ impl RingDrain {
                             context.insert(key, *record);
                             fresh.push(*record);
                         }
-                        None => segment.push(record),
+                        None => {
+                            has_spans |= matches!(record, Record::Span(_));
+                            segment.push(record);
+                        }
                     },
                     // The program wrote over its ring. How many records that cost is unknown.
                     None => drop(ring.header.dropped[1].fetch_add(1, Relaxed)),
@@ -120,10 +147,15 @@ impl RingDrain {
                 .iter()
                 .chain(&fresh)
                 .chain(&[losses.into()])
+                .chain(&pulse.records())
                 .chain(ending)
                 .for_each(|it| segment.push(it));
             output.append(&segment.finish(origin))?;
             *written_losses = losses;
+            pulse.mark_written();
+            if has_spans {
+                pulse.active = Time::now();
+            }
             origin.part += 1;
         }
         ring.commit();
@@ -194,6 +226,12 @@ impl<'a> RunDrain<'a> {
             }
             true
         });
+    }
+
+    /// [`RingDrain::reports_stall`], of any process.
+    pub fn reports_stall(&mut self, limit: Nanos) -> bool {
+        self.rings.values_mut().map(|ring| ring.reports_stall(self.output, limit)).filter(|&it| it).count()
+            > 0
     }
 
     /// Writes all there is. A process that still runs keeps its ring, and drains it itself from

@@ -115,10 +115,17 @@ impl RunFolders {
 
     /// Makes a ring of `size`, or the largest that fits. It takes at most a quarter of a
     /// folder's free space, because the program may need the rest.
-    pub fn create_ring(&self, mut size: Bytes) -> io::Result<(SharedRing, TextStore)> {
+    ///
+    /// A GPU can write only to shared memory, so `for_gpu` prefers a small ring there to one on disk.
+    pub fn create_ring(&self, size: Bytes, for_gpu: bool) -> io::Result<(SharedRing, TextStore)> {
+        let in_memory = Self::create_ring_in(&self.paths[..usize::from(for_gpu)], size);
+        in_memory.or_else(|_| Self::create_ring_in(&self.paths, size))
+    }
+
+    fn create_ring_in(paths: &[PathBuf], mut size: Bytes) -> io::Result<(SharedRing, TextStore)> {
         let mut problem = io::Error::from(io::ErrorKind::StorageFull);
         while size >= Geometry::MIN {
-            for path in &self.paths {
+            for path in paths {
                 // A tmpfs with no limit reports no blocks at all.
                 let room = rustix::fs::statvfs(path).ok().filter(|room| room.f_blocks > 0);
                 if room.is_none_or(|room| room.f_bavail.saturating_mul(room.f_frsize) / 4 >= size.0) {

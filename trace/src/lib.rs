@@ -8,6 +8,7 @@ pub mod drain;
 pub mod file;
 pub mod folder;
 pub mod output;
+mod pulse;
 pub mod record;
 pub mod ring;
 pub mod settings;

@@ -112,6 +112,30 @@ impl Call {
     }
 }
 
+impl Progress {
+    pub fn is_behind(&self) -> bool {
+        self.reached < self.submitted
+    }
+}
+
+/// What a call's result means, if its context cannot be used afterwards. CUDA and HIP share the codes.
+pub fn fatal_error(result: u32) -> Option<&'static str> {
+    const FATAL: [(u32, &str); 11] = [
+        (214, "an uncorrectable ECC error"),
+        (700, "an illegal memory access"),
+        (702, "a launch that timed out"),
+        (710, "a device-side assertion"),
+        (714, "a hardware stack error"),
+        (715, "an illegal instruction"),
+        (716, "a misaligned address"),
+        (717, "an invalid address space"),
+        (718, "an invalid program counter"),
+        (719, "a launch failure"),
+        (911, "a fault in an external device"),
+    ];
+    FATAL.iter().find(|it| it.0 == result).map(|it| it.1)
+}
+
 records! {
     /// The run that the file belongs to.
     Run = 1 {
@@ -228,7 +252,7 @@ records! {
     Other = 15 {
         call: Call,
     }
-    /// The call that a thread was in when its process ended.
+    /// A call that a thread was in when the segment was written, or when its process ended.
     Unreturned = 16 {
         api: TextId,
         thread: ThreadId,
@@ -280,5 +304,18 @@ records! {
         memory_clock_mhz: Option<u64>,
         celsius: Option<u64>,
         throttle: Throttle,
+    }
+    /// How far the GPU has got on a stream. Each moment is the start of a call.
+    Progress = 21 {
+        stream: StreamId,
+        /// The latest call that it will mark.
+        submitted: Time,
+        /// The work of calls up to this one has finished. It is 0 until the stream has begun.
+        reached: Time,
+    }
+    /// When the segment was written, the process was making no progress.
+    Stall = 22 {
+        since: Time,
+        noticed: Time,
     }
 }

@@ -1,7 +1,7 @@
 //! The tracing options, and the variables that carry them into the traced program.
 
 use crate::ring::Geometry;
-use crate::units::Bytes;
+use crate::units::{Bytes, Nanos};
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::str::FromStr;
@@ -16,6 +16,10 @@ pub const GRAPHS: &str = "GPUTRACE_GRAPHS";
 pub const RING_SIZE: &str = "GPUTRACE_RING_SIZE";
 /// The libcupti to use, in place of the search for one.
 pub const CUPTI: &str = "GPUTRACE_CUPTI";
+/// Has the GPU mark its progress.
+pub const PINPOINT: &str = "GPUTRACE_PINPOINT";
+/// The [`Period`] without progress after which to report.
+pub const HANG_AFTER: &str = "GPUTRACE_HANG_AFTER";
 /// Turns the summary off.
 pub const QUIET: &str = "GPUTRACE_QUIET";
 /// The launcher's choice of locale.
@@ -70,6 +74,46 @@ choices! {
     }
 }
 
+/// A number that is not negative, times what `scale` gives for the unit after it.
+fn quantity(text: &str, scale: impl Fn(&str) -> Option<u64>) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let number = number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0)?;
+    Some((number * scale(unit)? as f64).round() as u64)
+}
+
+/// A length of time above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period(pub Nanos);
+
+/// Reads `30`, `500ms`, `1.5 h` and the like. A bare number is seconds.
+pub fn time(text: &str) -> Option<Nanos> {
+    let scale = |unit: &str| match unit {
+        "ns" => Some(1),
+        "us" | "\u{b5}s" => Some(1_000),
+        "ms" => Some(1_000_000),
+        "" | "s" | "sec" => Some(1_000_000_000),
+        "m" | "min" => Some(60_000_000_000),
+        "h" => Some(3_600_000_000_000),
+        _ => None,
+    };
+    quantity(text, scale).map(Nanos)
+}
+
+impl FromStr for Period {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let period = time(text).filter(|time| time.0 > 0).map(Self);
+        period.ok_or_else(|| "expected a time above zero, such as 500ms, 30s or 5m".into())
+    }
+}
+
+impl Display for Period {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}ns", self.0.0)
+    }
+}
+
 /// The size of each process's ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RingSize(pub Bytes);
@@ -85,17 +129,15 @@ impl FromStr for RingSize {
 
     /// Takes `65536`, `64K`, `1.5 GiB` and the like. Every unit is a power of 1024.
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim().to_ascii_lowercase();
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let scale = match unit {
+        let scale = |unit: &str| match unit {
             "" | "b" => Some(1),
             "k" | "kb" | "kib" => Some(1 << 10),
             "m" | "mb" | "mib" => Some(1 << 20),
             "g" | "gb" | "gib" => Some(1 << 30),
             _ => None,
         };
-        let size = scale.zip(number.trim().parse::<f64>().ok());
-        size.map(|(scale, number)| Bytes((number * f64::from(scale)) as u64))
+        quantity(text, scale)
+            .map(Bytes)
             .filter(|size| (Geometry::MIN..=Geometry::MAX).contains(size))
             .map(Self)
             .ok_or_else(|| "expected a size from 64K to 4G, such as 128M".into())
@@ -139,6 +181,19 @@ pub fn rank() -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn times_read_as_people_type_them() {
+        for (text, ms) in
+            [("30", 30_000), ("500ms", 500), (" 1.5 S\r", 1500), ("2m", 120_000), (".5h", 1_800_000)]
+        {
+            let period = Period(Nanos(ms * 1_000_000));
+            assert_eq!([text.parse(), period.to_string().parse()], [Ok(period), Ok(period)], "{text}");
+        }
+        for text in ["", "0", "-1s", "1,5s", "s", "inf", "1m30s", "5 fortnights"] {
+            assert!(text.parse::<Period>().is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn sizes_read_as_people_type_them() {

@@ -55,8 +55,9 @@ impl DeviceId {
     }
 }
 
+/// A clock of the system's, in nanoseconds.
 #[inline]
-fn read_clock(clock: ClockId) -> u64 {
+pub fn read_clock(clock: ClockId) -> u64 {
     let time = clock_gettime(clock);
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

@@ -22,7 +22,7 @@ struct Rig {
 fn rig(size: u64) -> Rig {
     let dir = tempfile::tempdir().unwrap();
     let folders = RunFolders::create_in(&[dir.path().into()], RUN).unwrap();
-    let (shared, store) = folders.create_ring(Bytes(size)).unwrap();
+    let (shared, store) = folders.create_ring(Bytes(size), false).unwrap();
     let output = Output::create(&dir.path().join("t.gtrace"), RUN).unwrap();
     Rig { _dir: dir, shared, store, output }
 }
@@ -157,7 +157,7 @@ fn a_ring_is_alive_as_long_as_it_is_mapped() {
     let reader = RingFile::open(rig.store.path()).unwrap();
     assert!(!reader.inherit());
     let in_memory = RunFolders::create(Key::random()).unwrap();
-    let (shared, store) = in_memory.create_ring(Bytes(64 << 10)).unwrap();
+    let (shared, store) = in_memory.create_ring(Bytes(64 << 10), false).unwrap();
     let reader = RingFile::open(store.path()).unwrap();
     assert!(!reader.inherit());
     drop(shared);

@@ -34,6 +34,9 @@ functions!(pub Functions {
     fn hipEventCreateWithFlags(event: *mut u64, flags: u32);
     fn hipEventRecord(event: u64, stream: u64);
     fn hipEventElapsedTime(milliseconds: *mut f32, from: u64, to: u64);
+    fn hipHostRegister(start: usize, length: usize, flags: u32);
+    fn hipHostGetDevicePointer(address: *mut u64, start: usize, flags: u32);
+    fn hipStreamWriteValue64(stream: u64, address: u64, value: u64, flags: u32);
 });
 
 /// Major and minor.

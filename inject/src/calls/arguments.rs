@@ -72,6 +72,6 @@ pub struct Name(*const std::ffi::c_char);
 impl Name {
     pub fn read(&self, _: Accepted) -> &[u8] {
         // SAFETY: the driver has just read this string.
-        if self.0.is_null() { &[] } else { unsafe { std::ffi::CStr::from_ptr(self.0) }.to_bytes() }
+        unsafe { gputrace_ffi::c_bytes(self.0) }
     }
 }

@@ -78,7 +78,7 @@ impl<V: Vendor> Intercepted for DriverCall<'_, '_, V> {
             _ => {}
         }
         site.submission = self.request.shape().filter(|_| !site.captured).map(|shape| Submission {
-            library: driver.library(),
+            library: driver,
             handle: stream.filter(|_| site.stream.0 != 0).map(|stream| Handle(stream.address())),
             stream: site.stream,
             device: site.device,

@@ -48,8 +48,11 @@ impl Changing {
     /// The record of the memory that went with the context, if any did.
     pub fn end(self, driver: &impl Gpu, session: &Session, call: Call) -> Option<Memory> {
         let owner = self.context.filter(|_| call.ran())?;
+        if matches!(self.lifetime, Lifetime::Release(device) if driver.primary_context(device).is_some()) {
+            return None;
+        }
+        session.pinpoint.iter().for_each(|pinpoint| pinpoint.context_ended(session, owner));
         match self.lifetime {
-            Lifetime::Release(device) if driver.primary_context(device).is_some() => return None,
             Lifetime::Release(_) => {
                 session.timers.current().into_iter().for_each(|it| it.context_ended(owner))
             }

@@ -16,22 +16,22 @@ pub fn locate(driver: &impl Gpu, thread: &mut Thread, stream: Option<Stream>) ->
     let capturing =
         stream.and_then(|it| if it == Stream::LEGACY { Some(false) } else { driver.is_capturing(it) });
     let live = stream.filter(|_| capturing == Some(false));
+    // The driver never gives an id twice, so the stream of the last call is still on its device.
+    let id = live.filter(|_| driver.knows_stream_ids()).and_then(|stream| driver.stream_id(stream));
+    let key = (std::ptr::from_ref(driver).addr(), StreamId(id.unwrap_or(0)));
+    if let Some((_, device)) = thread.last_stream.filter(|&(last, _)| last == key) {
+        return Site { device, stream: key.1, ..Site::nowhere() };
+    }
     let device = live.and_then(|stream| driver.stream_device(stream)).or_else(|| driver.current_device());
     let device = device.map_or(DeviceId::UNKNOWN, |device| introduce(driver, thread, device));
-    Site {
-        device,
-        stream: live.map_or(StreamId(0), |stream| stream_id(driver, thread, stream, device)),
-        captured: capturing == Some(true),
-        name: TextId::NONE,
-        submission: None,
+    if id.is_some() {
+        thread.last_stream = Some((key, device));
     }
+    let numbered = live.filter(|_| !driver.knows_stream_ids()).map(|it| number_stream(thread, it, device));
+    Site { device, stream: numbered.unwrap_or(key.1), captured: capturing == Some(true), ..Site::nowhere() }
 }
 
-#[inline]
-fn stream_id(driver: &impl Gpu, thread: &mut Thread, stream: Stream, device: DeviceId) -> StreamId {
-    if driver.knows_stream_ids() {
-        return StreamId(driver.stream_id(stream).unwrap_or(0));
-    }
+fn number_stream(thread: &mut Thread, stream: Stream, device: DeviceId) -> StreamId {
     let owner = if stream == Stream::PER_THREAD { thread.id.0 } else { device.0 };
     thread.stream_id((Handle(stream.address()), owner))
 }

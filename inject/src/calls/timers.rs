@@ -48,7 +48,7 @@ pub fn give_way(real: usize) {
     PROGRAM_PROFILES.store(true, Relaxed);
     let Some(session) = Session::running() else { return };
     session.timers.replace_vendor(session, real, || {
-        let timer = events(session).filter(|_| Options::get().timer == TimerChoice::Auto);
+        let timer = (Options::get().timer == TimerChoice::Auto).then(|| events(session)).flatten();
         let (topic, effect) = match timer {
             Some(_) => (Topic::Info, "was timed with events"),
             None => (Topic::Warning, "has no GPU times"),

@@ -4,6 +4,7 @@
 //! exact, which stream order is not when threads share a stream, and costs less than API records.
 
 use super::cupti_search::Candidate;
+use super::loans::{self, Glimpse, Loans};
 use crate::calls::dim;
 use crate::latest::{Latest, leak};
 use crate::options::Options;
@@ -12,28 +13,22 @@ use crate::shield::shielded;
 use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
 use gputrace_ffi::Failure;
 use gputrace_ffi::cupti::{
-    Activity, CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, Subscriber, kind, migration,
+    Activity, CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, Subscriber, activity, kind, migration,
 };
 use gputrace_ffi::loader::{self, Library};
 use gputrace_trace::record::{Call, Clock, Direction, Space, Span, SpanKind, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::settings::GraphDetail;
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time};
-use parking_lot::Mutex;
 use std::cell::Cell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-/// About 1,200 kernels. CUPTI withholds a buffer until all its work has finished.
-const BUFFER_WORDS: usize = 256 * 1024 / 8;
-const SPARE_BUFFERS: usize = 8;
+/// No record is longer.
+const RECORD: usize = 512;
 const KINDS: [u32; 4] = [kind::KERNEL, kind::MEMCPY, kind::MEMSET, kind::PEER_MEMCPY];
 const WORK: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
-
-type Buffer = Box<[u64; BUFFER_WORDS]>;
 
 /// CUPTI's buffer callbacks carry no pointer of ours.
 static ACTIVE: Latest<CuptiTimer> = Latest::none();
@@ -58,9 +53,8 @@ pub struct CuptiTimer {
     path: PathBuf,
     /// We loaded this copy, and the program did not.
     is_ours: bool,
-    spare: Mutex<Vec<Buffer>>,
-    /// How many buffers CUPTI holds.
-    lent: AtomicUsize,
+    loans: Loans,
+    started: GpuTime,
 }
 
 /// Whether `address` lies in a libcupti that we brought into the process.
@@ -86,10 +80,10 @@ impl CuptiTimer {
             path: loader::place_of(cupti.address())
                 .map_or_else(|| candidate.path.clone(), |place| place.object),
             is_ours: !candidate.is_loaded,
+            started: GpuTime(cupti.now().unwrap_or(u64::MAX)),
             cupti,
             session,
-            spare: Mutex::default(),
-            lent: AtomicUsize::new(0),
+            loans: Loans::default(),
         });
         ACTIVE.set(Some(timer));
         timer.enable().map(|()| timer).map_err(|failure| {
@@ -103,7 +97,7 @@ impl CuptiTimer {
     fn enable(&self) -> Result<(), Failure> {
         self.cupti
             .watch(self.subscriber, |name| WORK.iter().any(|work| name.starts_with(work.as_bytes())))?;
-        // SAFETY: `lend_buffer` gives boxed words, which only `take_buffer` touches again.
+        // SAFETY: `lend_buffer` gives boxed words, which we only read until `take_buffer` gets them.
         unsafe { self.cupti.use_buffers(lend_buffer, take_buffer) }?;
         self.record_clock()?;
         KINDS.into_iter().try_for_each(|kind| self.cupti.enable(kind))?;
@@ -120,12 +114,11 @@ impl CuptiTimer {
     }
 
     fn contains(&self, address: usize) -> bool {
-        let base = |address| loader::place_of(address).map(|place| place.base);
-        base(address) == base(self.cupti.address())
+        loader::share_an_object(address, self.cupti.address())
     }
 
     /// Records one moment on both clocks: the tightest of a few tries, in case we are preempted.
-    fn record_clock(&self) -> Result<(), Failure> {
+    fn record_clock(&self) -> Result<GpuTime, Failure> {
         let mut best = (Nanos(u64::MAX), Clock::default());
         for _ in 0..3 {
             let (before, gpu) = (Time::now(), GpuTime(self.cupti.now()?));
@@ -135,7 +128,29 @@ impl CuptiTimer {
             }
         }
         self.session.push(&best.1);
-        Ok(())
+        Ok(best.1.gpu)
+    }
+
+    /// Writes the spans of the finished records in a buffer that CUPTI still holds.
+    fn read_early(&self, glimpse: &Glimpse) -> Option<()> {
+        let bytes = glimpse.bytes();
+        // SAFETY: it is a copy of a buffer that was lent as zeros.
+        let mut offsets: Vec<_> =
+            unsafe { self.cupti.offsets(bytes) }.filter(|&at| at >= glimpse.read).collect();
+        // A record is whole once another follows it, or once it has stayed the same for a period.
+        let last = &bytes[*offsets.last()?..];
+        if !self.loans.ended_before_in(glimpse, &last[..last.len().min(RECORD)]) {
+            offsets.pop();
+        }
+        let so_far = self.started..=self.record_clock().ok()?;
+        let is_finished =
+            |span: &Span| so_far.contains(&span.start) && span.duration.0 <= so_far.end().0 - span.start.0;
+        // SAFETY: these records are whole.
+        let spans = offsets.iter().map(|&at| unsafe { activity(&bytes[at..]) }.map(|it| self.span(it)));
+        let spans: Vec<_> = spans.take_while(|span| span.as_ref().is_none_or(is_finished)).collect();
+        self.loans.claim(glimpse, offsets[..spans.len()].last()? + 1).then(|| {
+            spans.iter().flatten().for_each(|span| self.session.push_or_lose(span, Loss::Spans(1)));
+        })
     }
 
     fn span(&self, activity: Activity<'_>) -> Span {
@@ -217,36 +232,24 @@ extern "C" fn note_correlation(_: usize, _: u32, _: u32, data: Option<&CallbackD
 }
 
 extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
-    let lent = shielded(|| {
-        let timer = ACTIVE.get()?;
-        let spare = timer.spare.lock().pop();
-        let buffer = spare.or_else(|| vec![0; BUFFER_WORDS].try_into().ok())?;
-        timer.lent.fetch_add(1, Relaxed);
-        Some(Box::into_raw(buffer).cast())
-    });
-    (*buffer, *size) = lent.flatten().map_or((std::ptr::null_mut(), 0), |lent| (lent, BUFFER_WORDS * 8));
+    let lent = shielded(|| ACTIVE.get()?.loans.lend()).flatten();
+    (*buffer, *size) = lent.map_or((std::ptr::null_mut(), 0), |lent| (lent, loans::BYTES));
     *max_records = 0;
 }
 
-unsafe extern "C" fn take_buffer(_: usize, _: u32, buffer: *mut u8, size: usize, used: usize) {
+unsafe extern "C" fn take_buffer(_: usize, _: u32, buffer: *mut u8, _: usize, used: usize) {
     shielded(|| {
-        // A forked child has the timer but not the ring.
-        let timer =
-            ACTIVE.get().filter(|it| Session::running().is_some_and(|own| std::ptr::eq(own, it.session)))?;
-        if buffer.is_null() || size != BUFFER_WORDS * 8 {
-            return None;
-        }
-        let _ = timer.record_clock();
-        // SAFETY: CUPTI is returning a box from `lend_buffer`, and has filled `used` bytes of it.
-        let buffer = unsafe {
-            let records = std::slice::from_raw_parts(buffer, used.min(size));
-            timer.cupti.read(records, |it| timer.session.push_or_lose(&timer.span(it), Loss::Spans(1)));
-            Buffer::from_raw(buffer.cast())
-        };
-        timer.session.lose(Loss::Spans(timer.cupti.take_dropped()));
-        timer.lent.fetch_sub(1, Relaxed);
-        let mut spare = timer.spare.lock();
-        (spare.len() < SPARE_BUFFERS).then(|| spare.push(buffer))
+        let timer = ACTIVE.get().filter(|timer| timer.session.is_running())?;
+        timer.loans.take_back(buffer, |bytes, read| {
+            let _ = timer.record_clock();
+            let bytes = &bytes[..used.min(bytes.len())];
+            // SAFETY: CUPTI has filled this much of the buffer with whole records.
+            let unread = unsafe {
+                timer.cupti.offsets(bytes).filter(|&at| at >= read).filter_map(|at| activity(&bytes[at..]))
+            };
+            unread.for_each(|it| timer.session.push_or_lose(&timer.span(it), Loss::Spans(1)));
+            timer.session.lose(Loss::Spans(timer.cupti.take_dropped()));
+        })
     });
 }
 
@@ -270,6 +273,12 @@ impl Timer for CuptiTimer {
 
     fn collect(&self) {
         let _ = self.cupti.flush(false);
+        let (mut number, held) = (0, self.loans.count());
+        for _ in 0..held {
+            let Some(glimpse) = self.loans.glimpse_after(number) else { break };
+            self.read_early(&glimpse);
+            number = glimpse.number;
+        }
     }
 
     fn hand_over(&self, function: usize) {
@@ -288,10 +297,10 @@ impl Timer for CuptiTimer {
 
     fn finish(&self) {
         let deadline = Instant::now() + EXIT_WAIT;
-        while self.cupti.flush(false).is_ok() && self.lent.load(Relaxed) > 0 && Instant::now() < deadline {
+        while self.cupti.flush(false).is_ok() && self.loans.count() > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
-        log::debug!("CUPTI holds {} unfinished buffers", self.lent.load(Relaxed));
+        log::debug!("CUPTI holds {} unfinished buffers", self.loans.count());
         let _ = self.cupti.flush(true);
     }
 }

@@ -28,11 +28,17 @@ fn copies_in(folder: PathBuf) -> Vec<PathBuf> {
     copies
 }
 
-/// The folders in which NVIDIA's wheels put libcupti, if `object` belongs to a Python package.
-fn wheel_folders(object: &Path) -> Vec<PathBuf> {
-    let packages =
-        object.ancestors().find(|it| it.ends_with("site-packages") || it.ends_with("dist-packages"));
-    let wheels = packages.and_then(|packages| std::fs::read_dir(packages.join("nvidia")).ok());
+/// The folder of Python packages that `object` belongs to.
+fn packages_of(object: &Path) -> Option<PathBuf> {
+    object
+        .ancestors()
+        .find(|it| it.ends_with("site-packages") || it.ends_with("dist-packages"))
+        .map(Into::into)
+}
+
+/// The folders in which NVIDIA's wheels put libcupti.
+fn wheel_folders(packages: PathBuf) -> Vec<PathBuf> {
+    let wheels = std::fs::read_dir(packages.join("nvidia")).ok();
     let wheels = wheels.into_iter().flatten().flatten().map(|entry| entry.path());
     let mut folders: Vec<_> = wheels.filter(|it| is_named(it, "cu1") || is_named(it, "cuda_cupti")).collect();
     folders.sort_unstable();
@@ -52,7 +58,9 @@ pub fn candidates(version: Option<u32>) -> Box<dyn Iterator<Item = Candidate>> {
     let beside =
         cuda_libraries.filter_map(|it| it.parent()).flat_map(|it| FROM_LIBRARY.map(|way| it.join(way)));
     let beside: Vec<_> = beside.collect();
-    let wheels = objects.into_iter().flat_map(|object| wheel_folders(&object));
+    let mut packages: Vec<_> = objects.iter().filter_map(|object| packages_of(object)).collect();
+    packages.dedup();
+    let wheels = packages.into_iter().flat_map(wheel_folders);
 
     let newest = version.map_or(13, |version| version / 1000).min(99);
     let majors = (12..=newest).rev().map(|major| major.to_string());

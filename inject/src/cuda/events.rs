@@ -1,17 +1,14 @@
-//! CUDA's events, for the `events` timer.
+//! CUDA's events and marks.
 
 use crate::timer::{Elapsed, Events};
 use gputrace_ffi::cuda::Driver;
-use gputrace_ffi::fetch;
-use gputrace_ffi::gpu::{CAPTURE_MODE_RELAXED, STREAM_NON_BLOCKING};
+use gputrace_ffi::gpu::{CAPTURE_MODE_RELAXED, REGISTER_MAPPED, STREAM_NON_BLOCKING};
 use gputrace_ffi::types::Stream;
+use gputrace_ffi::{Failure, fetch};
 use gputrace_trace::units::{DeviceId, Handle};
+use std::ops::Range;
 
 impl Events for Driver {
-    fn library(&self) -> usize {
-        std::ptr::from_ref(self) as usize
-    }
-
     fn context_of(&self, stream: Handle, _: DeviceId) -> Option<Handle> {
         // SAFETY: the stream is the one in the program's call, and the pointers are to live values.
         unsafe {
@@ -60,5 +57,23 @@ impl Events for Driver {
     fn elapsed(&self, from: Handle, to: Handle) -> Elapsed {
         // SAFETY: the timer passes only handles that live, and the pointer is to a live value.
         fetch(|out| unsafe { self.events.cuEventElapsedTime(out, from.0, to.0) }).into()
+    }
+
+    fn share(&self, memory: Range<usize>) -> Result<u64, Failure> {
+        // SAFETY: the memory is mapped for good, and the pointer is to a live value.
+        unsafe {
+            self.events.cuMemHostRegister_v2(memory.start, memory.len(), REGISTER_MAPPED)?;
+            fetch(|out| self.events.cuMemHostGetDevicePointer_v2(out, memory.start, 0))
+        }
+    }
+
+    fn write(&self, stream: Handle, address: u64, value: u64) -> Result<(), Failure> {
+        // SAFETY: the stream is the one in the program's call, and the address is a shared one.
+        unsafe {
+            match self.events.cuStreamWriteValue64_v2(stream.0, address, value, 0) {
+                Err(Failure::Missing(_)) => self.events.cuStreamWriteValue64(stream.0, address, value, 0),
+                outcome => outcome,
+            }
+        }
     }
 }

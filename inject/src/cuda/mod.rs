@@ -5,6 +5,7 @@ mod cupti;
 mod cupti_search;
 mod events;
 mod hooks;
+mod loans;
 mod lookup;
 
 use crate::calls::{Copy, Vendor};

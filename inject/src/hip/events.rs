@@ -1,19 +1,16 @@
-//! HIP's events, for the `events` timer. A context is a device's number plus one.
+//! HIP's events and marks. A context is a device's number plus one.
 
 use crate::timer::{Elapsed, Events};
-use gputrace_ffi::fetch;
-use gputrace_ffi::gpu::{CAPTURE_MODE_RELAXED, Gpu, STREAM_NON_BLOCKING};
+use gputrace_ffi::gpu::{CAPTURE_MODE_RELAXED, Gpu, REGISTER_MAPPED, STREAM_NON_BLOCKING};
 use gputrace_ffi::hip::Runtime;
+use gputrace_ffi::{Failure, fetch};
 use gputrace_trace::units::{DeviceId, Handle};
+use std::ops::Range;
 
 /// Spares each event a flush of the GPU's caches.
 const EVENT_WITHOUT_FENCE: u32 = 0x2000_0000;
 
 impl Events for Runtime {
-    fn library(&self) -> usize {
-        std::ptr::from_ref(self) as usize
-    }
-
     fn context_of(&self, stream: Handle, device: DeviceId) -> Option<Handle> {
         // While a blocking stream captures, the null stream is an error to use.
         if Self::handle(stream.0) == 0 {
@@ -61,5 +58,18 @@ impl Events for Runtime {
     fn elapsed(&self, from: Handle, to: Handle) -> Elapsed {
         // SAFETY: the timer passes only handles that live, and the pointer is to a live value.
         self.call(|hip| fetch(|out| unsafe { hip.hipEventElapsedTime(out, from.0, to.0) })).into()
+    }
+
+    fn share(&self, memory: Range<usize>) -> Result<u64, Failure> {
+        // SAFETY: the memory is mapped for good, and the pointer is to a live value.
+        self.call(|hip| unsafe {
+            hip.hipHostRegister(memory.start, memory.len(), REGISTER_MAPPED)?;
+            fetch(|out| hip.hipHostGetDevicePointer(out, memory.start, 0))
+        })
+    }
+
+    fn write(&self, stream: Handle, address: u64, value: u64) -> Result<(), Failure> {
+        // SAFETY: the stream is the one in the program's call, and the address is a shared one.
+        self.call(|hip| unsafe { hip.hipStreamWriteValue64(Self::handle(stream.0), address, value, 0) })
     }
 }

@@ -7,15 +7,15 @@ use crate::latest::{Latest, leak};
 use crate::options::Options;
 use crate::session::Session;
 use crate::shield::{self, shielded};
-use crate::timer::{EXIT_WAIT, Events, Submission, Ticket, Timer};
+use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
 use gputrace_ffi::c_bytes;
 use gputrace_ffi::hip::Runtime;
 use gputrace_ffi::hip::tracer::{self, Activity, CALL_DOMAIN, COPY, GPU_DOMAIN, KERNEL};
 use gputrace_trace::record::{Call, Clock, Direction, Span, SpanKind, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::settings::GraphDetail;
-use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time};
-use rustix::time::{ClockId, clock_gettime};
+use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time, read_clock};
+use rustix::time::ClockId;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
@@ -129,9 +129,7 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut c_void) ->
         (GPU_DOMAIN, KERNEL | COPY, _) => {
             // SAFETY: in this domain any other pointer is to a record.
             let activity = unsafe { &*data.cast() };
-            // A forked child has the timer but not the ring.
-            let is_ours = || Session::running().is_some_and(|own| std::ptr::eq(own, timer.session));
-            shielded(|| is_ours().then(|| timer.receive(operation, activity)));
+            shielded(|| timer.session.is_running().then(|| timer.receive(operation, activity)));
         }
         // SAFETY: the pointer is the runtime's, and the size is that of its version.
         (CALL_DOMAIN, _, 2..) if id != 0 => unsafe { tracer::label_call(data, timer.call_data_size, id) },
@@ -150,7 +148,7 @@ impl Timer for TracerTimer {
     }
 
     fn begin(&self, work: &Submission) -> Ticket {
-        if work.library == self.runtime.library() {
+        if work.goes_to(self.runtime) {
             let id = u64::from(self.ids.fetch_add(1, Relaxed) % u32::MAX + 1);
             let device = u64::from(work.device.0.wrapping_add(1)) << DEVICE_SHIFT;
             CALL.set((id | device | if work.is_graph { IN_GRAPH } else { 0 }, false));
@@ -166,13 +164,10 @@ impl Timer for TracerTimer {
     }
 
     fn collect(&self) {
-        let (host, boot) = (Time::now(), clock_gettime(ClockId::Boottime));
+        let (host, gpu) = (Time::now(), GpuTime(read_clock(ClockId::Boottime)));
         // The two clocks differ by the time spent suspended, so a slow reading is simply left out.
         if Time::now().since(host).0 < 1000 || self.ids.load(Relaxed) == 0 {
-            self.session.push(&Clock {
-                host,
-                gpu: GpuTime(boot.tv_sec as u64 * 1_000_000_000 + boot.tv_nsec as u64),
-            });
+            self.session.push(&Clock { host, gpu });
         }
     }
 

@@ -93,10 +93,9 @@ unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char, caller: us
 }
 
 fn is_in_executable(address: usize) -> bool {
-    let base = |address| loader::place_of(address).map(|place| place.base);
     // SAFETY: it takes no pointer. The program headers lie in the executable.
     let headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
-    shielded(|| base(address) == base(headers)).unwrap_or(false)
+    shielded(|| loader::share_an_object(address, headers)).unwrap_or(false)
 }
 
 /// Gives what the program would have found without us, wrapped.

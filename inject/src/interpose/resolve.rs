@@ -6,8 +6,7 @@ use std::ffi::CStr;
 use std::num::NonZeroUsize;
 
 pub fn is_ours(address: usize) -> bool {
-    let base = |address| loader::place_of(address).map(|place| place.base);
-    base(address) == base(is_ours as *const () as usize)
+    loader::share_an_object(address, is_ours as *const () as usize)
 }
 
 /// The definition that follows ours in the global scope. A failure leaves no error behind.

@@ -2,8 +2,10 @@
 //! the correlation id that its spans will carry.
 
 mod events;
+mod lane;
 
 pub use events::{Elapsed, EventTimer, Events};
+pub use lane::{Lane, Turn};
 
 use crate::latest::{Latest, leak};
 use crate::session::Session;
@@ -23,13 +25,19 @@ const START_WAIT: Duration = Duration::from_secs(5);
 /// Work that is about to be given to the GPU.
 pub struct Submission {
     /// The copy of the vendor's library that takes it.
-    pub library: usize,
+    pub library: &'static dyn Events,
     /// The stream's handle, if the work goes to one valid stream.
     pub handle: Option<Handle>,
     pub stream: StreamId,
     pub device: DeviceId,
     pub shape: Shape,
     pub is_graph: bool,
+}
+
+impl Submission {
+    pub fn goes_to(&self, library: &dyn Events) -> bool {
+        std::ptr::addr_eq(self.library, library)
+    }
 }
 
 /// When in its call the work reaches the GPU.
@@ -64,7 +72,7 @@ pub trait Timer: Sync {
     }
     /// How often to collect, which bounds the times that a kill can lose.
     fn period(&self) -> Duration {
-        Duration::from_millis(100)
+        Duration::from_millis(80)
     }
     /// Runs on the calling thread, just before the real call.
     fn begin(&self, work: &Submission) -> Ticket;

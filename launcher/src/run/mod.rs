@@ -1,5 +1,6 @@
 //! `gputrace PROGRAM`: runs the program, drains its rings, and ends as it did.
 
+mod bulletins;
 pub mod locale;
 pub mod program;
 mod relay;
@@ -10,6 +11,7 @@ pub use telemetry::{SAMPLER, serve_as_sampler, start_monitors};
 
 use crate::cli::Tracing;
 use crate::{Failure, library, say};
+use bulletins::Bulletins;
 use gputrace_ffi::posix::signals;
 use gputrace_report::{Input, Style, printable_path};
 use gputrace_trace::drain::{self, POLL, RunDrain};
@@ -53,7 +55,7 @@ pub fn trace(tracing: &Tracing, words: &[OsString], exe: &Path, name: &Path) -> 
     let folders = RunFolders::create(Key::random())
         .map_err(|error| unstarted(format!("cannot make a folder in /dev/shm or /tmp: {error}")))?;
     let outcome = open_output(tracing, name, folders.run).map_err(unstarted).and_then(|output| {
-        let status = supervise(&mut command, words, relay, &folders, &output, notes);
+        let status = supervise(tracing, &mut command, words, relay, &folders, &output, notes);
         if status.is_err() {
             let _ = std::fs::remove_file(&output.path);
         }
@@ -73,6 +75,8 @@ fn pass_options(tracing: &Tracing, command: &mut Command) -> Result<(), String> 
         (settings::TIMER, tracing.timer.map(|timer| timer.to_string())),
         (settings::GRAPHS, tracing.graphs.map(|graphs| graphs.to_string())),
         (settings::RING_SIZE, tracing.ring_size.map(|size| size.0.0.to_string())),
+        (settings::PINPOINT, tracing.pinpoint.then(|| "1".into())),
+        (settings::HANG_AFTER, tracing.hang_after.map(|period| period.to_string())),
         (settings::QUIET, tracing.quiet.then(|| "1".into())),
     ];
     command.envs(values.into_iter().filter_map(|(name, value)| Some((name, value?))));
@@ -112,6 +116,7 @@ pub fn remark(output: &Output, text: &str) -> io::Result<()> {
 
 /// Runs the program to its end. An error means that it did not start.
 fn supervise(
+    tracing: &Tracing,
     command: &mut Command,
     words: &[OsString],
     mut relay: Relay,
@@ -135,12 +140,17 @@ fn supervise(
     let _ = std::thread::Builder::new().spawn(|| drain::sweep(&folder::bases()));
     let mut drain = RunDrain::new(folders, output);
     let mut sampler = None;
+    let hang_after = tracing.hang_after.or_else(|| settings::parsed(settings::HANG_AFTER, &mut Vec::new()));
+    let mut bulletins = Bulletins::default();
     let status = loop {
         relay.pass_on(&child, POLL);
         if let Some(status) = child.try_wait().map_err(unstarted)? {
             break status;
         }
         drain.poll();
+        if hang_after.is_some_and(|limit| drain.reports_stall(limit.0)) {
+            bulletins.issue(&output.path, gputrace_report::state);
+        }
         if drain.has_seen_a_ring {
             sampler.get_or_insert_with(|| Sampler::start(output, folders.run)).check(output);
         }

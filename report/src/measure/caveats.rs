@@ -119,6 +119,10 @@ fn about_throttling(context: &Context, totals: &Totals) -> impl Iterator<Item = 
 
 fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
     let mut remarks = Vec::new();
+    if let Some((info, stall)) = context.processes.iter().find_map(|info| Some((info, info.first_stall?))) {
+        let (pid, since) = (info.process.pid, context.moment(info, stall.since));
+        remarks.push(format!("Process {pid} stalled {:.3} s into the run.", since.0 as f64 / 1e9));
+    }
     if let Some((count, first)) = totals.failed_work {
         remarks.push(format!(
             "{} to launch or copy failed, the first in {} with error {}.",

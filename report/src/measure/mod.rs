@@ -145,7 +145,7 @@ fn extend(total: &mut Option<Nanos>, op: &Op) {
 impl Totals {
     pub fn add(&mut self, context: &Context, process: usize, op: &Op) {
         self.cover(context);
-        self.processes[process].aftermath.add(op);
+        self.processes[process].aftermath.add(&context.processes[process], op);
         if let Some(call) = op.own_call() {
             self.add_call(op, &call);
         }
@@ -162,8 +162,14 @@ impl Totals {
         }
     }
 
+    /// Takes in what the trace said after its last operation.
+    pub fn finish(&mut self, context: &Context) {
+        self.cover(context);
+        self.processes.iter_mut().zip(&context.processes).for_each(|(own, info)| own.aftermath.finish(info));
+    }
+
     /// Makes room for every process so far.
-    pub fn cover(&mut self, context: &Context) {
+    fn cover(&mut self, context: &Context) {
         self.processes.resize_with(context.processes.len(), ProcessTotals::default);
     }
 

@@ -3,11 +3,11 @@
 use super::op::Interval;
 use super::telemetry::Telemetry;
 use gputrace_trace::record::{
-    Clock, Device, Losses, Managed, Note, Process, ProcessEnd, Record, Run, RunEnd, Span, SpanKind, Timing,
-    Unreturned,
+    Clock, Device, Losses, Managed, Note, Process, ProcessEnd, Progress, Record, Run, RunEnd, Span, SpanKind,
+    Stall, Timing, Unreturned,
 };
 use gputrace_trace::text::{TextId, Texts};
-use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Nanos, Time};
+use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Nanos, StreamId, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -63,7 +63,12 @@ pub struct ProcessInfo {
     pub end: Option<ProcessEnd>,
     pub devices: BTreeMap<DeviceId, Device>,
     pub losses: Losses,
+    /// These two are as of the latest segment.
     pub unreturned: Vec<Unreturned>,
+    pub stall: Option<Stall>,
+    pub first_stall: Option<Stall>,
+    /// The streams whose progress the GPU marked.
+    pub progress: BTreeMap<StreamId, Progress>,
     pub unjoined: u64,
     pub managed: Option<Managed>,
     /// In the order of their GPU times.
@@ -71,6 +76,12 @@ pub struct ProcessInfo {
 }
 
 impl ProcessInfo {
+    /// Forgets what each segment says anew.
+    pub(super) fn begin_segment(&mut self) {
+        self.unreturned.clear();
+        self.stall = None;
+    }
+
     /// When `span` ran, by the nearest clock pair. Its length stays as the timer measured it.
     pub fn place(&self, span: &Span) -> Option<Interval> {
         let start =
@@ -107,6 +118,11 @@ impl ProcessInfo {
 }
 
 impl Context {
+    /// The time from the start of the run of `process` to `time`.
+    pub fn moment(&self, process: &ProcessInfo, time: Time) -> Nanos {
+        time.since(self.runs[process.run].run.map_or(process.process.started, |run| run.started))
+    }
+
     /// Takes in a record of the last run that is no operation. `process` is `None` for the run's own.
     pub(super) fn absorb(&mut self, process: Option<usize>, record: Record) {
         let Some(run) = self.runs.last_mut() else { return };
@@ -132,6 +148,19 @@ impl Context {
             (Record::Managed(it), Some(process)) => process.managed = Some(it),
             (Record::Losses(it), Some(process)) => process.losses = it,
             (Record::Unreturned(it), Some(process)) => process.unreturned.push(it),
+            (Record::Stall(it), Some(process)) => {
+                process.stall = Some(it);
+                process.first_stall.get_or_insert(it);
+                run.witness(it.noticed);
+            }
+            (Record::Progress(it), Some(process)) => {
+                let known = process.progress.entry(it.stream).or_insert(it);
+                *known = Progress {
+                    submitted: known.submitted.max(it.submitted),
+                    reached: known.reached.max(it.reached),
+                    ..it
+                };
+            }
             _ => {}
         }
     }

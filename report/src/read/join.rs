@@ -4,7 +4,7 @@
 
 use super::op::{Interval, Op, Work};
 use super::queue::Queue;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gputrace_trace::record::{Call, MemoryAction};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Correlation, Nanos, Time};
@@ -18,6 +18,8 @@ struct Entry {
     first: Op,
     further: Vec<Op>,
     spans: Vec<Op>,
+    /// Some of its spans may never have been collected.
+    is_cut: bool,
 }
 
 #[derive(Default)]
@@ -36,6 +38,8 @@ pub struct Joiner {
     settled: Time,
     /// Some call is counted although it is not here, so a span with no call may be its span.
     pub calls_missing: bool,
+    /// The process lived to collect its last spans.
+    pub is_whole: bool,
     /// How many spans have no call, or contradict the call with their id.
     pub unjoined: u64,
 }
@@ -54,7 +58,7 @@ impl Joiner {
         let spans = if id.0 == 0 { Vec::new() } else { self.early.remove(&id).unwrap_or_default() };
         self.waiting_early -= spans.len();
         self.waiting_spans += spans.len();
-        let key = self.entries.push(Entry { first: op, further: Vec::new(), spans });
+        let key = self.entries.push(Entry { first: op, further: Vec::new(), spans, is_cut: false });
         self.unsorted.push((if takes_address { call.start + call.duration } else { call.start }, key));
         if id.0 != 0 {
             self.keys.insert(id, key);
@@ -63,7 +67,12 @@ impl Joiner {
 
     pub fn span(&mut self, id: Correlation, span: Op) {
         if matches!(span.work, Work::Migration(..)) {
-            let key = self.entries.push(Entry { first: span, further: Vec::new(), spans: Vec::new() });
+            let key = self.entries.push(Entry {
+                first: span,
+                further: Vec::new(),
+                spans: Vec::new(),
+                is_cut: false,
+            });
             return self.unsorted.push((span.gpu.map_or(self.settled, |gpu| gpu.start), key));
         }
         if let Some(entry) = self.keys.get(&id).and_then(|&key| self.entries.get_mut(key)) {
@@ -109,6 +118,12 @@ impl Joiner {
     /// Emits everything.
     pub fn finish(&mut self, emit: &mut dyn FnMut(&Op)) {
         self.sort();
+        let mut later_work = HashSet::default();
+        for &(_, key) in self.order.iter().rev().filter(|_| !self.is_whole) {
+            if let Some(entry) = self.entries.get_mut(key).filter(|entry| !entry.spans.is_empty()) {
+                entry.is_cut = later_work.insert(entry.first.call.map(|call| call.stream));
+            }
+        }
         while !self.order.is_empty() {
             self.emit_first_call(emit);
         }
@@ -203,9 +218,9 @@ impl Entry {
             }
             return 0;
         }
-        let Self { first, further, mut spans } = self;
+        let Self { first, further, mut spans, is_cut } = self;
         if matches!(first.work, Work::Replay(_)) {
-            emit_replay(first, spans, emit);
+            emit_replay(first, spans, is_cut, emit);
             return 0;
         }
         let is_alone = further.is_empty();
@@ -245,11 +260,17 @@ fn take_spans(part: &mut Op, spans: &mut Vec<Op>, is_alone: bool) {
     }
 }
 
-fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, emit: &mut dyn FnMut(&Op)) {
+fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, is_cut: bool, emit: &mut dyn FnMut(&Op)) {
     let times = || nodes.iter().filter_map(|node| node.gpu);
     let extent = times().map(|it| it.start).min().zip(times().map(Interval::end).max());
-    replay.gpu =
-        extent.map(|(start, end)| Interval { start, duration: end.since(start), correction: Nanos(0) });
+    // The time of some of its nodes is not the replay's.
+    let is_whole = nodes.iter().all(|node| node.gpu.is_some())
+        && (!is_cut || nodes.iter().any(|node| matches!(node.work, Work::Replay(_))));
+    replay.gpu = extent.filter(|_| is_whole).map(|(start, end)| Interval {
+        start,
+        duration: end.since(start),
+        correction: Nanos(0),
+    });
     nodes.retain(|node| !matches!(node.work, Work::Replay(_)));
     nodes.sort_by_key(|node| node.gpu.map_or(Time(u64::MAX), |it| it.start));
     replay.work = Work::Replay(nodes.len() as u64);

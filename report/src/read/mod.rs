@@ -90,8 +90,10 @@ fn read_one(
             context.processes.push(process);
             (context.processes.len() - 1, Joiner::default())
         });
+        context.processes[*index].begin_segment();
         records.drain(..).for_each(|record| take(context, *index, joiner, record));
         joiner.calls_missing |= context.processes[*index].losses.operations > 0;
+        joiner.is_whole = context.processes[*index].end.is_some_and(|end| end.orderly);
         let has_ended = context.processes[*index].end.is_some();
         emit(context, *index, joiner, if has_ended { Joiner::finish } else { Joiner::advance }, visit)?;
     }

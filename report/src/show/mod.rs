@@ -65,7 +65,7 @@ fn measure(inputs: Vec<Input>, also: &mut Visit<'_>) -> Result<(Context, Totals)
         totals.add(context, process, op);
         also(context, process, op)
     })?;
-    totals.cover(&context);
+    totals.finish(&context);
     Ok((context, totals))
 }
 
@@ -73,6 +73,14 @@ fn measure(inputs: Vec<Input>, also: &mut Visit<'_>) -> Result<(Context, Totals)
 pub fn summary(input: Input, style: Style) -> Result<String, Error> {
     let mut text = Vec::new();
     report(vec![input], None, Format::Table, style, &mut text, &mut std::io::sink())?;
+    Ok(String::from_utf8_lossy(&text).into())
+}
+
+/// What the stalled processes of a growing trace are stuck on.
+pub fn state(trace: &std::path::Path, style: Style) -> Result<String, Error> {
+    let (context, totals) = measure(vec![Input::open(trace)?], &mut |_, _, _| Ok(()))?;
+    let mut text = b"gputrace: the program seems to hang. It is left running.\n".to_vec();
+    overview::post_mortem(&context, &totals, style, &mut text)?;
     Ok(String::from_utf8_lossy(&text).into())
 }
 

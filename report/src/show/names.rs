@@ -40,6 +40,11 @@ pub fn quoted(word: &[u8]) -> String {
     }
 }
 
+/// Arguments that are separated by NUL, as a shell would take them.
+pub fn command_line(arguments: &[u8]) -> String {
+    arguments.split(|&byte| byte == 0).map(quoted).collect::<Vec<_>>().join(" ")
+}
+
 /// A kernel's name in its three forms.
 pub struct KernelName {
     pub short: String,

@@ -126,8 +126,7 @@ impl Operations {
 
     pub fn row(&mut self, context: &Context, process: usize, op: &Op) -> Row {
         let info = &context.processes[process];
-        let began = context.runs[info.run].run.map_or(info.process.started, |run| run.started);
-        let moment = |time: Time| Cell::Moment(time.since(began));
+        let moment = |time: Time| Cell::Moment(context.moment(info, time));
         let api: Cell = op.call.map(|call| text(context, call.api)).into();
         let it = self.details(context, op);
         let sentence = Cell::text(sentence(op, &api, &it));

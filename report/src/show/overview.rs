@@ -1,7 +1,7 @@
 //! The summary that ends a run.
 
 use super::cell::{Cell, counted};
-use super::names::{printable, quoted};
+use super::names::{command_line, printable, quoted};
 use super::sheet::fitted;
 use super::{Format, Style, devices, post_mortem, tables};
 use crate::measure::{Durations, Totals, caveats, wall_time, why_empty};
@@ -18,10 +18,7 @@ const LOG_WIDTH: usize = 120;
 
 pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", heading(context, style))?;
-    let post_mortem = post_mortem::lines(context, totals, style);
-    for line in post_mortem.iter().map(String::as_str).chain(post_mortem.first().map(|_| "")) {
-        if line.starts_with(' ') { writeln!(out, "{line}") } else { paragraph(line, style, out) }?;
-    }
+    post_mortem(context, totals, style, out)?;
     let is_empty = totals.is_empty(context);
     if is_empty {
         paragraph(&format!("No GPU work was recorded. {}", why_empty(context).join(" ")), style, out)?;
@@ -34,12 +31,23 @@ pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Wri
     notes(context, totals, style, out)?;
     let files = context.runs.iter().map(|run| quoted(run.path.as_os_str().as_bytes())).collect::<Vec<_>>();
     let files = if files.len() > 3 { "FILE...".into() } else { files.join(" ") };
+    if let Some(command) = post_mortem::rerun(context, totals) {
+        return writeln!(out, "Next: gputrace --pinpoint -- {command}");
+    }
     match totals.kernels.len() {
         _ if context.processes.is_empty() => writeln!(out, "Trace: {files}"),
         _ if is_empty => writeln!(out, "Next: gputrace report {files} --by api"),
         0..=TOP_KERNELS => writeln!(out, "Next: gputrace report {files} --by op"),
         _ => writeln!(out, "Next: gputrace report {files} --by kernel"),
     }
+}
+
+pub fn post_mortem(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    let lines = post_mortem::lines(context, totals, style);
+    for line in lines.iter().map(String::as_str).chain(lines.first().map(|_| "")) {
+        if line.starts_with(' ') { writeln!(out, "{line}") } else { paragraph(line, style, out) }?;
+    }
+    Ok(())
 }
 
 pub fn notes(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
@@ -70,13 +78,12 @@ fn paragraph(text: &str, style: Style, out: &mut dyn Write) -> io::Result<()> {
 fn heading(context: &Context, style: Style) -> String {
     let (subject, ending) = match &context.runs[..] {
         [RunInfo { run: Some(run), end, .. }] => {
-            let words = context.texts.get(run.command).split(|&byte| byte == 0).map(quoted);
             let ending = end.map(|end| match end {
                 RunEnd { signal: 0, code: 0, .. } => String::new(),
                 RunEnd { signal: 0, code, .. } => format!(", exit code {code}"),
                 RunEnd { signal, .. } => format!(", killed by {}", post_mortem::signal_name(signal)),
             });
-            (words.collect::<Vec<_>>().join(" "), ending.unwrap_or_default())
+            (command_line(context.texts.get(run.command)), ending.unwrap_or_default())
         }
         runs => (counted(runs.len() as u64, "trace"), String::new()),
     };

@@ -1,8 +1,8 @@
-//! What the summary opens with when a program died or its GPU faulted.
+//! What the summary opens with when a program died, hangs or still runs, or its GPU faulted.
 
 use super::Style;
 use super::cell::{Cell, counted};
-use super::names::{KernelName, printable};
+use super::names::{KernelName, command_line, printable};
 use super::operations::Operations;
 use super::sheet::fitted;
 use crate::measure::{Aftermath, Tail, Totals};
@@ -29,7 +29,7 @@ pub fn lines(context: &Context, totals: &Totals, style: Style) -> Vec<String> {
     let processes = context.processes.iter().zip(&totals.processes).map(|(info, own)| (info, &own.aftermath));
     let mut accounts: Vec<_> =
         processes.filter_map(|(info, it)| Some((cause(context, info, it)?, info, it))).collect();
-    accounts.sort_by_key(|(_, _, aftermath)| aftermath.fault.is_none());
+    accounts.sort_by_key(|(_, info, aftermath)| (aftermath.fault.is_none(), info.stall.is_none()));
     let mut lines = Vec::new();
     for (cause, info, aftermath) in accounts.iter().take(PROCESSES) {
         lines.push(cause.clone());
@@ -38,21 +38,48 @@ pub fn lines(context: &Context, totals: &Totals, style: Style) -> Vec<String> {
         lines.extend(blind_window(info, aftermath));
     }
     if accounts.len() > PROCESSES {
-        lines.push(format!("{} more ended badly: see --by process.", accounts.len() - PROCESSES));
+        lines.push(format!(
+            "{} more did not end well, or not yet: see --by process.",
+            accounts.len() - PROCESSES
+        ));
     }
     lines
+}
+
+/// The command whose fault `--pinpoint` would explain.
+pub fn rerun(context: &Context, totals: &Totals) -> Option<String> {
+    let mut processes = context.processes.iter().zip(&totals.processes);
+    let (info, _) =
+        processes.find(|(info, own)| own.aftermath.fault.is_some() && info.progress.is_empty())?;
+    Some(command_line(context.texts.get(context.runs[info.run].run?.command)))
 }
 
 fn cause(context: &Context, info: &ProcessInfo, aftermath: &Aftermath) -> Option<String> {
     let pid = info.process.pid;
     if let Some((call, error)) = aftermath.fault {
+        let culprit = match aftermath.streams.values().filter(|tail| tail.is_pinpointed).count() {
+            0 => "work that was submitted before that call and is not known to have finished",
+            1 => "the suspect below",
+            _ => "one of the suspects below",
+        };
         return Some(format!(
-            "GPU fault in process {pid}: {error} (error {}), first returned by {} in thread {}. The cause is \
-             work that was submitted before that call and is not known to have finished.",
+            "GPU fault in process {pid}: {error} (error {}), first returned by {} in thread {}. \
+             The cause is {culprit}.",
             call.result,
             printable(context.texts.get(call.api)),
             call.thread.0
         ));
+    }
+    if info.end.is_none() {
+        let is_busy =
+            !info.unreturned.is_empty() || aftermath.streams.values().any(|it| it.unfinished_count > 0);
+        return match info.stall {
+            Some(stall) => Some(format!(
+                "Process {pid} has made no progress for at least {}.",
+                Cell::Time(stall.noticed.since(stall.since))
+            )),
+            None => is_busy.then(|| format!("Process {pid} was at work where the trace ends.")),
+        };
     }
     let ended = info.end.filter(|end| !end.orderly)?;
     // Only the launched program's signal is known. A process that ended earlier is some other.
@@ -72,28 +99,44 @@ fn cause(context: &Context, info: &ProcessInfo, aftermath: &Aftermath) -> Option
 }
 
 fn details(context: &Context, info: &ProcessInfo, aftermath: &Aftermath, style: Style) -> Vec<String> {
+    let moment = |time| Cell::Moment(context.moment(info, time));
     let mut lines = Vec::new();
     for call in info.unreturned.iter().take(STREAMS) {
         let kernel = (call.name != TextId::NONE)
             .then(|| format!(" of {}", KernelName::new(context.texts.get(call.name)).short));
         let api = printable(context.texts.get(call.api));
-        lines.push(format!("  Thread {} was in {api}{}", call.thread.0, kernel.unwrap_or_default()));
+        let (verb, since) = (if info.end.is_some() { "was" } else { "waits" }, moment(call.start));
+        lines.push(format!(
+            "  Thread {} {verb} in {api}{}, called at {since}",
+            call.thread.0,
+            kernel.unwrap_or_default()
+        ));
+    }
+    if info.unreturned.len() > STREAMS {
+        lines.push(format!("  and {}", counted((info.unreturned.len() - STREAMS) as u64, "more thread")));
     }
     let mut streams: Vec<_> = aftermath.streams.iter().collect();
     streams.sort_by_key(|(_, tail)| tail.unfinished.is_empty());
     let mut operations = Operations::new(style);
-    for (stream, Tail { finished, unfinished, unfinished_count, latest }) in streams.iter().take(STREAMS) {
-        lines.push(format!("  Stream {}, last operations:", stream.0));
+    let current = match (aftermath.fault, info.stall) {
+        (Some(_), _) => "suspect",
+        (None, Some(_)) => "stuck on",
+        (None, None) => "running",
+    };
+    for (stream, tail) in streams.iter().take(STREAMS) {
+        let Tail { finished, unfinished, unfinished_count, latest, is_pinpointed } = tail;
+        let called = unfinished.front().and_then(|op| op.call).filter(|_| *is_pinpointed);
+        let called = called.map(|call| format!(" (it got to the call at {})", moment(call.start)));
+        lines.push(format!("  Stream {}, last operations{}:", stream.0, called.unwrap_or_default()));
         let mut line = |state: &str, op| format!("    {state:<12}{}", operations.describe(context, op));
         lines.extend(finished.iter().map(|op| line("finished", op)));
-        let (first, rest) = unfinished.split_at(unfinished.len().min(UNFINISHED));
-        lines.extend(first.iter().map(|op| line("unconfirmed", op)));
-        let last = latest.as_ref().or(rest.last());
-        let skipped = unfinished_count - first.len() as u64 - u64::from(last.is_some());
-        lines.extend(
-            (skipped > 0).then(|| format!("    {:<12}{}", "unconfirmed", counted(skipped, "more operation"))),
-        );
-        lines.extend(last.map(|op| line("unconfirmed", op)));
+        let (first, rest) = if *is_pinpointed { (current, "queued") } else { ("unconfirmed", "unconfirmed") };
+        let shown = unfinished.iter().take(UNFINISHED).enumerate();
+        lines.extend(shown.map(|(index, op)| line(if index == 0 { first } else { rest }, op)));
+        let last = latest.as_ref().or(unfinished.iter().skip(UNFINISHED).next_back());
+        let skipped = unfinished_count - unfinished.len().min(UNFINISHED) as u64 - u64::from(last.is_some());
+        lines.extend((skipped > 0).then(|| format!("    {rest:<12}{}", counted(skipped, "more operation"))));
+        lines.extend(last.map(|op| line(rest, op)));
     }
     if streams.len() > STREAMS {
         lines.push(format!("  and {}", counted((streams.len() - STREAMS) as u64, "more stream")));
@@ -103,12 +146,18 @@ fn details(context: &Context, info: &ProcessInfo, aftermath: &Aftermath, style: 
 
 fn blind_window(info: &ProcessInfo, aftermath: &Aftermath) -> Option<String> {
     info.timing.filter(|timing| timing.timer != TimerKind::Off)?;
-    let tails = aftermath.streams.values();
-    let first = tails.filter_map(|tail| tail.unfinished.first()?.call).map(|call| call.start).min()?;
-    let end = aftermath.fault.map(|(call, _)| call.start + call.duration).or(info.end.map(|end| end.ended));
+    let died = info.end.map(|end| end.ended).filter(|ended| ended.0 != 0);
+    let end = aftermath.fault.map(|(call, _)| call.start + call.duration).or(died);
     let end = end.unwrap_or_default().max(aftermath.last_submitted);
-    Some(format!(
-        "Unconfirmed work has no GPU time, and may or may not have run. It was submitted in the last {}.",
-        Cell::Time(end.since(first))
-    ))
+    let timed =
+        aftermath.last_timed.filter(|&last| last < end && (info.end.is_some() || aftermath.fault.is_some()));
+    let timed =
+        timed.map(|last| format!("There are no GPU times for the last {}.", Cell::Time(end.since(last))));
+    let tails = aftermath.streams.values().filter(|tail| !tail.is_pinpointed);
+    let first = tails.filter_map(|tail| tail.unfinished.front()?.call).map(|call| call.start).min();
+    let unconfirmed = first.map(|first| {
+        let window = Cell::Time(end.since(first));
+        format!("Unconfirmed work may or may not have run. It was submitted in the last {window}.")
+    });
+    timed.into_iter().chain(unconfirmed).reduce(|a, b| format!("{a} {b}"))
 }

@@ -9,6 +9,7 @@ use crate::read::{Context, ProcessInfo, Work};
 use foldhash::HashMap;
 use gputrace_trace::record::{Direction, TimerKind};
 use gputrace_trace::text::TextId;
+use gputrace_trace::units::StreamId;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -172,27 +173,38 @@ pub fn processes(context: &Context, totals: &Totals) -> Table {
 
 /// Work that has no end time, and calls that never returned.
 pub fn unfinished(context: &Context, totals: &Totals) -> Table {
-    const COLUMNS: &[Column] =
-        &[column("name", ""), column("pid", ""), column("stream", ""), column("returned", "")];
+    const COLUMNS: &[Column] = &[
+        column("name", ""),
+        column("pid", ""),
+        column("stream", ""),
+        column("returned", ""),
+        column("suspect", ""),
+    ];
     let kernel = |name| Cell::text(KernelName::new(context.texts.get(name)).short);
     let mut rows = Vec::new();
     for (info, own) in context.processes.iter().zip(&totals.processes) {
-        let tails = own.aftermath.streams.iter();
-        let queued = tails.flat_map(|(&stream, tail)| tail.unfinished.iter().map(move |op| (stream, op)));
-        let queued = queued.filter(|(_, op)| op.awaits_time());
-        let queued = queued.map(|(stream, op)| match op.work {
-            Work::Kernel { name, .. } => (kernel(name), stream, true),
-            Work::Transfer(transfer) => (Cell::text(transfer.direction.label()), stream, true),
-            _ => (Cell::text("graph"), stream, true),
-        });
-        let stuck = info.unreturned.iter().map(|call| {
-            let name = if call.name == TextId::NONE { text(context, call.api) } else { kernel(call.name) };
-            (name, call.stream, false)
-        });
-        rows.extend(queued.chain(stuck).map(|(name, stream, returned)| {
+        let mut push = |name, stream: StreamId, returned, is_suspect| {
             let stream = (stream.0 != 0).then_some(Cell::Id(stream.0));
-            vec![name, Cell::Id(info.process.pid.into()), stream.into(), Cell::Flag(returned)]
-        }));
+            let pid = Cell::Id(info.process.pid.into());
+            rows.push(vec![name, pid, stream.into(), Cell::Flag(returned), Cell::Flag(is_suspect)]);
+        };
+        for (&stream, tail) in &own.aftermath.streams {
+            let is_followed = info.progress.contains_key(&stream) || own.aftermath.fault.is_some();
+            for (index, op) in
+                tail.unfinished.iter().enumerate().filter(|it| is_followed || it.1.awaits_time())
+            {
+                let name = match op.work {
+                    Work::Kernel { name, .. } => kernel(name),
+                    Work::Transfer(transfer) => Cell::text(transfer.direction.label()),
+                    _ => Cell::text("graph"),
+                };
+                push(name, stream, true, index == 0 && tail.is_pinpointed);
+            }
+        }
+        for call in &info.unreturned {
+            let name = if call.name == TextId::NONE { text(context, call.api) } else { kernel(call.name) };
+            push(name, call.stream, false, false);
+        }
     }
     Table { columns: COLUMNS, rows }
 }

@@ -6,7 +6,7 @@ use crate::record::{Losses, Record, Unreturned};
 use crate::text::TextId;
 use std::slice::Iter;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 struct Words<'a>(Iter<'a, AtomicU32>);
 
@@ -129,10 +129,13 @@ pub fn losses(ring: Ring<'_>) -> Losses {
     Losses { operations, others, spans }
 }
 
-/// The calls that the threads of a dead process were in.
+/// The calls that the threads are in. One that changes while it is read is left out.
 pub fn unreturned(ring: Ring<'_>) -> impl Iterator<Item = Unreturned> {
-    let calls = ring.slots.iter().map(|slot| Unreturned::take(&mut Words(slot.current.iter())));
-    calls.filter(|call| call.api != TextId::NONE)
+    let read = |slot: &Slot| Unreturned::take(&mut Words(slot.current.iter()));
+    let busy = ring.slots.iter().filter(|slot| slot.current[0].load(Acquire) != 0);
+    busy.filter_map(move |slot| {
+        Some(read(slot)).filter(|&call| call.api != TextId::NONE && call == read(slot))
+    })
 }
 
 const _: () = assert!(Unreturned::WORDS <= 8, "it must fit Slot::current");

@@ -1,12 +1,14 @@
 //! The lock-free ring in shared memory, one for each process.
 
 mod frames;
+mod marks;
 pub mod protocol;
 mod shared;
 
 pub use frames::{Frames, Loss, Recorder, losses, unreturned};
-pub use shared::{Geometry, RingFile, SharedRing, TextStore};
+pub use marks::{MARKS, Mark};
+pub use shared::{Geometry, MarkWindow, RingFile, SharedRing, TextStore};
 use std::sync::atomic;
 
 /// Writer and reader ship together, so a ring is read only by the same version.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;

@@ -4,8 +4,8 @@
 //! is not inherited. So the lock is free exactly when the process has ended or called `exec`.
 #![allow(unsafe_code)]
 
-use super::VERSION;
 use super::protocol::{Header, Ring, Slot};
+use super::{MARKS, Mark, VERSION};
 use crate::output::{check_size_limit, off_stdio};
 use crate::text::{MAX_TEXT, TextId, bounded};
 use crate::units::{Bytes, Key};
@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 const MAGIC: &[u8; 8] = b"GTRCRING";
 const LABEL: usize = 64;
+const MARKS_AT: usize = LABEL + size_of::<Header>();
 const CHUNK: usize = 16 * 1024;
 
 /// Where the parts of a ring lie, which follows from its number of chunks.
@@ -42,7 +43,7 @@ impl Geometry {
     }
 
     fn taken_at(self) -> usize {
-        LABEL + size_of::<Header>()
+        MARKS_AT + MARKS * size_of::<Mark>()
     }
 
     fn slots_at(self) -> usize {
@@ -118,6 +119,11 @@ impl SharedRing {
         self.geometry
     }
 
+    pub fn marks(&self) -> &[Mark] {
+        // SAFETY: as in `ring`.
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().add(MARKS_AT).cast(), MARKS) }
+    }
+
     pub fn ring(&self) -> Ring<'_> {
         let (base, at) = (self.map.as_mut_ptr(), self.geometry);
         // SAFETY: `Geometry` puts each part inside the page-aligned mapping, which lives as long
@@ -131,6 +137,22 @@ impl SharedRing {
                 words: std::slice::from_raw_parts(base.add(at.words_at()).cast(), at.chunks * CHUNK / 4),
             }
         }
+    }
+}
+
+/// A further mapping of a ring's marks, for one GPU context to write through. It is never unmapped.
+pub struct MarkWindow {
+    pub memory: std::ops::Range<usize>,
+    /// The offset of the first mark.
+    pub marks_at: usize,
+}
+
+impl MarkWindow {
+    pub fn open(ring: &Path) -> io::Result<Self> {
+        let map = MmapOptions::new().len(MARKS_AT + MARKS * size_of::<Mark>()).map_raw(&open(ring)?)?;
+        map.advise(Advice::DontFork)?;
+        let map = std::mem::ManuallyDrop::new(map);
+        Ok(Self { memory: map.as_ptr() as usize..map.as_ptr() as usize + map.len(), marks_at: MARKS_AT })
     }
 }
 

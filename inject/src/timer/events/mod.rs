@@ -5,16 +5,14 @@
 
 mod bias;
 mod clock;
-mod lane;
 mod scope;
 
-use super::{ContextChange, ContextGuard, EXIT_WAIT, Shape, Submission, Ticket, Timer};
+use super::{ContextChange, ContextGuard, EXIT_WAIT, Shape, Submission, Ticket, Timer, Turn};
 use crate::session::Session;
 use gputrace_ffi::Failure;
 use gputrace_ffi::gpu::ERROR_NOT_READY;
 use gputrace_trace::record::{Call, TimerKind};
 use gputrace_trace::units::{Correlation, DeviceId, Handle, Nanos, StreamId, Time};
-use lane::Turn;
 use parking_lot::{Mutex, RwLock};
 use scope::Scope;
 use std::sync::Arc;
@@ -48,10 +46,8 @@ impl From<Result<f32, Failure>> for Elapsed {
     }
 }
 
-/// A vendor's events. A handle is passed in only while its context lives.
+/// A vendor's events and marks. A handle is passed in only while its context lives.
 pub trait Events: Sync {
-    /// Tells this copy of the driver from others.
-    fn library(&self) -> usize;
     /// The context of `stream`, if an event may be recorded there now.
     fn context_of(&self, stream: Handle, device: DeviceId) -> Option<Handle>;
     /// Runs `work` with `context` current, in such a way that it cannot disturb a capture.
@@ -61,6 +57,10 @@ pub trait Events: Sync {
     fn create_event(&self) -> Option<Handle>;
     fn record(&self, event: Handle, stream: Handle) -> bool;
     fn elapsed(&self, from: Handle, to: Handle) -> Elapsed;
+    /// Lets the current context's GPU write to `memory`, which is never unmapped. Gives its address there.
+    fn share(&self, memory: std::ops::Range<usize>) -> Result<u64, Failure>;
+    /// Has `stream` write `value` to a shared address, once the work before has finished.
+    fn write(&self, stream: Handle, address: u64, value: u64) -> Result<(), Failure>;
 }
 
 /// The events around one call.
@@ -111,7 +111,7 @@ impl EventTimer {
     }
 
     fn open(&self, work: &Submission) -> Option<Open> {
-        let stream = work.handle.filter(|_| work.library == self.api.library())?;
+        let stream = work.handle.filter(|_| work.goes_to(self.api))?;
         let scope = self.scope(self.api.context_of(stream, work.device)?);
         let turn = scope.lane(work.stream).enter();
         let events = turn.is_alone().then(|| scope.take_events(self.api, self.session)).flatten();

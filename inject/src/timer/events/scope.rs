@@ -2,9 +2,9 @@
 
 use super::bias::Passage;
 use super::clock::ContextClock;
-use super::lane::Lane;
 use super::{Elapsed, Events, Pair};
 use crate::session::Session;
+use crate::timer::Lane;
 use foldhash::{HashMap, HashSet};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{Handle, Nanos, StreamId, Time};

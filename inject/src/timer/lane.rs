@@ -1,4 +1,4 @@
-//! Keeps threads that share a stream from putting their work between each other's events.
+//! Keeps threads that share a stream from putting their work between each other's events or marks.
 //!
 //! A call may block for as long as the GPU likes, so a thread waits only briefly for its turn. Then
 //! it goes ahead untimed, and the call that it intruded on is not timed either.

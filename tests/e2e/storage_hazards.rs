@@ -1,0 +1,106 @@
+//! Storage that is short, odd or someone else's.
+
+use crate::common::*;
+use std::os::unix::fs::PermissionsExt;
+
+/// Runs `script` in namespaces of its own, where it is root. `None` if the system allows none.
+fn isolated(sandbox: &Sandbox, script: &str) -> Option<Outcome> {
+    let run = |script: &str| {
+        let mut shell = sandbox.command("unshare");
+        shell.args(["--map-root-user", "--mount", "sh", "-ec", script]).env("G", GPUTRACE).output()
+    };
+    if !run("mount -t tmpfs none /dev/shm; unshare --pid --fork true").is_ok_and(|it| it.status.success()) {
+        skip("it needs user namespaces");
+        return None;
+    }
+    let outcome = Outcome::from(run(script).unwrap());
+    assert!(outcome.status.success(), "{outcome:?}");
+    Some(outcome)
+}
+
+#[test]
+fn eight_workers_share_a_small_full_or_missing_dev_shm() {
+    for setup in [
+        "mount -t tmpfs -o size=64m none /dev/shm",
+        "mount -t tmpfs -o size=4k none /dev/shm; head -c 4096 /dev/zero >/dev/shm/full",
+        "mount -t tmpfs none /dev; touch /dev/null",
+    ] {
+        let sandbox = Sandbox::new();
+        let workers = "for i in 1 2 3 4 5 6 7 8; do proc launch work 500 10 sleep 100 sync & done; wait";
+        let Some(_) = isolated(&sandbox, &format!("{setup}; $G -o run.gtrace sh -c '{workers}'")) else {
+            return;
+        };
+        assert_eq!(sandbox.report("run.gtrace").completeness(), [4000, 4000, 0, 0], "{setup}");
+    }
+}
+
+#[test]
+fn marks_get_a_place_in_a_small_dev_shm() {
+    let sandbox = Sandbox::new();
+    let script = "mount -t tmpfs -o size=64m none /dev/shm; $G --pinpoint proc launch fault 1 10 sync";
+    let Some(outcome) = isolated(&sandbox, script) else { return };
+    assert_has(&outcome.stderr, "suspect     fault");
+}
+
+#[test]
+fn a_full_disk_costs_the_program_nothing() {
+    let sandbox = Sandbox::new();
+    let script = "mkdir small; mount -t tmpfs -o size=16k none small; \
+        $G -o small/run.gtrace proc launch work 50000 10 sync exit 3 || echo $?; \
+        mount -o remount,size=8m small; $G report small/run.gtrace";
+    let Some(outcome) = isolated(&sandbox, script) else { return };
+    assert_has(&outcome.stderr, "No space left on device");
+    assert!(outcome.stdout.starts_with("3\n"), "{outcome:?}");
+    assert_has(&outcome.stdout, "50,000 seen, 50,000 timed");
+}
+
+#[test]
+fn ranks_with_equal_pids_each_get_a_trace() {
+    let sandbox = Sandbox::new();
+    let script = "for i in 1 2 3 4 5 6 7 8; do \
+        LD_PRELOAD=$($G lib) GPUTRACE_OUTPUT=job-%p.gtrace unshare --pid --fork proc launch work 10 10 sleep 50 & \
+        done; wait";
+    let Some(_) = isolated(&sandbox, script) else { return };
+    let report = sandbox.report(&sandbox.traces().join(" "));
+    assert_eq!(report.kernels("count"), "work=80");
+    assert_eq!(report.rows("processes").iter().map(|it| &it["pid"]).collect::<Vec<_>>(), [1; 8]);
+}
+
+#[test]
+fn a_file_system_may_refuse_mmap() {
+    let sandbox = Sandbox::new();
+    for folder in ["/dev/shm".into(), sandbox.path("")] {
+        let mut command = sandbox.gputrace("-o run.gtrace proc launch work 3 10");
+        command.env("LD_PRELOAD", built("no_mmap.so")).env("REFUSES_MMAP", folder).ok();
+        assert_eq!(sandbox.report("run.gtrace").kernels("count"), "work=3");
+    }
+    let mut command = sandbox.gputrace("env REFUSES_MMAP=/ proc launch work 3 10");
+    let outcome = command.env("LD_PRELOAD", built("no_mmap.so")).env("REFUSES_MMAP", "none").ok();
+    assert_has(&outcome.stderr, "used the GPU but is not recorded");
+}
+
+#[test]
+fn rings_are_private() {
+    let sandbox = Sandbox::new();
+    let (child, pid) = sandbox.gputrace("proc pause").start();
+    let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+    let ring = std::path::Path::new(maps.split_whitespace().find(|word| word.ends_with(".ring")).unwrap());
+    let modes = [ring, ring.parent().unwrap()].map(|it| it.metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes, [0o600, 0o700]);
+    assert!(child.wait_with_output().unwrap().status.success());
+}
+
+#[test]
+fn nothing_is_written_through_someone_elses_link() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("precious"), "mine").unwrap();
+    std::os::unix::fs::symlink("precious", sandbox.path("run.gtrace")).unwrap();
+    sandbox.preloaded("proc launch work 1 10").env("GPUTRACE_OUTPUT", "run.gtrace").ok();
+    assert_eq!(sandbox.report("run-2.gtrace").kernels("count"), "work=1");
+    if std::os::unix::fs::lchown(sandbox.path("run.gtrace"), Some(54321), None).is_ok() {
+        assert_has(&sandbox.gputrace("-o run.gtrace true").finish().stderr, "belongs to another user");
+    } else {
+        skip("its second half needs root, to give a link away");
+    }
+    assert_eq!(std::fs::read(sandbox.path("precious")).unwrap(), b"mine");
+}
