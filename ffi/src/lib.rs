@@ -7,6 +7,7 @@ pub mod cupti;
 pub mod gpu;
 pub mod hip;
 pub mod loader;
+pub mod nvtx;
 pub mod posix;
 pub mod telemetry;
 pub mod types;

@@ -2,7 +2,9 @@
 
 use crate::logger::warn;
 use crate::options::Options;
-use crate::{own_trace, shield};
+use crate::session::Session;
+use crate::{lifecycle, own_trace, shield};
+use gputrace_trace::control::{Conductor, Control};
 use gputrace_trace::drain::{self, POLL, RingDrain};
 use gputrace_trace::folder::{self, RunFolders};
 use gputrace_trace::output::Output;
@@ -31,6 +33,7 @@ pub struct Drainer {
     /// The trace is this process's own, and no launcher will print its summary.
     is_alone: bool,
     state: Mutex<State>,
+    conductor: Mutex<Conductor>,
 }
 
 impl Drainer {
@@ -41,18 +44,7 @@ impl Drainer {
         {
             match folders.create_ring(options.ring_size.0, options.marks) {
                 Ok((ring, texts)) => {
-                    let state = Mutex::new(State::Watching);
-                    return Some((
-                        Self {
-                            folders,
-                            ring: texts.path().into(),
-                            trace: trace.clone(),
-                            is_alone: false,
-                            state,
-                        },
-                        ring,
-                        texts,
-                    ));
+                    return Some((Self::new(folders, &texts, trace.clone(), State::Watching), ring, texts));
                 }
                 Err(error) if folders.is_attended() => {
                     folders.mark_unrecorded(&error);
@@ -76,9 +68,28 @@ impl Drainer {
             },
         );
         let (ring, texts, drain, output) = parts.inspect_err(|_| folders.remove_if_done())?;
-        let trace = output.path.clone();
-        let state = Mutex::new(State::Draining(drain.into(), output));
-        Ok((Self { folders, ring: texts.path().into(), trace, is_alone: true, state }, ring, texts))
+        Ok((
+            Self::new(folders, &texts, output.path.clone(), State::Draining(drain.into(), output)),
+            ring,
+            texts,
+        ))
+    }
+
+    fn new(folders: RunFolders, texts: &TextStore, trace: PathBuf, state: State) -> Self {
+        let conductor = Conductor::new(Options::get().schedule, lifecycle::started()).into();
+        let is_alone = !matches!(state, State::Watching);
+        Self { folders, ring: texts.path().into(), trace, is_alone, state: state.into(), conductor }
+    }
+
+    /// The run's page, which a process that is alone makes for itself.
+    pub fn control(&self) -> Option<Control> {
+        if !self.is_alone {
+            return Control::open(&self.folders);
+        }
+        let control = Control::create(&self.folders, &Options::get().schedule, lifecycle::started())?;
+        // The delay may be over by now.
+        self.conductor.lock().poll(&control, Time::now(), || Ok(0));
+        Some(control)
     }
 
     /// Opens the ring and the trace if the launcher has gone, or the program closed our descriptors.
@@ -106,16 +117,39 @@ impl Drainer {
     }
 
     /// Starts the threads.
-    pub fn spawn(&'static self) {
-        shield::spawn("gputrace-drain", || self.run());
+    pub fn spawn(&'static self, session: &'static Session) {
+        shield::spawn("gputrace-drain", || self.run(session));
         if self.is_alone {
             let bases = folder::bases();
             shield::spawn("gputrace-sweep", move || drain::sweep(&bases));
         }
     }
 
-    fn run(&self) {
+    /// Does what the launcher would: drains, keeps to the schedule, and reports while the program runs.
+    fn serve(&self, drain: &mut RingDrain, output: &Output, control: Option<&Control>) {
+        let options = Options::get();
+        if drain.is_due()
+            && output.is_open()
+            && let Err(error) = drain.drain(output)
+        {
+            log::warn!("cannot write {}: {error}", output.path.display());
+        }
+        if options.hang_after.is_some_and(|it| output.is_open() && drain.reports_stall(output, it.0)) {
+            own_trace::print_meanwhile(output.path.clone(), gputrace_report::state);
+        }
+        let flush = || match output.is_open() {
+            true => drain.drain(output).and_then(|()| output.size()),
+            false => Err(std::io::ErrorKind::NotFound.into()),
+        };
+        if control.is_some_and(|it| self.conductor.lock().poll(it, Time::now(), flush)) && !options.is_quiet {
+            own_trace::print_meanwhile(output.path.clone(), gputrace_report::summary_so_far);
+        }
+    }
+
+    fn run(&self, session: &Session) {
         loop {
+            // A program that is idle would not notice a change.
+            session.window.is_open(session);
             let mut state = self.state.lock();
             if !matches!(&*state, State::Draining(drain, _) if !drain.is_due()) {
                 self.take_over(&mut state);
@@ -124,18 +158,7 @@ impl Drainer {
                 State::Watching => WATCH,
                 State::Closed => return,
                 State::Draining(drain, output) => {
-                    if drain.is_due()
-                        && output.is_open()
-                        && let Err(error) = drain.drain(output)
-                    {
-                        log::warn!("cannot write {}: {error}", output.path.display());
-                    }
-                    if Options::get()
-                        .hang_after
-                        .is_some_and(|it| output.is_open() && drain.reports_stall(output, it.0))
-                    {
-                        own_trace::print_state(output.path.clone());
-                    }
+                    self.serve(drain, output, session.window.control.as_ref());
                     POLL
                 }
             };
@@ -145,7 +168,7 @@ impl Drainer {
     }
 
     /// Finishes the trace, unless the launcher will.
-    pub fn close(&self, code: u8) {
+    pub fn close(&self, code: u8, control: Option<&Control>) {
         let Some(mut state) = self.state.try_lock_for(EXIT_WAIT) else { return };
         self.take_over(&mut state);
         let State::Draining(mut drain, output) = std::mem::replace(&mut *state, State::Closed) else {
@@ -156,7 +179,11 @@ impl Drainer {
         }
         self.folders.remove_if_done();
         if self.is_alone {
-            own_trace::finish(output, code);
+            own_trace::finish(
+                output,
+                code,
+                control.is_some_and(|it| self.conductor.lock().is_summarized(it)),
+            );
         }
     }
 }

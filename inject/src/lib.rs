@@ -5,6 +5,7 @@
 //! either side of it. Until the first such call, the library only reads its options.
 #![allow(unsafe_code)]
 
+mod annotations;
 mod calls;
 mod cuda;
 mod drainer;
@@ -23,3 +24,4 @@ mod session;
 mod shield;
 mod thread;
 mod timer;
+mod window;

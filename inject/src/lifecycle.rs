@@ -22,6 +22,7 @@ unsafe extern "C" {
 static CONSTRUCTOR: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
+    shielded(crate::interpose::system::bind);
     shielded(Options::get);
     // SAFETY: both only note functions of this library, which is never unloaded. An exit handler
     // that is registered before `main` and tied to no library runs after every destructor.
@@ -36,6 +37,7 @@ extern "C" fn in_forked_child() {
     FORKED_AT.store(Time::now().0, Relaxed);
     FORKED_FROM_TRACED.fetch_or(Session::forget(), Relaxed);
     crate::thread::forget();
+    crate::annotations::forget();
 }
 
 /// When this process started.

@@ -11,9 +11,9 @@ pub fn stderr() -> Option<(u64, u64)> {
 }
 
 /// Whether a parent has taken our stderr so as to examine it, as a death test does.
-fn is_overheard() -> bool {
-    let options = Options::get();
-    options.is_death_test || (crate::lifecycle::is_forked() && stderr() != options.stderr)
+pub fn is_overheard() -> bool {
+    (crate::lifecycle::is_forked() && stderr() != Options::get().stderr)
+        || crate::annotations::gtest::death_test().is_some()
 }
 
 /// Writes `text` to stderr. It takes no lock, and a closed pipe raises no signal.

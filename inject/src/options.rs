@@ -1,6 +1,8 @@
 //! The `GPUTRACE_*` variables, read when the library loads, before the program can change them.
 
-use gputrace_trace::settings::{self, GraphDetail, Period, RingSize, Switch, TimerChoice, parsed, variable};
+use gputrace_trace::settings::{
+    self, CaptureRange, GraphDetail, Period, RingSize, Schedule, TimerChoice, is_on, parsed, variable,
+};
 use gputrace_trace::units::Time;
 use log::LevelFilter;
 use once_cell::race::OnceBox;
@@ -19,13 +21,16 @@ pub struct Options {
     pub marks: bool,
     pub hang_after: Option<Period>,
     pub other_tool: Option<&'static str>,
+    pub schedule: Schedule,
+    pub capture_range: Option<CaptureRange>,
+    ignores_ranges: bool,
+    /// What pytest was doing when it started this process.
+    pub pytest: Option<OsString>,
     pub cupti: Option<PathBuf>,
     pub log: LevelFilter,
     pub is_quiet: bool,
     /// What descriptor 2 was. If it was closed, it will be some file of the program's.
     pub stderr: Option<(u64, u64)>,
-    /// GoogleTest started this process to see it die.
-    pub is_death_test: bool,
     /// A launch returns only when its kernel has finished.
     pub launches_block: bool,
     /// The launcher's folders and trace file.
@@ -35,24 +40,33 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn starts_paused(&self) -> bool {
+        self.schedule.starts_paused() || self.capture_range.is_some()
+    }
+
+    pub fn wants_ranges(&self) -> bool {
+        !self.ignores_ranges && self.other_tool.is_none()
+    }
+
     pub fn get() -> &'static Self {
         static OPTIONS: OnceBox<Options> = OnceBox::new();
         OPTIONS.get_or_init(|| {
             let mut complaints = Vec::new();
             let hang_after = parsed(settings::HANG_AFTER, &mut complaints);
             Box::new(Self {
-                marks: parsed(settings::PINPOINT, &mut complaints) == Some(Switch(true))
-                    || hang_after.is_some(),
+                marks: is_on(settings::PINPOINT, &mut complaints) || hang_after.is_some(),
                 hang_after,
                 other_tool: crate::other_tools::in_environment(),
                 loaded: Time::now(),
                 directory: std::env::current_dir().unwrap_or_default(),
                 output: variable(settings::OUTPUT),
                 timer: parsed(settings::TIMER, &mut complaints).unwrap_or_default(),
-                is_quiet: parsed(settings::QUIET, &mut complaints) == Some(Switch(true)),
+                is_quiet: is_on(settings::QUIET, &mut complaints),
                 stderr: crate::logger::stderr(),
-                is_death_test: std::env::args_os()
-                    .any(|it| it.as_encoded_bytes().starts_with(b"--gtest_internal_run_death_test")),
+                schedule: Schedule::from_variables(&mut complaints),
+                capture_range: variable(settings::CAPTURE_RANGE).map(CaptureRange::new),
+                ignores_ranges: is_on(settings::NO_RANGES, &mut complaints),
+                pytest: variable(crate::annotations::pytest::VARIABLE),
                 launches_block: ["CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL"]
                     .into_iter()
                     .filter_map(variable)

@@ -54,10 +54,10 @@ pub fn describe(output: &Output, folders: &RunFolders) -> io::Result<()> {
 }
 
 /// Writes the last record, and prints the summary.
-pub fn finish(output: Output, code: u8) {
+pub fn finish(output: Output, code: u8, is_summarized: bool) {
     let end = RunEnd { ended: Time::now(), code: code.into(), signal: 0 };
     let _ = output.append_run(&[end.into()], &Texts::default());
-    if Options::get().is_quiet {
+    if Options::get().is_quiet || (is_summarized && code == 0) {
         return;
     }
     // The thread that exits may have a stack too small for demangling.
@@ -71,12 +71,10 @@ pub fn finish(output: Output, code: u8) {
     printing.map(std::thread::JoinHandle::join);
 }
 
-/// Prints what the process is stuck on, from a thread that leaves the drain free.
-pub fn print_state(trace: PathBuf) {
-    shield::spawn("gputrace-report", move || {
-        match gputrace_report::state(&trace, Style::for_stream(io::stderr())) {
-            Ok(state) => logger::print(&state),
-            Err(error) => warn(error),
-        }
+/// Prints a report while the program runs, from a thread that leaves the drain free.
+pub fn print_meanwhile(trace: PathBuf, report: fn(&Path, Style) -> Result<String, gputrace_report::Error>) {
+    shield::spawn("gputrace-report", move || match report(&trace, Style::for_stream(io::stderr())) {
+        Ok(state) => logger::print(&state),
+        Err(error) => warn(error),
     });
 }

@@ -30,9 +30,9 @@ impl Site {
 pub trait Intercepted {
     /// The function's name.
     fn api(&self) -> &'static [u8];
-    /// Looks at the arguments, before the real function sees them.
-    fn before(&mut self, thread: &mut Thread) -> Site;
-    /// Pushes the call's records, of which there is at least one.
+    /// Looks at the arguments, before the real function sees them. `None` leaves the call unrecorded.
+    fn before(&mut self, thread: &mut Thread) -> Option<Site>;
+    /// Pushes the call's records.
     fn after(&mut self, thread: &mut Thread, call: Call, site: &Site);
 }
 
@@ -42,7 +42,7 @@ pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u3
     let Some(mut inside) = Inside::enter().filter(|_| !is_stopped()) else { return forward() };
     let begun = shielded(|| {
         let thread = inside.thread()?;
-        let site = intercepted.before(thread);
+        let site = intercepted.before(thread)?;
         let api = thread.api(intercepted.api());
         let (session, work) = (thread.session, site.submission.as_ref());
         let marking = work.and_then(|work| session.pinpoint.as_ref()?.begin(session, work));

@@ -1,11 +1,13 @@
 //! The recording of one process, from its first GPU call to its end.
 
+use crate::annotations::{gtest, journal, scopes};
 use crate::drainer::Drainer;
 use crate::handles::Handles;
 use crate::latest::{Latest, leak};
 use crate::options::Options;
 use crate::pinpoint::Pinpoint;
 use crate::timer::Timers;
+use crate::window::Window;
 use crate::{lifecycle, logger, other_tools, shield, thread};
 use gputrace_trace::columns::Row;
 use gputrace_trace::record::{Note, Process, Topic};
@@ -23,6 +25,7 @@ static CURRENT: Latest<OnceLock<Option<Session>>> = Latest::none();
 pub struct Session {
     pub timers: Timers,
     pub pinpoint: Option<Pinpoint>,
+    pub window: Window,
     pub thread_key: Option<libc::pthread_key_t>,
     pub drainer: Drainer,
     pub handles: Handles,
@@ -46,14 +49,20 @@ impl Session {
         // Starting a thread takes the loader's lock, which a thread waiting for the cell may hold.
         session.as_ref().inspect(|session| {
             if fresh {
-                session.drainer.spawn();
+                scopes::inherit();
+                session.drainer.spawn(session);
             }
         })
     }
 
-    /// The session, if this very process has started one.
+    /// The session, if one has started.
+    pub fn current() -> Option<&'static Self> {
+        CURRENT.get()?.get()?.as_ref()
+    }
+
+    /// The same, but safe in the child of a `vfork` too.
     pub fn running() -> Option<&'static Self> {
-        CURRENT.get()?.get()?.as_ref().filter(|session| session.pid == std::process::id())
+        Self::current().filter(|session| session.pid == std::process::id())
     }
 
     /// False in a forked child, which has the parent's timer but not its ring.
@@ -78,6 +87,7 @@ impl Session {
         let session = Self {
             timers: Timers::new(),
             pinpoint: options.marks.then(Pinpoint::new),
+            window: Window::new(drainer.control()),
             thread_key: thread::make_key(),
             drainer,
             handles: Handles::default(),
@@ -103,7 +113,7 @@ impl Session {
         if let Some(tool) = options.other_tool.or_else(other_tools::attached) {
             shield::step_back();
             session.note(Topic::WhyEmpty, &format!("gputrace stepped back, so as not to disturb {tool}."));
-            session.note(Topic::Warning, &format!("What runs under {tool} is not recorded."));
+            session.note(Topic::Gap, &format!("What runs under {tool} is not recorded."));
         }
         Some(session)
     }
@@ -162,7 +172,9 @@ impl Session {
     /// The last step of an orderly exit.
     pub fn close(&self, code: u8) {
         crate::interpose::report_untraced(self);
+        gtest::report_silence(self);
+        journal::backlog().flush(self, false);
         self.ring.ring().header.orderly.store(1, Relaxed);
-        self.drainer.close(code);
+        self.drainer.close(code, self.window.control.as_ref());
     }
 }

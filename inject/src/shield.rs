@@ -42,7 +42,7 @@ fn stop(panic: Box<dyn std::any::Any + Send>) {
         "Recording stopped early on an internal error ({}); later work is missing.",
         cause.unwrap_or("unknown")
     );
-    let _ = catch_unwind(|| Session::running().map(|session| session.note(Topic::Warning, &text)));
+    let _ = catch_unwind(|| Session::running().map(|session| session.note(Topic::Gap, &text)));
 }
 
 /// Sends panic messages to the log and not to the program's stderr. The hook is this library's alone.

@@ -2,7 +2,9 @@
 
 use crate::Failure;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use gputrace_report::diff::Rule;
 use gputrace_trace::settings::{GraphDetail, Period, RingSize, TimerChoice};
+use gputrace_trace::units::Nanos;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -35,6 +37,14 @@ pub enum Command {
     Run(Run),
     /// Report on traces
     Report(Report),
+    /// Compare two runs, and fail if the new one does more
+    Diff(Diff),
+    /// Start recording in a traced program that is running
+    Start(Process),
+    /// Stop recording there, and print the summary
+    Stop(Process),
+    /// Copy its trace so far, and print the summary
+    Snapshot(Snapshot),
     /// Trace a small built-in workload
     Demo(Demo),
     /// Check the GPUs, drivers and timers of this machine, and whether a program can be traced
@@ -69,6 +79,21 @@ pub struct Tracing {
     /// Say what the program is stuck on after this long without progress, such as 30s (implies --pinpoint)
     #[arg(long, value_name = "TIME")]
     pub hang_after: Option<Period>,
+    /// Start recording after this long
+    #[arg(long, value_name = "TIME")]
+    pub delay: Option<Period>,
+    /// Stop recording this long after each start, and print the summary
+    #[arg(long, value_name = "TIME")]
+    pub duration: Option<Period>,
+    /// Record nothing until `gputrace start PID`
+    #[arg(long)]
+    pub paused: bool,
+    /// Record only from cudaProfilerStart to cudaProfilerStop, or inside this NVTX or ROCTx range
+    #[arg(long, value_name = "cudaProfilerApi|NAME[@DOMAIN]", conflicts_with = "no_ranges")]
+    pub capture_range: Option<OsString>,
+    /// Leave NVTX and ROCTx alone
+    #[arg(long)]
+    pub no_ranges: bool,
     /// Force UTF-8 where the locale is unset, C or broken; leave it; or set it [default: auto]
     #[arg(long, value_name = "auto|keep|NAME")]
     pub locale: Option<OsString>,
@@ -103,7 +128,7 @@ pub struct Doctor {
 
 #[derive(Args)]
 pub struct Report {
-    /// The traces, which are added together
+    /// The traces, or folders of them, which are added together
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
     /// How to print it
@@ -115,6 +140,89 @@ pub struct Report {
     /// Print kernel names in full
     #[arg(long)]
     pub full_names: bool,
+    /// Whose work a range holds
+    #[arg(long, value_enum, default_value = "thread", ignore_case = true)]
+    pub range_scope: RangeScope,
+    #[command(flatten)]
+    pub filter: Filter,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters (patterns may have * and ?; a repeated filter means any of them)")]
+pub struct Filter {
+    /// Kernels whose name has this in it, or transfers of this direction
+    #[arg(long, value_name = "PATTERN")]
+    pub name: Vec<String>,
+    /// Work on the device that its process knows by this number
+    #[arg(long, value_name = "NUMBER")]
+    pub device: Vec<u32>,
+    /// Work on the stream of this id or name
+    #[arg(long, value_name = "ID|PATTERN")]
+    pub stream: Vec<String>,
+    /// Work of the process of this pid or file name
+    #[arg(long, value_name = "PID|PATTERN")]
+    pub process: Vec<String>,
+    /// Work of this test
+    #[arg(long, value_name = "PATTERN")]
+    pub test: Vec<String>,
+    /// Work inside this range
+    #[arg(long, value_name = "PATTERN")]
+    pub range: Vec<String>,
+    /// Work submitted this long after the start of the run, or later
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub from: Option<Nanos>,
+    /// Work submitted before that long
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub to: Option<Nanos>,
+}
+
+fn moment(text: &str) -> Result<Nanos, &'static str> {
+    gputrace_trace::settings::time(text).ok_or("expected a time such as 250ms or 1.5s")
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum RangeScope {
+    Thread,
+    Process,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The run to compare with: a trace, a folder of traces, or a saved `report --format json`
+    pub base: PathBuf,
+    /// The run to judge, likewise
+    pub new: PathBuf,
+    /// Exit with 1 if launches, bytes, syncs, allocations or time grew, as in launches,bytes:5%,time:10%
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    pub fail_on: Vec<Rule>,
+    /// How to print it
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    pub format: DiffFormat,
+    /// Also write the result for each test there, as JUnit XML
+    #[arg(long, value_name = "FILE", requires = "fail_on")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DiffFormat {
+    Table,
+    Json,
+    Markdown,
+}
+
+#[derive(Args)]
+pub struct Process {
+    /// The launcher, or any process of its program
+    pub pid: u32,
+}
+
+#[derive(Args)]
+pub struct Snapshot {
+    #[command(flatten)]
+    pub process: Process,
+    /// The copy [default: NAME-snapshot.gtrace, here]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -130,6 +238,8 @@ pub enum View {
     Transfer,
     Api,
     Op,
+    Test,
+    Range,
     Process,
 }
 

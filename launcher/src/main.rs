@@ -2,7 +2,9 @@
 #![deny(unsafe_code)]
 
 mod cli;
+mod control;
 mod demo;
+mod diff;
 mod doctor;
 mod library;
 mod report;
@@ -58,6 +60,10 @@ fn main() -> ExitCode {
     let outcome = match cli::parse() {
         Command::Run(run) => run::run(&run.tracing, &run.command),
         Command::Report(options) => report::report(&options),
+        Command::Diff(options) => diff::diff(&options),
+        Command::Start(process) => control::start(process.pid),
+        Command::Stop(process) => control::stop(process.pid),
+        Command::Snapshot(options) => control::snapshot(&options),
         Command::Demo(options) => demo::demo(&options),
         Command::Doctor(options) => doctor::doctor(&options),
         Command::Lib => print_library(),

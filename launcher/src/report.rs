@@ -1,8 +1,9 @@
 //! `gputrace report`.
 
 use crate::{Failure, cli, say};
-use gputrace_report::{Error, Format, Input, Style, View, printable_path};
+use gputrace_report::{Error, Format, Input, Selection, Style, View, printable_path};
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub fn report(options: &cli::Report) -> Result<ExitCode, Failure> {
@@ -13,13 +14,39 @@ pub fn report(options: &cli::Report) -> Result<ExitCode, Failure> {
     }
 }
 
-fn print(options: &cli::Report) -> Result<(), Error> {
-    for path in &options.files {
+/// Opens traces, and those in folders, after adding what their dead processes left behind.
+pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        files.extend(if path.is_dir() { Input::traces_in(path)? } else { vec![path.clone()] });
+    }
+    for path in &files {
         if let Err(error) = gputrace_trace::drain::recover(path) {
             say(format!("cannot add its last records to {}: {error}", printable_path(path)));
         }
     }
-    let inputs = options.files.iter().map(|path| Input::open(path)).collect::<Result<_, _>>()?;
+    files.iter().map(|path| Input::open(path)).collect()
+}
+
+fn selection(options: &cli::Report) -> Selection {
+    let cli::Filter { name, device, stream, process, test, range, from, to } = &options.filter;
+    let [names, streams, processes, tests, ranges] = [name, stream, process, test, range].map(Vec::clone);
+    let ranges_span_threads = options.range_scope == cli::RangeScope::Process;
+    Selection {
+        names,
+        devices: device.clone(),
+        streams,
+        processes,
+        tests,
+        ranges,
+        from: *from,
+        to: *to,
+        ranges_span_threads,
+    }
+}
+
+fn print(options: &cli::Report) -> Result<(), Error> {
+    let inputs = inputs(&options.files)?;
     let format = match options.format {
         cli::Format::Table => Format::Table,
         cli::Format::Json => Format::Json,
@@ -30,10 +57,12 @@ fn print(options: &cli::Report) -> Result<(), Error> {
         cli::View::Transfer => View::Transfer,
         cli::View::Api => View::Api,
         cli::View::Op => View::Op,
+        cli::View::Test => View::Test,
+        cli::View::Range => View::Range,
         cli::View::Process => View::Process,
     });
     let style = Style { full_names: options.full_names, ..Style::for_stream(io::stdout()) };
     let mut out = BufWriter::new(io::stdout().lock());
-    gputrace_report::report(inputs, view, format, style, &mut out, &mut io::stderr())?;
+    gputrace_report::report(inputs, selection(options), view, format, style, &mut out, &mut io::stderr())?;
     Ok(out.flush()?)
 }

@@ -207,12 +207,12 @@ def preloaded(command: Sequence[str], timer: str = "auto") -> Traced:
     return Traced(done.stdout, done.stderr, sorted(folder.iterdir()))
 
 
-def nsys_prefix(folder: Path) -> list[str]:
+def nsys_prefix(folder: Path, apis: str = "cuda") -> list[str]:
     """nsys at its cheapest: CUDA only, with no sampling."""
     return [
         tool("nsys"),
         "profile",
-        "--trace=cuda",
+        f"--trace={apis}",
         "--sample=none",
         "--cpuctxsw=none",
         f"--output={folder}/run",

@@ -1,4 +1,4 @@
-//! Builds the suites of tests/suites with real GoogleTest.
+//! Builds the programs of tests/suites.
 
 use super::{Finish, Installed, Sandbox, built};
 
@@ -7,6 +7,17 @@ pub const GTESTS: [&str; 3] = ["debian/usr", "gtest-1.10", "gtest-1.18"];
 
 impl Sandbox {
     /// Builds `source` as `program`, and gives its path.
+    pub fn build(&self, source: &str, program: &str, flags: &str) -> String {
+        let source = format!("{}/../tests/suites/{source}", env!("CARGO_MANIFEST_DIR"));
+        self.words(&format!(
+            "c++ -std=c++17 -pthread {source} {flags} {} -o {program}",
+            built("13000/libcuda.so.1")
+        ))
+        .ok();
+        self.path(program).to_str().unwrap().into()
+    }
+
+    /// The same, with one of the [`GTESTS`].
     pub fn build_suite(
         &self,
         tools: &Installed,
@@ -16,15 +27,8 @@ impl Sandbox {
         flags: &str,
     ) -> String {
         let root = tools.path(gtest);
-        let libraries = [format!("{root}/lib"), format!("{root}/lib/{}-linux-gnu", std::env::consts::ARCH)];
-        let mut compiler = self.command("c++");
-        compiler.args(["-std=c++17", "-pthread", &format!("-I{root}/include"), "-o", program]);
-        compiler.arg(format!("{}/../tests/suites/{source}", env!("CARGO_MANIFEST_DIR")));
-        compiler.args(libraries.iter().flat_map(|it| [format!("-L{it}"), format!("-Wl,-rpath,{it}")]));
-        compiler
-            .args(["-lgtest_main", "-lgtest", &built("13000/libcuda.so.1")])
-            .args(flags.split_whitespace())
-            .ok();
-        self.path(program).to_str().unwrap().into()
+        let folders = [format!("{root}/lib"), format!("{root}/lib/{}-linux-gnu", std::env::consts::ARCH)];
+        let folders = folders.map(|it| format!("-L{it} -Wl,-rpath,{it}")).join(" ");
+        self.build(source, program, &format!("{flags} -I{root}/include {folders} -lgtest_main -lgtest"))
     }
 }

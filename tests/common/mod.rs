@@ -112,11 +112,18 @@ impl Sandbox {
         command
     }
 
-    /// The words of `line`, with the library preloaded and no launcher.
-    pub fn preloaded(&self, line: &str) -> Command {
+    /// The words of `line`, untraced.
+    pub fn words(&self, line: &str) -> Command {
         let mut words = line.split_whitespace();
         let mut command = self.command(words.next().unwrap());
-        command.args(words).env("LD_PRELOAD", self.gputrace("lib").ok().stdout.trim());
+        command.args(words);
+        command
+    }
+
+    /// The same, with the library preloaded and no launcher.
+    pub fn preloaded(&self, line: &str) -> Command {
+        let mut command = self.words(line);
+        command.env("LD_PRELOAD", self.gputrace("lib").ok().stdout.trim());
         command
     }
 
@@ -150,7 +157,15 @@ impl Report {
         self.0[list].as_array().unwrap()
     }
 
-    fn pairs(&self, list: &str, key: &str, field: &str) -> String {
+    /// The first row of a list that has this name.
+    pub fn row(&self, list: &str, name: &str) -> &Value {
+        self.rows(list)
+            .iter()
+            .find(|row| row["name"] == name)
+            .unwrap_or_else(|| panic!("no {name} in {list}"))
+    }
+
+    pub fn pairs(&self, list: &str, key: &str, field: &str) -> String {
         let rows = self.rows(list).iter().map(|row| (row[key].as_str().unwrap(), &row[field]));
         let pairs = rows.collect::<BTreeMap<_, _>>().into_iter().map(|(key, value)| format!("{key}={value}"));
         pairs.collect::<Vec<_>>().join(" ")

@@ -25,6 +25,7 @@ const BUILDS: &[(&str, &str)] = &[
     ("weak", "weak.c"),
     ("no_iconv.so", "no_iconv.c -shared"),
     ("no_mmap.so", "no_mmap.c -shared"),
+    ("libroctx64.so", "roctx.c -shared"),
     ("loader", "loader.c"),
     ("plugin.so", "loader.c -DPLUGIN -shared -Wl,-Bsymbolic"),
     ("static", "static.c -static -nostdlib"),

@@ -1,9 +1,11 @@
 //! End-to-end tests of the real launcher and library. They need no GPU.
 
 mod bad_input;
+mod choosing;
 #[path = "../common/mod.rs"]
 mod common;
 mod doctor;
+mod gating;
 mod hazards;
 mod headers;
 mod hip_real;
@@ -14,8 +16,10 @@ mod other_tools;
 mod pinpointing;
 mod post_mortem;
 mod preloading;
+mod ranges;
 mod recording;
 mod reporting;
 mod storage_hazards;
+mod suites;
 mod surviving;
 mod telemetry;

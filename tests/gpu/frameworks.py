@@ -1,6 +1,7 @@
 """Framework workloads. `frameworks.py NAME` prints a result that is the same in every run, and
 `frameworks.py steps` prints the milliseconds that PyTorch steps take."""
 
+import contextlib
 import json
 import os
 import statistics
@@ -189,6 +190,31 @@ def endless():
     while True:
         train(x).detach().erfinv()
         print(flush=True)
+
+
+def ranges():
+    """Four steps, each with one `erfinv` and one replay. The profiler is started for every other one."""
+    import torch
+
+    nvtx, graph = torch.cuda.nvtx, torch.cuda.CUDAGraph()
+    model = torch.nn.Sequential(*(torch.nn.Linear(256, 256) for _ in range(8))).cuda()
+    x = torch.ones(32, 256, device="cuda")
+    time.sleep(0.5)
+    with torch.cuda.graph(graph):
+        x.cos()
+    for step in range(4):
+        time.sleep(0.4)
+        with torch.cuda.profiler.profile() if step % 2 else contextlib.nullcontext(), nvtx.range("step"):
+            with nvtx.range("forward"):
+                loss = model(x + torch.ones(256).cuda()).sum()
+            with nvtx.range("backward"):
+                loss.backward()
+            started = nvtx.range_start("started")
+            x.erfinv()
+            nvtx.range_end(started)
+            if os.environ.get("GPUTRACE_CAPTURE_RANGE"):
+                graph.replay()
+    return torch.cuda.synchronize()
 
 
 def bad_index():

@@ -101,6 +101,8 @@ int cuInit(unsigned flags) {
   launches_slowly = getenv("STANDIN_SLOW_LAUNCH") != 0;
   return getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : 0;
 }
+int cuProfilerStart(void) { return 0; }
+int cuProfilerStop(void) { return 0; }
 int cuDriverGetVersion(int* version) { return *version = VERSION, 0; }
 int cuDeviceGetName(char* name, int size, int device) { return snprintf(name, size, "Stand-in GPU"), 0; }
 int cuDeviceGetCount(int* count) { return *count = 1, 0; }

@@ -228,6 +228,13 @@ impl<'a> RunDrain<'a> {
         });
     }
 
+    /// Writes all that has been published, and gives the size of the trace.
+    pub fn flush(&mut self) -> io::Result<u64> {
+        self.discover();
+        self.rings.values_mut().try_for_each(|ring| ring.drain(self.output))?;
+        self.output.size()
+    }
+
     /// [`RingDrain::reports_stall`], of any process.
     pub fn reports_stall(&mut self, limit: Nanos) -> bool {
         self.rings.values_mut().map(|ring| ring.reports_stall(self.output, limit)).filter(|&it| it).count()

@@ -54,7 +54,7 @@ impl RunFolders {
     }
 
     /// What [`RunFolders::point_to`] was told, and how long ago.
-    pub(crate) fn trace(&self) -> Option<(PathBuf, Duration)> {
+    pub fn trace(&self) -> Option<(PathBuf, Duration)> {
         let pointer = self.paths.first()?.join(POINTER);
         let age = fs::symlink_metadata(&pointer).ok()?.modified().ok()?.elapsed().ok()?;
         Some((fs::read_link(pointer).ok()?, age))
@@ -140,6 +140,11 @@ impl RunFolders {
         Err(problem)
     }
 
+    /// The path of `name` in each folder.
+    pub(crate) fn each(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        self.paths.iter().map(move |path| path.join(name))
+    }
+
     fn files(&self, extension: &'static str) -> impl Iterator<Item = PathBuf> {
         let entries = self.paths.iter().filter_map(|path| fs::read_dir(path).ok()).flatten().flatten();
         entries.map(|entry| entry.path()).filter(move |path| path.extension() == Some(extension.as_ref()))
@@ -184,6 +189,7 @@ impl RunFolders {
         }
         for path in &self.paths {
             let _ = fs::remove_file(path.join(POINTER));
+            let _ = fs::remove_file(path.join(crate::control::FILE));
             let _ = fs::remove_dir(path);
         }
     }

@@ -4,6 +4,7 @@
 //! The [`drain`] moves them from there into the trace [`file`](mod@file).
 
 pub mod columns;
+pub mod control;
 pub mod drain;
 pub mod file;
 pub mod folder;

@@ -177,8 +177,17 @@ impl Output {
 
     /// Appends whole segments. They go in one write, so that several processes can share the file.
     pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
-        check_size_limit(self.file.metadata()?.len() + bytes.len() as u64)?;
+        check_size_limit(self.size()? + bytes.len() as u64)?;
         (&self.file).write_all(bytes)
+    }
+
+    /// Appends all of `source` to a file that has no other writer.
+    pub fn append_from(&self, mut source: impl io::Read) -> io::Result<()> {
+        io::copy(&mut source, &mut &self.file).map(drop)
+    }
+
+    pub fn size(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
     }
 
     /// Appends records about the whole run.

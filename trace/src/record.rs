@@ -68,6 +68,37 @@ enums! {
         Heat = 3 "heat",
         Other = 4 "its hardware",
     }
+    /// What an annotation does.
+    Sign {
+        /// It begins a range that nests in its thread's others.
+        Push = 1 "push",
+        Start = 2 "start",
+        End = 3 "end",
+        Mark = 4 "mark",
+        ThreadName = 5 "thread name",
+        StreamName = 6 "stream name",
+    }
+    /// What a process's work is for.
+    ScopeKind {
+        Test = 1 "test",
+        /// The set-up or tear-down of a suite or a file, or with no name that of the whole program.
+        SetUp = 2 "set-up",
+        /// The tests are over, or between two.
+        Outside = 3 "outside",
+        /// This test of another process started it.
+        Child = 4 "child",
+        /// The same, and the test waits for it to die.
+        Death = 5 "death",
+    }
+    /// How a test ended, the best first.
+    Outcome {
+        Skipped = 1 "skipped",
+        Passed = 2 "passed",
+        /// It ended, and how is not known.
+        Ran = 3 "ran",
+        NotPassed = 4 "failed or skipped",
+        Failed = 5 "failed",
+    }
     /// What a note is about.
     Topic {
         /// Something that makes figures missing or uncertain.
@@ -76,6 +107,8 @@ enums! {
         Info = 2 "info",
         /// A likely reason for an empty trace, shown only if the trace is empty.
         WhyEmpty = 3 "why-empty",
+        /// A warning that some calls are not in the trace, and were not counted either.
+        Gap = 4 "warning",
     }
 }
 
@@ -243,6 +276,8 @@ records! {
         bytes: Bytes,
         /// The context that takes the allocation with it, or the handle that is mapped.
         owner: Handle,
+        /// Recording was paused, so it counts only toward peak memory.
+        paused: bool,
     }
     /// A wait for a context, a stream or an event.
     Wait = 14 {
@@ -317,5 +352,32 @@ records! {
     Stall = 22 {
         since: Time,
         noticed: Time,
+    }
+    /// What the program said through NVTX or ROCTx.
+    Annotation = 23 {
+        sign: Sign,
+        time: Time,
+        thread: ThreadId,
+        /// The range, or the thread or stream that is named. It is 0 for the end of no range.
+        id: u64,
+        name: TextId,
+        domain: TextId,
+    }
+    /// What the work that the process submits from now on is for.
+    Scope = 24 {
+        time: Time,
+        kind: ScopeKind,
+        name: TextId,
+    }
+    /// How a test ended. A later one replaces an earlier one.
+    Verdict = 25 {
+        /// The time of its scope.
+        test: Time,
+        outcome: Outcome,
+    }
+    /// Recording was resumed or paused. It is on until the first of these.
+    Window = 26 {
+        time: Time,
+        is_open: bool,
     }
 }

@@ -20,6 +20,16 @@ pub const CUPTI: &str = "GPUTRACE_CUPTI";
 pub const PINPOINT: &str = "GPUTRACE_PINPOINT";
 /// The [`Period`] without progress after which to report.
 pub const HANG_AFTER: &str = "GPUTRACE_HANG_AFTER";
+/// The [`Period`] before recording starts.
+pub const DELAY: &str = "GPUTRACE_DELAY";
+/// The [`Period`] after which it stops.
+pub const DURATION: &str = "GPUTRACE_DURATION";
+/// Has recording wait for `gputrace start`.
+pub const PAUSED: &str = "GPUTRACE_PAUSED";
+/// A [`CaptureRange`].
+pub const CAPTURE_RANGE: &str = "GPUTRACE_CAPTURE_RANGE";
+/// Leaves NVTX and ROCTx alone.
+pub const NO_RANGES: &str = "GPUTRACE_NO_RANGES";
 /// Turns the summary off.
 pub const QUIET: &str = "GPUTRACE_QUIET";
 /// The launcher's choice of locale.
@@ -114,6 +124,52 @@ impl Display for Period {
     }
 }
 
+/// When a run's recording starts and stops by itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Schedule {
+    pub is_paused: bool,
+    pub delay: Option<Period>,
+    /// It counts from each start.
+    pub duration: Option<Period>,
+}
+
+impl Schedule {
+    pub fn from_variables(complaints: &mut Vec<String>) -> Self {
+        Self {
+            is_paused: is_on(PAUSED, complaints),
+            delay: parsed(DELAY, complaints),
+            duration: parsed(DURATION, complaints),
+        }
+    }
+
+    pub fn starts_paused(&self) -> bool {
+        self.is_paused || self.delay.is_some()
+    }
+}
+
+/// The part of the program that is recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CaptureRange {
+    /// From `cudaProfilerStart` to `cudaProfilerStop`.
+    Profiler,
+    /// `NAME` in any domain, or `NAME@DOMAIN`.
+    Named(Vec<u8>),
+}
+
+impl CaptureRange {
+    pub fn new(text: OsString) -> Self {
+        let is_profiler = text.eq_ignore_ascii_case("cudaProfilerApi");
+        if is_profiler { Self::Profiler } else { Self::Named(text.into_encoded_bytes()) }
+    }
+
+    pub fn names(&self, domain: &[u8], name: &[u8]) -> bool {
+        let Self::Named(wanted) = self else { return false };
+        wanted
+            .strip_prefix(name)
+            .is_some_and(|rest| rest.is_empty() || rest.strip_prefix(b"@") == Some(domain))
+    }
+}
+
 /// The size of each process's ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RingSize(pub Bytes);
@@ -169,6 +225,11 @@ pub fn parsed<T: FromStr<Err: Display>>(name: &str, complaints: &mut Vec<String>
     let value = variable(name)?;
     let parsed = value.to_string_lossy().trim().parse();
     parsed.map_err(|error| complaints.push(format!("ignoring {name}={value:?}: {error}"))).ok()
+}
+
+/// Whether the variable `name` is a [`Switch`] that is on.
+pub fn is_on(name: &str, complaints: &mut Vec<String>) -> bool {
+    parsed(name, complaints) == Some(Switch(true))
 }
 
 /// This process's rank in a parallel job. `RANK` comes first, as torchrun's workers share one Slurm id.

@@ -11,7 +11,7 @@ use crate::thread::{self, Thread};
 use crate::timer::Submission;
 use gputrace_ffi::gpu::ERROR_NO_DEVICE;
 use gputrace_ffi::types::Function;
-use gputrace_trace::record::{self, Call, Dim, Launch, Other, Replay, Space, Topic, Transfer, Wait};
+use gputrace_trace::record::{self, Call, Dim, Launch, Memory, Other, Replay, Space, Topic, Transfer, Wait};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{DeviceId, Handle};
 
@@ -25,8 +25,16 @@ pub fn intercept<'a, V: Vendor>(
 ) -> u32 {
     // A weak reference finds our export even where there is no driver.
     let Some((real, route)) = hook.target(route) else { return ERROR_NO_DEVICE };
-    let call =
-        DriverCall { hook, real, route, per_thread, describe, request: Request::Other, changing: None };
+    let call = DriverCall {
+        hook,
+        real,
+        route,
+        per_thread,
+        describe,
+        request: Request::Other,
+        changing: None,
+        is_paused: false,
+    };
     record(call, &mut || forward(real))
 }
 
@@ -38,6 +46,7 @@ struct DriverCall<'a, 'r, V: 'static> {
     describe: &'a dyn Fn(&V) -> Request<'r>,
     request: Request<'r>,
     changing: Option<Changing>,
+    is_paused: bool,
 }
 
 pub fn dim([x, y, z]: [u32; 3]) -> Dim {
@@ -56,11 +65,18 @@ impl<V: Vendor> Intercepted for DriverCall<'_, '_, V> {
     }
 
     #[inline]
-    fn before(&mut self, thread: &mut Thread) -> Site {
-        let Some(driver) = vendor_of(self.real, self.route) else { return Site::nowhere() };
+    fn before(&mut self, thread: &mut Thread) -> Option<Site> {
+        let Some(driver) = vendor_of(self.real, self.route) else { return Some(Site::nowhere()) };
         self.request = (self.describe)(driver);
+        if let Request::Profile(is_on) = self.request {
+            crate::window::follow_profiler(is_on);
+        }
+        self.is_paused = !thread.session.window.is_open(thread.session);
+        if self.is_paused && !self.request.changes_state() {
+            return None;
+        }
         if matches!(self.request, Request::Init) {
-            return Site::nowhere();
+            return Some(Site::nowhere());
         }
         let stream = self.request.stream().map(|stream| stream.explicit(self.per_thread));
         let mut site = locate(driver, thread, stream);
@@ -85,14 +101,15 @@ impl<V: Vendor> Intercepted for DriverCall<'_, '_, V> {
             shape,
             is_graph: matches!(self.request, Request::Replay(..)),
         });
-        site
+        Some(site)
     }
 
     #[inline]
     fn after(&mut self, thread: &mut Thread, call: Call, site: &Site) {
         let driver = self.route.library.get();
-        if !driver.is_some_and(|driver| self.push_records(driver, thread, call, site)) {
-            thread.recorder.push(&Other { call }, Loss::Other);
+        match driver.is_some_and(|driver| self.push_records(driver, thread, call, site)) {
+            false if !self.is_paused => thread.recorder.push(&Other { call }, Loss::Other),
+            _ => thread.recorder.leave(),
         }
     }
 }
@@ -142,7 +159,7 @@ impl<V: Vendor> DriverCall<'_, '_, V> {
                 return continued;
             }
             Request::Memory(ref change, _) => {
-                let mut memory = change.describe(driver, call);
+                let mut memory = Memory { paused: self.is_paused, ..change.describe(driver, call) };
                 if let Some(device) = memory.call.device.known().filter(|_| call.ran()) {
                     memory.call.device = introduce(driver, thread, device);
                 }
@@ -154,6 +171,7 @@ impl<V: Vendor> DriverCall<'_, '_, V> {
             }
             Request::Context(_) => {
                 let ended = self.changing.take().and_then(|it| it.end(driver, thread.session, call));
+                let ended = ended.map(|memory| Memory { paused: self.is_paused, ..memory });
                 return ended.inspect(|memory| thread.recorder.push(memory, Loss::Other)).is_some();
             }
             Request::Init => {

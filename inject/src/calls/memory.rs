@@ -120,6 +120,14 @@ impl Change<'_> {
             }
             Self::Unmap { address, bytes } => (MemoryAction::Unmap, Space::Physical, address, bytes, 0),
         };
-        Memory { call, action, space, address: Handle(address), bytes: Bytes(bytes), owner: Handle(owner) }
+        Memory {
+            call,
+            action,
+            space,
+            address: Handle(address),
+            bytes: Bytes(bytes),
+            owner: Handle(owner),
+            paused: false,
+        }
     }
 }

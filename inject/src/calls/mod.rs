@@ -19,9 +19,12 @@ pub use request::{Kernel, Launches, Request};
 use crate::interpose::Route;
 use crate::latest::Latest;
 use crate::session::Session;
+use crate::thread::Inside;
 use crate::timer::{Events, Timer};
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::loader::{self, Library};
+use gputrace_ffi::types::Stream;
+use gputrace_trace::units::StreamId;
 
 /// One loaded copy of a vendor's library.
 pub trait Vendor: Gpu + Events + Sized + 'static {
@@ -63,4 +66,10 @@ fn find<V: Vendor>(real: usize) -> Option<&'static V> {
         }
         link = &copy.2;
     }
+}
+
+/// The id that records give one of the program's streams, unless it is capturing.
+pub fn stream_id<V: Vendor>(stream: Stream) -> Option<StreamId> {
+    let (Copy(_, vendor, _), mut inside) = (V::copies().get()?, Inside::enter()?);
+    Some(place::locate(vendor, inside.thread()?, Some(stream.explicit(false))).stream).filter(|id| id.0 != 0)
 }

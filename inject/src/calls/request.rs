@@ -71,6 +71,8 @@ pub enum Request<'a> {
     /// It gives the address of a variable, which may be a managed one.
     FindVariable(Out<u64>),
     Context(Lifetime),
+    /// It asks a profiler to start or to stop.
+    Profile(bool),
     Other,
 }
 
@@ -85,6 +87,11 @@ impl Request<'_> {
             Self::Memory(_, stream) | Self::Wait(stream) => *stream,
             _ => None,
         }
+    }
+
+    /// Whether it has to be followed even while recording is paused.
+    pub(super) fn changes_state(&self) -> bool {
+        self.shape().is_none() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Other)
     }
 
     /// `None` if the call gives the GPU nothing to time.

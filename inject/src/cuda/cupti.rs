@@ -23,10 +23,14 @@ use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time};
 use std::cell::Cell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// No record is longer.
 const RECORD: usize = 512;
+/// After this many collections in a pause, CUPTI is turned off. Calls under way have ended by then.
+const IDLE: u32 = 3;
 const KINDS: [u32; 4] = [kind::KERNEL, kind::MEMCPY, kind::MEMSET, kind::PEER_MEMCPY];
 const WORK: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
 
@@ -55,6 +59,8 @@ pub struct CuptiTimer {
     is_ours: bool,
     loans: Loans,
     started: GpuTime,
+    /// For how many collections recording has been paused.
+    pauses: AtomicU32,
 }
 
 /// Whether `address` lies in a libcupti that we brought into the process.
@@ -84,6 +90,7 @@ impl CuptiTimer {
             cupti,
             session,
             loans: Loans::default(),
+            pauses: AtomicU32::new(0),
         });
         ACTIVE.set(Some(timer));
         timer.enable().map(|()| timer).map_err(|failure| {
@@ -100,6 +107,10 @@ impl CuptiTimer {
         // SAFETY: `lend_buffer` gives boxed words, which we only read until `take_buffer` gets them.
         unsafe { self.cupti.use_buffers(lend_buffer, take_buffer) }?;
         self.record_clock()?;
+        self.enable_kinds()
+    }
+
+    fn enable_kinds(&self) -> Result<(), Failure> {
         KINDS.into_iter().try_for_each(|kind| self.cupti.enable(kind))?;
         if Options::get().graphs == GraphDetail::Whole && self.cupti.enable(kind::GRAPH).is_err() {
             self.session
@@ -271,7 +282,20 @@ impl Timer for CuptiTimer {
         Correlation(if call.ran() { CORRELATION.get() } else { 0 })
     }
 
+    fn resume(&self) {
+        if self.pauses.swap(0, Relaxed) >= IDLE
+            && let Err(failure) = self.enable_kinds()
+        {
+            self.session.note(Topic::Warning, &format!("GPU times are missing after a pause: {failure}."));
+        }
+    }
+
     fn collect(&self) {
+        if self.session.window.was_open() {
+            self.resume();
+        } else if self.pauses.fetch_add(1, Relaxed) + 1 == IDLE {
+            KINDS.into_iter().chain([kind::GRAPH]).for_each(|kind| self.cupti.disable(kind));
+        }
         let _ = self.cupti.flush(false);
         let (mut number, held) = (0, self.loans.count());
         for _ in 0..held {

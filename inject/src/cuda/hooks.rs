@@ -144,6 +144,9 @@ hooks! {
     cuStreamSynchronize | cuStreamSynchronize_ptsz [2000] (s: Stream) => Request::Wait(Some(s));
     cuEventSynchronize [2000] (event: Opaque) => Request::Wait(None);
 
+    cuProfilerStart [4000] () => Request::Profile(true);
+    cuProfilerStop [4000] () => Request::Profile(false);
+
     cuModuleUnload [2000] (module: Opaque) => Request::Unload;
     cuLibraryUnload [12000] (library: Opaque) => Request::Unload;
     cuModuleGetFunction [2000] (out: Out<Function>, module: Opaque, name: Name) => Request::FindKernel(out, name);

@@ -206,6 +206,9 @@ hooks! {
     hipStreamSynchronize | hipStreamSynchronize_spt (s: Stream) => Request::Wait(Some(s));
     hipEventSynchronize (event: Opaque) => Request::Wait(None);
     hipModuleGetFunction (out: Out<Function>, module: Opaque, name: Name) => Request::FindKernel(out, name);
+    hipProfilerStart () => Request::Profile(true);
+    hipProfilerStop () => Request::Profile(false);
+
     hipModuleUnload (module: Opaque) => Request::Unload;
     hipLibraryUnload (library: Opaque) => Request::Unload;
     hipDeviceReset ()

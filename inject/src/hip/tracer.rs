@@ -124,6 +124,7 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut c_void) ->
     let Some(timer) = ACTIVE.get() else { return NO };
     let (id, _) = CALL.get();
     match (domain, operation, data as usize) {
+        (GPU_DOMAIN, KERNEL | COPY, 0) if id == 0 && !timer.session.window.was_open() => return NO,
         // Is it wanted? Newer runtimes also pass 1, to say that a record will come.
         (GPU_DOMAIN, KERNEL | COPY, 0 | 1) => CALL.set((id, true)),
         (GPU_DOMAIN, KERNEL | COPY, _) => {

@@ -5,7 +5,9 @@
 
 mod dlsym;
 mod resolve;
+pub mod system;
 
+use crate::annotations::roctx;
 use crate::latest::Latest;
 use crate::session::Session;
 use crate::thread::Inside;
@@ -74,13 +76,18 @@ impl<L> Hook<L> {
 }
 
 fn is_hooked(name: &CStr) -> bool {
-    crate::cuda::hook_named(name.to_bytes()).is_some() || crate::hip::hook_named(name.to_bytes()).is_some()
+    let name = name.to_bytes();
+    crate::cuda::hook_named(name).is_some()
+        || crate::hip::hook_named(name).is_some()
+        || roctx::hook_named(name).is_some()
 }
 
 /// What to hand out for `real`, which the program found under `name`.
 fn wrap(name: &CStr, real: NonZeroUsize) -> usize {
-    let cuda = crate::cuda::hook_named(name.to_bytes()).map(|hook| hook.wrap(real));
-    cuda.or_else(|| crate::hip::hook_named(name.to_bytes()).map(|hook| hook.wrap(real))).unwrap_or(real.get())
+    let name = name.to_bytes();
+    let cuda = crate::cuda::hook_named(name).map(|hook| hook.wrap(real));
+    let hip = || crate::hip::hook_named(name).map(|hook| hook.wrap(real));
+    cuda.or_else(hip).or_else(|| roctx::hook_named(name).map(|hook| hook.wrap(real))).unwrap_or(real.get())
 }
 
 /// A function that the program looked up and that is not traced, and the one before it.
@@ -114,7 +121,10 @@ pub fn report_untraced(session: &Session) {
 /// Declares the entry points of one hook, and `$name::HOOK`. They all call `$handle` with the
 /// route and the arguments.
 macro_rules! entry_points {
-    ($library:ty, $name:ident($($argument:ident: $type:ty),*), $handle:expr) => {
+    ($library:ty, $name:ident $arguments:tt, $handle:expr) => {
+        $crate::interpose::entry_points!($library, $name $arguments -> u32, $handle);
+    };
+    ($library:ty, $name:ident($($argument:ident: $type:ty),*) -> $result:ty, $handle:expr) => {
         #[allow(non_snake_case)]
         pub mod $name {
             #[allow(unused_imports)]
@@ -124,17 +134,17 @@ macro_rules! entry_points {
             pub static HOOK: Hook<$library> = Hook::new(concat!(stringify!($name), "\0"), entries);
 
             fn entries() -> [usize; COPIES + 1] {
-                let entries: [unsafe extern "C-unwind" fn($($type),*) -> u32; _] =
+                let entries: [unsafe extern "C-unwind" fn($($type),*) -> $result; _] =
                     [wrapper::<0>, wrapper::<1>, wrapper::<2>, $name];
                 entries.map(|entry| entry as usize)
             }
 
-            unsafe extern "C-unwind" fn wrapper<const ROUTE: usize>($($argument: $type),*) -> u32 {
+            unsafe extern "C-unwind" fn wrapper<const ROUTE: usize>($($argument: $type),*) -> $result {
                 $handle(&HOOK, ROUTE, $($argument),*)
             }
 
             #[unsafe(no_mangle)]
-            unsafe extern "C-unwind" fn $name($($argument: $type),*) -> u32 {
+            unsafe extern "C-unwind" fn $name($($argument: $type),*) -> $result {
                 $handle(&HOOK, EXPORT, $($argument),*)
             }
         }
@@ -143,10 +153,13 @@ macro_rules! entry_points {
 
 /// Calls the function at address `$real`, which has the signature of the hook that it is bound to.
 macro_rules! forward {
-    ($real:expr, $($argument:ident: $type:ty),*) => {
+    ($real:ident, $($arguments:tt)*) => {
+        $crate::interpose::forward!($real -> u32, $($arguments)*)
+    };
+    ($real:ident -> $result:ty, $($argument:ident: $type:ty),*) => {
         // SAFETY: a route is bound only to the vendor's function of the hook's name and ABI, and
         // the arguments are the program's own.
-        unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($type),*) -> u32>($real)($($argument),*) }
+        unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($type),*) -> $result>($real)($($argument),*) }
     };
 }
 

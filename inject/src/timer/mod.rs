@@ -86,6 +86,8 @@ pub trait Timer: Sync {
     fn hand_over(&self, _function: usize) {
         self.finish();
     }
+    /// Recording was paused, and the next call is to be timed.
+    fn resume(&self) {}
     /// Starts to write spans for migrations of managed memory. False if it cannot.
     fn watch_migrations(&self) -> bool {
         false
@@ -184,6 +186,11 @@ impl Timers {
         if !self.has_managed_memory.swap(true, AcqRel) {
             session.push(&Managed { counted: self.current().is_some_and(Timer::watch_migrations) });
         }
+    }
+
+    pub fn resume(&self) {
+        let _control = self.control.try_lock_for(START_WAIT);
+        self.current().into_iter().for_each(Timer::resume);
     }
 
     /// Collects the last times, at exit.

@@ -120,8 +120,16 @@ pub fn runtime(vendor: &str, preload: Option<&Path>, is_expected: bool) -> Vec<F
 
 fn timer(trace: &Path) -> Option<Finding> {
     let (mut json, input) = (Vec::new(), Input::open(trace).ok()?);
-    gputrace_report::report(vec![input], None, Format::Json, Style::default(), &mut json, &mut Vec::new())
-        .ok()?;
+    gputrace_report::report(
+        vec![input],
+        Default::default(),
+        None,
+        Format::Json,
+        Style::default(),
+        &mut json,
+        &mut Vec::new(),
+    )
+    .ok()?;
     let report: serde_json::Value = serde_json::from_slice(&json).ok()?;
     let [timer, source] = ["timer", "timer_source"].map(|field| report["processes"][0][field].as_str());
     let notes = report["notes"].as_array()?.iter().filter_map(|note| note["message"].as_str());

@@ -1,5 +1,6 @@
 //! `gputrace PROGRAM`: runs the program, drains its rings, and ends as it did.
 
+mod attendant;
 mod bulletins;
 pub mod locale;
 pub mod program;
@@ -11,14 +12,14 @@ pub use telemetry::{SAMPLER, serve_as_sampler, start_monitors};
 
 use crate::cli::Tracing;
 use crate::{Failure, library, say};
-use bulletins::Bulletins;
+use attendant::Attendant;
 use gputrace_ffi::posix::signals;
 use gputrace_report::{Input, Style, printable_path};
 use gputrace_trace::drain::{self, POLL, RunDrain};
 use gputrace_trace::folder::{self, RunFolders};
 use gputrace_trace::output::{self, Output};
 use gputrace_trace::record::{Note, Record, RunEnd, Topic};
-use gputrace_trace::settings::{self, Switch};
+use gputrace_trace::settings;
 use gputrace_trace::text::Texts;
 use gputrace_trace::units::{Key, Time};
 use relay::Relay;
@@ -27,7 +28,6 @@ use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
-use telemetry::Sampler;
 
 /// Sentences for the report.
 type Notes = Vec<(Topic, String)>;
@@ -62,8 +62,10 @@ pub fn trace(tracing: &Tracing, words: &[OsString], exe: &Path, name: &Path) -> 
         Ok((status?, output))
     });
     folders.remove_if_done();
-    let (status, output) = outcome?;
-    summarize(tracing, output);
+    let ((status, is_summarized), output) = outcome?;
+    if !(is_summarized && status.success()) {
+        summarize(tracing, output);
+    }
     match status.signal() {
         Some(signal) => signals::die_by(signal),
         None => Ok(ExitCode::from(status.code().unwrap_or_default() as u8)),
@@ -77,9 +79,14 @@ fn pass_options(tracing: &Tracing, command: &mut Command) -> Result<(), String> 
         (settings::RING_SIZE, tracing.ring_size.map(|size| size.0.0.to_string())),
         (settings::PINPOINT, tracing.pinpoint.then(|| "1".into())),
         (settings::HANG_AFTER, tracing.hang_after.map(|period| period.to_string())),
+        (settings::DELAY, tracing.delay.map(|period| period.to_string())),
+        (settings::DURATION, tracing.duration.map(|period| period.to_string())),
+        (settings::PAUSED, tracing.paused.then(|| "1".into())),
+        (settings::NO_RANGES, tracing.no_ranges.then(|| "1".into())),
         (settings::QUIET, tracing.quiet.then(|| "1".into())),
     ];
     command.envs(values.into_iter().filter_map(|(name, value)| Some((name, value?))));
+    command.envs(tracing.capture_range.iter().map(|range| (settings::CAPTURE_RANGE, range)));
     if let Some(path) = &tracing.cupti {
         let found = path.canonicalize().map_err(|error| format!("--cupti {}: {error}", printable_path(path)));
         command.env(settings::CUPTI, found?);
@@ -114,7 +121,7 @@ pub fn remark(output: &Output, text: &str) -> io::Result<()> {
     output.append_run(&[Note { topic: Topic::Info, text: texts.intern(text.as_bytes()) }.into()], &texts)
 }
 
-/// Runs the program to its end. An error means that it did not start.
+/// Runs the program to its end, and says whether its summary has been printed. An error means that it did not start.
 fn supervise(
     tracing: &Tracing,
     command: &mut Command,
@@ -123,7 +130,7 @@ fn supervise(
     folders: &RunFolders,
     output: &Output,
     notes: Notes,
-) -> Result<ExitStatus, Failure> {
+) -> Result<(ExitStatus, bool), Failure> {
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
     let exe = absolute(command.get_program().as_ref());
     command.env(settings::RUN, folders.list()).env(settings::RUN_FILE, absolute(&output.path));
@@ -134,38 +141,31 @@ fn supervise(
     append(output, run.into(), notes, texts)
         .map_err(|error| unstarted(format!("cannot write {}: {error}", printable_path(&output.path))))?;
 
+    let mut attendant = Attendant::new(tracing, folders, output, run.started).map_err(unstarted)?;
     let mut child = command.spawn().map_err(|error| program::failed_to_start(&exe, &error))?;
     release_pipes();
     folders.point_to(&absolute(&output.path));
     let _ = std::thread::Builder::new().spawn(|| drain::sweep(&folder::bases()));
     let mut drain = RunDrain::new(folders, output);
-    let mut sampler = None;
-    let hang_after = tracing.hang_after.or_else(|| settings::parsed(settings::HANG_AFTER, &mut Vec::new()));
-    let mut bulletins = Bulletins::default();
     let status = loop {
         relay.pass_on(&child, POLL);
         if let Some(status) = child.try_wait().map_err(unstarted)? {
             break status;
         }
         drain.poll();
-        if hang_after.is_some_and(|limit| drain.reports_stall(limit.0)) {
-            bulletins.issue(&output.path, gputrace_report::state);
-        }
-        if drain.has_seen_a_ring {
-            sampler.get_or_insert_with(|| Sampler::start(output, folders.run)).check(output);
-        }
+        attendant.poll(&mut drain);
     };
-    drop(sampler);
+    let is_summarized = attendant.finish();
     let [code, signal] = [status.code(), status.signal()].map(|number| number.unwrap_or(0) as u32);
     let end = RunEnd { ended: Time::now(), code, signal };
     let written = drain.finish(end.ended).and_then(|problems| {
-        let notes = problems.into_iter().map(|it| (Topic::Warning, it)).collect();
+        let notes = problems.into_iter().map(|it| (Topic::Gap, it)).collect();
         append(output, end.into(), notes, Texts::default())
     });
     if let Err(error) = written {
         say(output.explain_failure(&error));
     }
-    Ok(status)
+    Ok((status, is_summarized))
 }
 
 /// Lets the other ends of stdin and stdout see it when the program closes them.
@@ -175,9 +175,13 @@ fn release_pipes() {
     }
 }
 
+fn is_quiet(tracing: &Tracing) -> bool {
+    tracing.quiet || settings::is_on(settings::QUIET, &mut Vec::new())
+}
+
 /// Prints the summary of a finished trace, unless the user wants none.
 pub fn summarize(tracing: &Tracing, output: Output) {
-    if tracing.quiet || settings::parsed(settings::QUIET, &mut Vec::new()) == Some(Switch(true)) {
+    if is_quiet(tracing) {
         return;
     }
     match Input::from_output(output)

@@ -45,7 +45,10 @@ impl Sampler {
 impl Drop for Sampler {
     /// It does not wait, as the helper may be stuck in the driver.
     fn drop(&mut self) {
-        self.0.as_mut().map(Child::kill);
+        if let Some(mut helper) = self.0.take() {
+            let _ = helper.kill();
+            let _ = std::thread::Builder::new().spawn(move || helper.wait());
+        }
     }
 }
 

@@ -14,12 +14,16 @@ fn notes(context: &Context, topic: Topic) -> impl Iterator<Item = String> {
 }
 
 /// The reasons that a trace holds no GPU work.
-pub fn why_empty(context: &Context) -> Vec<String> {
+pub fn why_empty(context: &Context, totals: &Totals) -> Vec<String> {
     let mut reasons: Vec<_> = notes(context, Topic::WhyEmpty).collect();
     if reasons.is_empty() {
         let is_whole = context.runs.iter().all(|run| run.damaged.0 == 0 && run.run.is_some());
         reasons.push(String::from(match context.processes.is_empty() {
             _ if !is_whole => "The intact part of the trace holds none.",
+            false if totals.sieve.is_active => "None matches the filters.",
+            false if context.processes.iter().any(|it| !it.windows.is_empty()) => {
+                "Recording was paused whenever work was submitted; see --delay, --paused and --capture-range."
+            }
             true => "No process called the GPU driver.",
             false => "The GPU driver was called, but no kernel, copy or memset ran.",
         }));
@@ -29,10 +33,12 @@ pub fn why_empty(context: &Context) -> Vec<String> {
 
 /// Every warning, then every remark.
 pub fn caveats(context: &Context, totals: &Totals) -> Vec<(Topic, String)> {
-    let warnings = notes(context, Topic::Warning)
+    let warnings = notes(context, Topic::Gap)
+        .chain(notes(context, Topic::Warning))
         .chain(about_files(context))
         .chain(about_losses(context, totals))
         .chain(about_endings(context))
+        .chain(about_ranges(context, totals))
         .chain(about_throttling(context, totals));
     let remarks = notes(context, Topic::Info).chain(about_figures(context, totals));
     warnings.map(|text| (Topic::Warning, text)).chain(remarks.map(|text| (Topic::Info, text))).collect()
@@ -89,7 +95,10 @@ fn about_endings(context: &Context) -> impl Iterator<Item = String> {
     let sentence = |wanted: Option<bool>, rest: &str| {
         let processes = context.processes.iter().filter(|process| {
             let has_timer = process.timing.is_some_and(|timing| timing.timer != TimerKind::Off);
-            process.end.map(|end| end.orderly) == wanted && (has_timer || wanted.is_none())
+            !process.is_paused()
+                && !process.is_meant_to_die()
+                && process.end.map(|end| end.orderly) == wanted
+                && (has_timer || wanted.is_none())
         });
         let mut pids: Vec<_> = processes.map(|process| process.process.pid.to_string()).collect();
         let subject = if pids.len() == 1 { "Process" } else { "Processes" };
@@ -102,6 +111,25 @@ fn about_endings(context: &Context) -> impl Iterator<Item = String> {
     let abrupt = "ended abruptly (a signal, _exit or exec), so the last GPU times may be missing.";
     let open = "had not ended where the trace ends, so later work is not in these figures.";
     sentence(Some(false), abrupt).into_iter().chain(sentence(None, open))
+}
+
+fn about_ranges(context: &Context, totals: &Totals) -> impl Iterator<Item = String> {
+    let whole = context
+        .processes
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it.end.is_some_and(|end| end.orderly) && !it.is_paused());
+    let unended: Vec<_> =
+        whole.flat_map(|(index, _)| totals.ranges.unended(index)).map(|row| row.label.1).collect();
+    let unended = unended.iter().min().map(|&name| {
+        let (count, name) = (counted(unended.len() as u64, "range"), printable(context.texts.get(name)));
+        format!("Ranges are unbalanced: {count} never ended, such as {name}. Each holds all later work of its thread.")
+    });
+    let strays = Some(totals.ranges.stray_ends).filter(|&count| count > 0);
+    let strays = strays.map(|count| {
+        format!("Ranges are unbalanced: {} to pop or end a range matched none.", counted(count, "call"))
+    });
+    unended.into_iter().chain(strays)
 }
 
 fn about_throttling(context: &Context, totals: &Totals) -> impl Iterator<Item = String> {
@@ -118,7 +146,14 @@ fn about_throttling(context: &Context, totals: &Totals) -> impl Iterator<Item = 
 }
 
 fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
-    let mut remarks = Vec::new();
+    let mut remarks = Vec::from_iter(
+        totals.sieve.selection.describe().map(|it| format!("Only what matches {it} is counted.")),
+    );
+    if context.processes.iter().any(|it| !it.windows.is_empty()) {
+        remarks.push(
+            "Work that was submitted while recording was paused counts only toward peak memory.".into(),
+        );
+    }
     if let Some((info, stall)) = context.processes.iter().find_map(|info| Some((info, info.first_stall?))) {
         let (pid, since) = (info.process.pid, context.moment(info, stall.since));
         remarks.push(format!("Process {pid} stalled {:.3} s into the run.", since.0 as f64 / 1e9));

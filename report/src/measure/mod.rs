@@ -5,18 +5,28 @@ mod caveats;
 mod coverage;
 mod durations;
 mod memory;
+mod ranges;
+mod selection;
+mod tally;
+mod tests;
 
 pub use aftermath::{Aftermath, Tail};
 pub use caveats::{caveats, why_empty};
 pub use durations::Durations;
+pub use ranges::RangeRow;
+pub use selection::Selection;
+pub use tally::Tally;
+pub use tests::{TestRow, failures};
 
-use crate::read::{Context, Op, Telemetry, Work};
+use crate::read::{Context, Op, ProcessInfo, Telemetry, Work};
 use coverage::Coverage;
 use foldhash::HashMap;
-use gputrace_trace::record::{Call, Device, Direction, MemoryAction, Space, Transfer};
+use gputrace_trace::record::{Call, Device, Direction, MemoryAction, Note, Space, Topic, Transfer};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Bytes, DeviceId, Nanos};
+use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 use memory::MemoryUse;
+use ranges::Ranges;
+use selection::Sieve;
 use std::collections::BTreeMap;
 
 /// How often something ran, and the GPU times that are known.
@@ -78,6 +88,8 @@ pub struct ProcessTotals {
     pub kernel_time: Option<Nanos>,
     pub memory: MemoryUse,
     pub aftermath: Aftermath,
+    /// By the time of their scope, or 0 before the first.
+    scopes: HashMap<Time, Tally>,
 }
 
 /// One GPU, however many processes used it.
@@ -117,6 +129,12 @@ pub struct Totals {
     pub unsized_allocations: u64,
     pub processes: Vec<ProcessTotals>,
     pub devices: Vec<DeviceTotals>,
+    pub all: Tally,
+    pub tests: Vec<TestRow>,
+    pub ranges: Ranges,
+    pub sieve: Sieve,
+    /// The time that the figures are about, if that is not the whole run.
+    part: Option<Coverage>,
     device_places: HashMap<(usize, DeviceId), usize>,
 }
 
@@ -143,9 +161,46 @@ fn extend(total: &mut Option<Nanos>, op: &Op) {
 }
 
 impl Totals {
-    pub fn add(&mut self, context: &Context, process: usize, op: &Op) {
+    pub fn new(selection: Selection) -> Self {
+        Self { sieve: Sieve::new(selection), ..Self::default() }
+    }
+
+    /// True if the operation is one that the report is about.
+    pub fn add(&mut self, context: &Context, process: usize, op: &Op) -> bool {
         self.cover(context);
-        self.processes[process].aftermath.add(&context.processes[process], op);
+        let (info, own) = (&context.processes[process], &mut self.processes[process]);
+        own.aftermath.add(info, op);
+        let is_paused = match op.work {
+            Work::Memory(memory) if op.ran() => {
+                own.memory.apply(&memory);
+                memory.paused
+            }
+            Work::Memory(memory) => memory.paused,
+            Work::Annotation(annotation) => {
+                self.ranges.follow(process, &annotation);
+                false
+            }
+            Work::Migration(..) => {
+                info.windows.iter().rfind(|it| Some(it.time) <= op.time()).is_some_and(|it| !it.is_open)
+            }
+            _ => false,
+        };
+        let ranges = self.ranges.locate(process, op, self.sieve.selection.ranges_span_threads);
+        if is_paused || !self.sieve.passes(context, process, op, ranges) {
+            return false;
+        }
+        if op.ran() && !matches!(op.work, Work::Annotation(_)) {
+            let scope = op.time().and_then(|time| info.scope_at(time)).map_or(Time(0), |scope| scope.time);
+            own.scopes.entry(scope).or_default().add(op);
+            self.ranges.add(op);
+            self.all.add(op);
+        }
+        // The GPU may finish work well after the stretch that it was submitted in.
+        if let Some((start, gpu)) = op.time().zip(op.gpu).filter(|_| is_partial(info, &self.sieve.selection))
+        {
+            let run = &context.runs[info.run];
+            self.part.get_or_insert_default().add(run.shared_time(start), run.shared_time(gpu.end()));
+        }
         if let Some(call) = op.own_call() {
             self.add_call(op, &call);
         }
@@ -160,12 +215,25 @@ impl Totals {
             self.add_work(process, op);
             self.add_to_device(context, process, op);
         }
+        true
     }
 
     /// Takes in what the trace said after its last operation.
     pub fn finish(&mut self, context: &Context) {
         self.cover(context);
         self.processes.iter_mut().zip(&context.processes).for_each(|(own, info)| own.aftermath.finish(info));
+        self.tests = tests::rows(context, self);
+        self.tests.retain(|row| row.tally.has_work() || !self.sieve.is_active);
+        let selection = &self.sieve.selection;
+        for info in context.processes.iter().filter(|info| is_partial(info, selection)) {
+            let (run, part) = (&context.runs[info.run], self.part.get_or_insert_default());
+            let Some(extent) = run.extent else { continue };
+            for (start, end) in info.recorded(extent) {
+                let start = start.max(extent.0 + selection.from.unwrap_or_default());
+                let end = selection.to.map_or(end, |to| end.min(extent.0 + to)).max(start);
+                part.add(run.shared_time(start), run.shared_time(end));
+            }
+        }
     }
 
     /// Makes room for every process so far.
@@ -212,7 +280,6 @@ impl Totals {
                 self.opaque_replays += u64::from(nodes == 0);
             }
             Work::Memory(memory) => {
-                own.memory.apply(&memory);
                 if (memory.action, memory.space) == (MemoryAction::Allocate, Space::Managed) {
                     self.managed.allocations += 1;
                     grow(&mut self.managed.allocated_bytes, memory.bytes.0);
@@ -225,7 +292,7 @@ impl Totals {
             Work::Migration(direction, bytes) => {
                 self.migrations.entry(direction).or_default().add(op, 1, bytes.0)
             }
-            Work::Wait | Work::Other | Work::Opaque => {}
+            Work::Wait | Work::Other | Work::Opaque | Work::Annotation(_) => {}
         }
     }
 
@@ -264,6 +331,19 @@ impl Totals {
         (peaks.max().unwrap_or_default(), device.users.len())
     }
 
+    /// The time that was recorded and asked for, if that is only a part of the run.
+    pub fn part(&self) -> Option<Nanos> {
+        self.part.as_ref().map(|part| part.total().unwrap_or_default())
+    }
+
+    /// Whether every call that was to be recorded is in the figures.
+    pub fn is_whole(context: &Context) -> bool {
+        let is_unrecorded = |note: &Note| note.topic == Topic::Gap;
+        context.processes.iter().all(|it| it.losses.operations == 0 && it.losses.others == 0)
+            && context.runs.iter().all(|run| run.damaged.0 == 0 && run.run.is_some())
+            && !context.notes.iter().any(is_unrecorded)
+    }
+
     pub fn launches(&self) -> u64 {
         sum(self.kernels.values().map(|kernel| kernel.count))
     }
@@ -288,6 +368,10 @@ impl Totals {
             && self.replays.count == 0
             && migrations_counted(context).is_none()
     }
+}
+
+fn is_partial(info: &ProcessInfo, selection: &Selection) -> bool {
+    !info.windows.is_empty() || selection.from.is_some() || selection.to.is_some()
 }
 
 /// The time during which any of the runs was going on.

@@ -3,11 +3,11 @@
 use super::op::Interval;
 use super::telemetry::Telemetry;
 use gputrace_trace::record::{
-    Clock, Device, Losses, Managed, Note, Process, ProcessEnd, Progress, Record, Run, RunEnd, Span, SpanKind,
-    Stall, Timing, Unreturned,
+    Clock, Device, Losses, Managed, Note, Outcome, Process, ProcessEnd, Progress, Record, Run, RunEnd, Scope,
+    ScopeKind, Sign, Span, SpanKind, Stall, Timing, Unreturned, Window,
 };
 use gputrace_trace::text::{TextId, Texts};
-use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Nanos, StreamId, Time};
+use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Nanos, StreamId, ThreadId, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -71,11 +71,43 @@ pub struct ProcessInfo {
     pub progress: BTreeMap<StreamId, Progress>,
     pub unjoined: u64,
     pub managed: Option<Managed>,
+    pub scopes: BTreeMap<Time, Scope>,
+    pub verdicts: BTreeMap<Time, Outcome>,
+    pub thread_names: BTreeMap<ThreadId, TextId>,
+    pub stream_names: BTreeMap<StreamId, TextId>,
+    /// When recording was resumed or paused.
+    pub windows: Vec<Window>,
     /// In the order of their GPU times.
     clocks: Vec<Clock>,
 }
 
 impl ProcessInfo {
+    pub fn scope_at(&self, time: Time) -> Option<&Scope> {
+        self.scopes.range(..=time).next_back().map(|(_, scope)| scope)
+    }
+
+    /// Whether it is the child of a death test.
+    pub fn is_meant_to_die(&self) -> bool {
+        self.scopes.values().next().is_some_and(|scope| scope.kind == ScopeKind::Death)
+    }
+
+    /// Whether it was paused where the trace ends.
+    pub fn is_paused(&self) -> bool {
+        self.windows.last().is_some_and(|window| !window.is_open)
+    }
+
+    /// The stretches that were recorded, if the run began and ended so.
+    pub fn recorded(&self, (began, ended): (Time, Time)) -> impl Iterator<Item = (Time, Time)> {
+        let is_on = self.windows.first().is_none_or(|it| !it.is_open && it.time > self.process.started);
+        let starts = self.windows.iter().map(|window| (window.time, window.is_open));
+        let ends = self.windows.iter().map(|window| window.time).chain([ended]);
+        std::iter::once((began, is_on))
+            .chain(starts)
+            .zip(ends)
+            .filter(|it| it.0.1)
+            .map(|((start, _), end)| (start, end))
+    }
+
     /// Forgets what each segment says anew.
     pub(super) fn begin_segment(&mut self) {
         self.unreturned.clear();
@@ -148,6 +180,16 @@ impl Context {
             (Record::Managed(it), Some(process)) => process.managed = Some(it),
             (Record::Losses(it), Some(process)) => process.losses = it,
             (Record::Unreturned(it), Some(process)) => process.unreturned.push(it),
+            (Record::Scope(it), Some(process)) => drop(process.scopes.insert(it.time, it)),
+            (Record::Verdict(it), Some(process)) => drop(process.verdicts.insert(it.test, it.outcome)),
+            (Record::Window(it), Some(process)) => {
+                process.windows.push(it);
+                run.witness(it.time);
+            }
+            (Record::Annotation(it), Some(process)) => drop(match it.sign {
+                Sign::ThreadName => process.thread_names.insert(ThreadId(it.id as u32), it.name),
+                _ => process.stream_names.insert(StreamId(it.id), it.name),
+            }),
             (Record::Stall(it), Some(process)) => {
                 process.stall = Some(it);
                 process.first_stall.get_or_insert(it);

@@ -38,6 +38,8 @@ pub struct Joiner {
     settled: Time,
     /// Some call is counted although it is not here, so a span with no call may be its span.
     pub calls_missing: bool,
+    /// Recording was paused at times, and the timer may have seen some of that work.
+    pub has_pauses: bool,
     /// The process lived to collect its last spans.
     pub is_whole: bool,
     /// How many spans have no call, or contradict the call with their id.
@@ -65,15 +67,16 @@ impl Joiner {
         }
     }
 
+    /// Puts an operation that has no call in its place among the calls.
+    pub fn lone(&mut self, op: Op) {
+        let key =
+            self.entries.push(Entry { first: op, further: Vec::new(), spans: Vec::new(), is_cut: false });
+        self.unsorted.push((op.time().unwrap_or(self.settled), key));
+    }
+
     pub fn span(&mut self, id: Correlation, span: Op) {
         if matches!(span.work, Work::Migration(..)) {
-            let key = self.entries.push(Entry {
-                first: span,
-                further: Vec::new(),
-                spans: Vec::new(),
-                is_cut: false,
-            });
-            return self.unsorted.push((span.gpu.map_or(self.settled, |gpu| gpu.start), key));
+            return self.lone(span);
         }
         if let Some(entry) = self.keys.get(&id).and_then(|&key| self.entries.get_mut(key)) {
             self.waiting_spans += 1;
@@ -147,8 +150,8 @@ impl Joiner {
     fn emit_first_stray(&mut self, emit: &mut dyn FnMut(&Op)) {
         let spans = self.early_order.pop_front().and_then(|id| self.early.remove(&id)).unwrap_or_default();
         self.waiting_early -= spans.len();
-        self.unjoined += spans.len() as u64;
-        if !self.calls_missing {
+        self.unjoined += if self.has_pauses { 0 } else { spans.len() as u64 };
+        if !self.calls_missing && !self.has_pauses {
             spans.iter().for_each(emit);
         }
     }

@@ -12,7 +12,7 @@ pub use telemetry::{GAUGES, Telemetry};
 
 use gputrace_trace::file::{Origin, ReadError, Reader};
 use gputrace_trace::output::Output;
-use gputrace_trace::record::Record;
+use gputrace_trace::record::{Record, Sign};
 use gputrace_trace::units::Key;
 use join::Joiner;
 use std::collections::BTreeMap;
@@ -40,6 +40,28 @@ impl Input {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let reader = open(path)?;
         Ok(Self { path: path.into(), reader: (!path.is_file()).then_some(reader) })
+    }
+
+    /// The paths of the traces in a folder and below it. There is at least one.
+    pub fn traces_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+        let failed = |error: io::Error| Error::Read(folder.into(), error.into());
+        let (mut traces, mut folders) = (Vec::new(), vec![folder.to_owned()]);
+        while let Some(folder) = folders.pop() {
+            for entry in folder.read_dir().map_err(failed)? {
+                let entry = entry.map_err(failed)?;
+                if entry.file_type().is_ok_and(|it| it.is_dir()) {
+                    folders.push(entry.path());
+                } else if entry.path().extension().is_some_and(|it| it == "gtrace") {
+                    traces.push(entry.path());
+                }
+            }
+        }
+        traces.sort();
+        if traces.is_empty() {
+            Err(failed(io::Error::other("the folder has no .gtrace file")))
+        } else {
+            Ok(traces)
+        }
     }
 
     /// The trace that has just been written, even if the program moved or removed it.
@@ -93,6 +115,7 @@ fn read_one(
         context.processes[*index].begin_segment();
         records.drain(..).for_each(|record| take(context, *index, joiner, record));
         joiner.calls_missing |= context.processes[*index].losses.operations > 0;
+        joiner.has_pauses = !context.processes[*index].windows.is_empty();
         joiner.is_whole = context.processes[*index].end.is_some_and(|end| end.orderly);
         let has_ended = context.processes[*index].end.is_some();
         emit(context, *index, joiner, if has_ended { Joiner::finish } else { Joiner::advance }, visit)?;
@@ -112,6 +135,10 @@ fn take(context: &mut Context, index: usize, joiner: &mut Joiner, record: Record
         run.witness(call.start);
         run.witness(call.start + call.duration);
         joiner.call(op);
+    } else if let Record::Annotation(it) = record
+        && !matches!(it.sign, Sign::ThreadName | Sign::StreamName)
+    {
+        joiner.lone(Op::annotating(it));
     } else {
         context.absorb(Some(index), record);
     }

@@ -1,6 +1,6 @@
 //! An operation: a call, a piece of GPU work, or the two joined.
 
-use gputrace_trace::record::{Call, Dim, Direction, Memory, Record, Span, SpanKind, Transfer};
+use gputrace_trace::record::{Annotation, Call, Dim, Direction, Memory, Record, Span, SpanKind, Transfer};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 
@@ -36,6 +36,8 @@ pub enum Work {
     Migration(Direction, Bytes),
     /// Only in a span: all or some of what its call asked for, whatever that was.
     Opaque,
+    /// A range begins or ends, or a mark is set.
+    Annotation(Annotation),
     Wait,
     Other,
 }
@@ -82,6 +84,19 @@ impl Op {
             SpanKind::Unknown => Work::Other,
         };
         Self { call: None, in_graph: false, device: span.device, work, gpu }
+    }
+
+    pub fn annotating(annotation: Annotation) -> Self {
+        let work = Work::Annotation(annotation);
+        Self { call: None, in_graph: false, device: DeviceId::UNKNOWN, work, gpu: None }
+    }
+
+    /// When it was submitted, or else when it happened.
+    pub fn time(&self) -> Option<Time> {
+        match self.work {
+            Work::Annotation(annotation) => Some(annotation.time),
+            _ => self.call.map(|call| call.start).or(self.gpu.map(|gpu| gpu.start)),
+        }
     }
 
     /// False for a call that failed or was only captured.

@@ -27,7 +27,7 @@ pub fn lines(context: &Context, totals: &Totals, it: &DeviceTotals) -> Vec<Strin
         Some(busy) => format!(
             "Busy {} ({})",
             Cell::Time(busy),
-            Cell::share(busy.0, wall_time(context).unwrap_or_default().0)
+            Cell::share(busy.0, totals.part().or(wall_time(context)).unwrap_or_default().0)
         ),
         None => "Busy time not measured".into(),
     };

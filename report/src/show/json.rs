@@ -2,8 +2,8 @@
 
 use super::cell::Cell;
 use super::names::{printable, printable_path};
-use super::{Style, devices, tables};
-use crate::measure::{Totals, caveats, migrations_counted, sum, wall_time, why_empty};
+use super::{Style, devices, scopes, tables};
+use crate::measure::{Totals, caveats, failures, migrations_counted, sum, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::Direction;
 use serde_json::{Value, json};
@@ -35,12 +35,17 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "corrected": totals.corrected,
             "dropped": completeness.dropped,
             "unjoined": completeness.unjoined,
+            "opaque_replays": totals.opaque_replays,
+            "is_whole": Totals::is_whole(context),
         },
+        "filter": totals.sieve.selection.describe(),
+        "failures": failures(context, totals),
         "runs": context.runs.iter().map(|it| run(context, it)).collect::<Value>(),
         "processes": tables::processes(context, totals).to_json(),
         "devices": totals.devices.iter().map(|it| devices::json(context, totals, it)).collect::<Value>(),
         "totals": {
             "launches": totals.launches(),
+            "kernel_ns": time(totals.all.compute_time()),
             "graph_kernels": totals.graph_kernels,
             "graph_replays": totals.replays.count,
             "graph_ns": time(totals.replays.times.total()),
@@ -51,6 +56,7 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "failed_calls": sum(totals.calls.values().map(|calls| calls.failed)),
             "waiting_ns": sum(waits),
             "wall_ns": time(wall_time(context)),
+            "recorded_ns": time(totals.part().or(wall_time(context))),
         },
         "kernels": tables::kernels(context, totals, style).to_json(),
         "transfers": tables::transfers(&totals.transfers, "").to_json(),
@@ -61,6 +67,10 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "prefetched_bytes": totals.managed.prefetched_bytes,
             "migrations": counted.then(|| tables::transfers(&totals.migrations, "").to_json()),
         })),
+        "tests": scopes::tests(context, totals.tests.iter().filter(|row| row.status.is_some())).to_json(),
+        "outside_tests": scopes::tests(context, totals.tests.iter().filter(|row| row.status.is_none())).to_json(),
+        "ranges": scopes::ranges(context, totals).to_json(),
+        "marks": scopes::marks(context, totals).to_json(),
         "apis": tables::apis(context, totals).to_json(),
         "unfinished": tables::unfinished(context, totals).to_json(),
         "faults": context.processes.iter().zip(&totals.processes).filter_map(|(info, own)| {
@@ -69,6 +79,6 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             Some(json!({"pid": info.process.pid, "thread": call.thread.0, "api": api, "code": call.result, "error": error}))
         }).collect::<Value>(),
         "notes": notes.map(|(topic, text)| json!({"level": topic.label(), "message": text})).collect::<Value>(),
-        "why_empty": if totals.is_empty(context) { why_empty(context) } else { Vec::new() },
+        "why_empty": if totals.is_empty(context) { why_empty(context, totals) } else { Vec::new() },
     })
 }

@@ -7,15 +7,19 @@ mod names;
 mod operations;
 mod overview;
 mod post_mortem;
+mod scopes;
 mod sheet;
 mod tables;
 
-pub(crate) use cell::counted;
 pub use cell::size;
+pub(crate) use cell::{Cell, counted};
 pub(crate) use devices::name as device_name;
+pub(crate) use names::{KernelName, quoted};
 pub use names::{printable, printable_path};
+pub(crate) use post_mortem::signal_name;
+pub(crate) use sheet::{Column, Row, Table, column};
 
-use crate::measure::Totals;
+use crate::measure::{Selection, Totals};
 use crate::read::{self, Context, Error, Input, Visit};
 use operations::Operations;
 use sheet::Sheet;
@@ -35,6 +39,8 @@ pub enum View {
     Transfer,
     Api,
     Op,
+    Test,
+    Range,
     Process,
 }
 
@@ -43,6 +49,8 @@ pub struct Style {
     /// The terminal's width. Without one, nothing is cut or wrapped.
     pub width: Option<usize>,
     pub full_names: bool,
+    /// A column with nothing in it is left out of a table.
+    pub omits_empty: bool,
 }
 
 impl Style {
@@ -50,7 +58,7 @@ impl Style {
     pub fn for_stream(stream: impl std::os::fd::AsFd) -> Self {
         let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.trim().parse().ok());
         let width = asked.or_else(|| Some(rustix::termios::tcgetwinsize(stream).ok()?.ws_col.into()));
-        Self { width: width.filter(|&width| width > 0), full_names: false }
+        Self { width: width.filter(|&width| width > 0), ..Self::default() }
     }
 
     /// The width that lines with kernel names are cut to.
@@ -59,11 +67,15 @@ impl Style {
     }
 }
 
-fn measure(inputs: Vec<Input>, also: &mut Visit<'_>) -> Result<(Context, Totals), Error> {
-    let mut totals = Totals::default();
+/// Adds the selected operations up, and passes them to `also`.
+fn measure(
+    inputs: Vec<Input>,
+    selection: Selection,
+    also: &mut Visit<'_>,
+) -> Result<(Context, Totals), Error> {
+    let mut totals = Totals::new(selection);
     let context = read::read(inputs, &mut |context, process, op| {
-        totals.add(context, process, op);
-        also(context, process, op)
+        if totals.add(context, process, op) { also(context, process, op) } else { Ok(()) }
     })?;
     totals.finish(&context);
     Ok((context, totals))
@@ -72,13 +84,24 @@ fn measure(inputs: Vec<Input>, also: &mut Visit<'_>) -> Result<(Context, Totals)
 /// The summary of one trace.
 pub fn summary(input: Input, style: Style) -> Result<String, Error> {
     let mut text = Vec::new();
-    report(vec![input], None, Format::Table, style, &mut text, &mut std::io::sink())?;
+    report(vec![input], Selection::default(), None, Format::Table, style, &mut text, &mut std::io::sink())?;
     Ok(String::from_utf8_lossy(&text).into())
+}
+
+/// The summary of a growing trace.
+pub fn summary_so_far(trace: &std::path::Path, style: Style) -> Result<String, Error> {
+    summary(Input::open(trace)?, style)
+}
+
+/// The JSON report of everything.
+pub(crate) fn document(inputs: Vec<Input>) -> Result<serde_json::Value, Error> {
+    let (context, totals) = measure(inputs, Selection::default(), &mut |_, _, _| Ok(()))?;
+    Ok(json::document(&context, &totals, Style::default()))
 }
 
 /// What the stalled processes of a growing trace are stuck on.
 pub fn state(trace: &std::path::Path, style: Style) -> Result<String, Error> {
-    let (context, totals) = measure(vec![Input::open(trace)?], &mut |_, _, _| Ok(()))?;
+    let (context, totals) = measure(vec![Input::open(trace)?], Selection::default(), &mut |_, _, _| Ok(()))?;
     let mut text = b"gputrace: the program seems to hang. It is left running.\n".to_vec();
     overview::post_mortem(&context, &totals, style, &mut text)?;
     Ok(String::from_utf8_lossy(&text).into())
@@ -87,6 +110,7 @@ pub fn state(trace: &std::path::Path, style: Style) -> Result<String, Error> {
 /// Writes a report to `out`. Notes go to `aside` where the report has no place for them.
 pub fn report(
     inputs: Vec<Input>,
+    selection: Selection,
     view: Option<View>,
     format: Format,
     style: Style,
@@ -97,9 +121,9 @@ pub fn report(
         out.write_all(b"{")?;
     }
     let (context, totals) = if view == Some(View::Op) {
-        list_operations(inputs, format, style, out)?
+        list_operations(inputs, selection, format, style, out)?
     } else {
-        measure(inputs, &mut |_, _, _| Ok(()))?
+        measure(inputs, selection, &mut |_, _, _| Ok(()))?
     };
     let table = match (format, view) {
         (Format::Json, _) => {
@@ -111,16 +135,27 @@ pub fn report(
         (_, Some(View::Transfer)) => Some(tables::transfers_and_migrations(&totals)),
         (_, Some(View::Api)) => Some(tables::apis(&context, &totals)),
         (_, Some(View::Process)) => Some(tables::processes(&context, &totals)),
+        (_, Some(View::Test)) => Some(scopes::tests(&context, &totals.tests)),
+        (_, Some(View::Range)) => Some(scopes::ranges(&context, &totals)),
         (_, Some(View::Op)) => None,
+    };
+    let absence = match view.filter(|_| !totals.sieve.is_active) {
+        Some(View::Test) if totals.tests.is_empty() => {
+            "Note: No process that used the GPU ran GoogleTest or pytest.\n"
+        }
+        Some(View::Range) if totals.ranges.rows.is_empty() => "Note: No NVTX or ROCTx range was recorded.\n",
+        _ => "",
     };
     table.map_or(Ok(()), |table| table.write(format, style, out))?;
     out.flush()?;
+    aside.write_all(absence.as_bytes())?;
     Ok(overview::notes(&context, &totals, style, aside)?)
 }
 
 /// Writes the operations while the trace is being read.
 fn list_operations(
     inputs: Vec<Input>,
+    selection: Selection,
     format: Format,
     style: Style,
     out: &mut dyn Write,
@@ -129,7 +164,8 @@ fn list_operations(
     out.write_all(before.as_bytes())?;
     let mut sheet = Sheet::start(operations::COLUMNS, format, style, out)?;
     let mut operations = Operations::new(style);
-    let measured = measure(inputs, &mut |context, at, op| sheet.push(operations.row(context, at, op)))?;
+    let measured =
+        measure(inputs, selection, &mut |context, at, op| sheet.push(operations.row(context, at, op)))?;
     sheet.finish()?;
     out.write_all(after.as_bytes())?;
     Ok(measured)

@@ -2,12 +2,12 @@
 
 use super::Style;
 use super::cell::Cell;
-use super::names::KernelName;
+use super::names::{KernelName, printable};
 use super::sheet::{Column, Row, column, optional};
 use super::tables::text;
 use crate::read::{Context, Op, Work};
 use foldhash::HashMap;
-use gputrace_trace::record::{Dim, Direction, Space};
+use gputrace_trace::record::{Dim, Direction, ScopeKind, Space};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::Time;
 
@@ -34,6 +34,9 @@ pub const COLUMNS: &[Column] = &[
     column("count", ""),
     column("from", ""),
     column("to", ""),
+    column("thread_name", ""),
+    column("stream_name", ""),
+    column("test", ""),
     column("", "Operation"),
 ];
 
@@ -114,6 +117,11 @@ impl Operations {
                 bytes: Some(Cell::Size(bytes.0)),
                 ..Details::default()
             },
+            Work::Annotation(it) => Details {
+                kind: it.sign.label(),
+                name: printable(context.texts.get(it.name)),
+                ..Details::default()
+            },
             Work::Wait => Details { kind: "sync", ..Details::default() },
             Work::Other | Work::Opaque => Details { kind: "other", ..Details::default() },
         }
@@ -130,16 +138,20 @@ impl Operations {
         let api: Cell = op.call.map(|call| text(context, call.api)).into();
         let it = self.details(context, op);
         let sentence = Cell::text(sentence(op, &api, &it));
+        let annotation = if let Work::Annotation(it) = op.work { Some(it) } else { None };
+        let thread = op.call.map(|call| call.thread).or(annotation.map(|it| it.thread));
+        let test =
+            op.time().and_then(|time| info.scope_at(time)).filter(|scope| scope.kind == ScopeKind::Test);
         vec![
             Cell::Id(info.process.pid.into()),
-            op.call.map(|call| Cell::Id(call.thread.0.into())).into(),
+            thread.map(|thread| Cell::Id(thread.0.into())).into(),
             op.device.known().map(|device| Cell::Id(device.into())).into(),
             op.call.filter(|call| call.stream.0 != 0).map(|call| Cell::Id(call.stream.0)).into(),
             api,
             op.call.map(|call| Cell::Id(call.result.into())).into(),
             Cell::Flag(op.call.is_some_and(|call| call.captured)),
             Cell::Flag(op.in_graph),
-            op.call.map(|call| moment(call.start)).into(),
+            op.call.map(|call| call.start).or(annotation.map(|it| it.time)).map(moment).into(),
             op.own_call().map(|call| call.duration).into(),
             op.gpu.map(|gpu| moment(gpu.start)).into(),
             op.gpu.map(|gpu| gpu.duration).into(),
@@ -153,6 +165,9 @@ impl Operations {
             it.count.into(),
             Cell::text(it.from),
             Cell::text(it.to),
+            thread.and_then(|it| info.thread_names.get(&it)).map(|&name| text(context, name)).into(),
+            op.call.and_then(|it| info.stream_names.get(&it.stream)).map(|&name| text(context, name)).into(),
+            test.map(|scope| text(context, scope.name)).into(),
             sentence,
         ]
     }
@@ -161,6 +176,9 @@ impl Operations {
 /// The operation in a few words, for the table.
 fn sentence(op: &Op, api: &Cell, it: &Details) -> String {
     let state = match op.call {
+        None if matches!(op.work, Work::Annotation(_)) => {
+            return format!("({}) {}", it.kind, it.name).trim_end().into();
+        }
         None if matches!(op.work, Work::Migration(..)) => "(managed)".into(),
         None => "(no call)".into(),
         Some(call) if call.result != 0 => format!("(error {})", call.result),

@@ -3,7 +3,7 @@
 use super::cell::{Cell, counted};
 use super::names::{command_line, printable, quoted};
 use super::sheet::fitted;
-use super::{Format, Style, devices, post_mortem, tables};
+use super::{Format, Style, devices, post_mortem, scopes, tables};
 use crate::measure::{Durations, Totals, caveats, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::{RunEnd, Topic};
@@ -13,15 +13,21 @@ use std::os::unix::ffi::OsStrExt;
 use unicode_width::UnicodeWidthStr;
 
 const TOP_KERNELS: usize = 10;
+/// Of tests, and of ranges.
+const TOP_SCOPES: usize = 5;
 /// Names are cut to this width where there is no terminal.
 const LOG_WIDTH: usize = 120;
 
 pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{}", heading(context, style))?;
+    writeln!(out, "{}", heading(context, totals, style))?;
     post_mortem(context, totals, style, out)?;
     let is_empty = totals.is_empty(context);
     if is_empty {
-        paragraph(&format!("No GPU work was recorded. {}", why_empty(context).join(" ")), style, out)?;
+        paragraph(
+            &format!("No GPU work was recorded. {}", why_empty(context, totals).join(" ")),
+            style,
+            out,
+        )?;
         if let [RunInfo { run: Some(run), .. }] = context.runs[..] {
             paragraph(&format!("The file that ran: {}", printable(context.texts.get(run.exe))), style, out)?;
         }
@@ -37,6 +43,10 @@ pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Wri
     match totals.kernels.len() {
         _ if context.processes.is_empty() => writeln!(out, "Trace: {files}"),
         _ if is_empty => writeln!(out, "Next: gputrace report {files} --by api"),
+        _ if !totals.tests.is_empty() => writeln!(out, "Next: gputrace report {files} --by test"),
+        _ if totals.ranges.rows.len() > TOP_SCOPES => {
+            writeln!(out, "Next: gputrace report {files} --by range")
+        }
         0..=TOP_KERNELS => writeln!(out, "Next: gputrace report {files} --by op"),
         _ => writeln!(out, "Next: gputrace report {files} --by kernel"),
     }
@@ -75,7 +85,7 @@ fn paragraph(text: &str, style: Style, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)
 }
 
-fn heading(context: &Context, style: Style) -> String {
+fn heading(context: &Context, totals: &Totals, style: Style) -> String {
     let (subject, ending) = match &context.runs[..] {
         [RunInfo { run: Some(run), end, .. }] => {
             let ending = end.map(|end| match end {
@@ -91,7 +101,8 @@ fn heading(context: &Context, style: Style) -> String {
         0 | 1 => String::new(),
         count => format!(", {count} GPU processes"),
     };
-    let tail = format!(" ({}{processes}{ending})", Cell::from(wall_time(context)));
+    let part = totals.part().map(|part| format!("{} of ", Cell::Time(part))).unwrap_or_default();
+    let tail = format!(" ({part}{}{processes}{ending})", Cell::from(wall_time(context)));
     let room = style.width.unwrap_or(LOG_WIDTH).saturating_sub(tail.len()).max(24);
     fitted(&format!("gputrace: {subject}"), room) + &tail
 }
@@ -99,16 +110,20 @@ fn heading(context: &Context, style: Style) -> String {
 fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
     let mut lines = totals.devices.iter().flat_map(|device| devices::lines(context, totals, device));
     lines.try_for_each(|line| paragraph(&line, style, out))?;
-    let mut kernels = tables::kernels(context, totals, style);
-    let hidden = kernels.rows.len().saturating_sub(TOP_KERNELS);
-    kernels.rows.truncate(TOP_KERNELS);
-    for (table, hidden) in [(kernels, hidden), (tables::transfers_and_migrations(totals), 0)] {
+    for (mut table, most, noun) in [
+        (tables::kernels(context, totals, style), TOP_KERNELS, "more kernel"),
+        (tables::transfers_and_migrations(totals), usize::MAX, ""),
+        (scopes::costliest_tests(context, totals), TOP_SCOPES, "more test"),
+        (scopes::ranges(context, totals), TOP_SCOPES, "more range"),
+    ] {
+        let hidden = table.rows.len().saturating_sub(most);
+        table.rows.truncate(most);
         if !table.rows.is_empty() {
             writeln!(out)?;
             table.write(Format::Table, Style { width: style.width.or(Some(LOG_WIDTH)), ..style }, out)?;
         }
         if hidden > 0 {
-            writeln!(out, "and {}", counted(hidden as u64, "more kernel"))?;
+            writeln!(out, "and {}", counted(hidden as u64, noun))?;
         }
     }
     writeln!(out)?;

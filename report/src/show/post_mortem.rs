@@ -7,8 +7,9 @@ use super::operations::Operations;
 use super::sheet::fitted;
 use crate::measure::{Aftermath, Tail, Totals};
 use crate::read::{Context, ProcessInfo};
-use gputrace_trace::record::TimerKind;
+use gputrace_trace::record::{ScopeKind, TimerKind};
 use gputrace_trace::text::TextId;
+use gputrace_trace::units::Time;
 
 /// How many processes, streams and unfinished operations are spelled out.
 const PROCESSES: usize = 4;
@@ -55,7 +56,7 @@ pub fn rerun(context: &Context, totals: &Totals) -> Option<String> {
 }
 
 fn cause(context: &Context, info: &ProcessInfo, aftermath: &Aftermath) -> Option<String> {
-    let pid = info.process.pid;
+    let pid = Some(info.process.pid).filter(|_| !info.is_meant_to_die())?;
     if let Some((call, error)) = aftermath.fault {
         let culprit = match aftermath.streams.values().filter(|tail| tail.is_pinpointed).count() {
             0 => "work that was submitted before that call and is not known to have finished",
@@ -78,7 +79,8 @@ fn cause(context: &Context, info: &ProcessInfo, aftermath: &Aftermath) -> Option
                 "Process {pid} has made no progress for at least {}.",
                 Cell::Time(stall.noticed.since(stall.since))
             )),
-            None => is_busy.then(|| format!("Process {pid} was at work where the trace ends.")),
+            None => (is_busy && !info.is_paused())
+                .then(|| format!("Process {pid} was at work where the trace ends.")),
         };
     }
     let ended = info.end.filter(|end| !end.orderly)?;
@@ -100,7 +102,10 @@ fn cause(context: &Context, info: &ProcessInfo, aftermath: &Aftermath) -> Option
 
 fn details(context: &Context, info: &ProcessInfo, aftermath: &Aftermath, style: Style) -> Vec<String> {
     let moment = |time| Cell::Moment(context.moment(info, time));
-    let mut lines = Vec::new();
+    let when = aftermath.fault.map_or(Time(u64::MAX), |(call, _)| call.start);
+    let test = info.scope_at(when).filter(|scope| scope.kind == ScopeKind::Test);
+    let mut lines =
+        Vec::from_iter(test.map(|test| format!("  In the test {}", printable(context.texts.get(test.name)))));
     for call in info.unreturned.iter().take(STREAMS) {
         let kernel = (call.name != TextId::NONE)
             .then(|| format!(" of {}", KernelName::new(context.texts.get(call.name)).short));

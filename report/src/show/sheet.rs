@@ -164,6 +164,8 @@ impl<'a> Sheet<'a> {
 /// `rows` starts with the headings.
 fn lay_out(columns: &[Column], rows: &[Row], style: Style) -> Vec<Place> {
     let shown = (0..columns.len()).filter(|&index| !columns[index].title.is_empty());
+    let is_empty = |index: usize| rows[1..].iter().all(|row| matches!(row[index], Cell::Missing));
+    let shown = shown.filter(|&index| !(style.omits_empty && is_empty(index)));
     let place = |index: usize| Place {
         index,
         width: rows.iter().map(|row| row[index].to_string().width()).max().unwrap_or(0),

@@ -20,6 +20,11 @@ const SEGMENT_HEADER: usize = 16;
 /// The largest segment, before or after compression.
 const MAX_SEGMENT: usize = 64 << 20;
 
+/// Whether a file that starts so is a trace.
+pub fn is_trace(start: &[u8]) -> bool {
+    start.starts_with(MAGIC)
+}
+
 /// The first bytes of the trace of `run`.
 pub fn header(run: Key) -> Vec<u8> {
     [&MAGIC[..], &VERSION.to_le_bytes(), &run.0.to_le_bytes()].concat()

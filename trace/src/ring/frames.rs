@@ -97,8 +97,9 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Says that the thread is in no call.
     #[inline]
-    fn leave(&mut self) {
+    pub fn leave(&mut self) {
         if let Some(slot) = self.entered.take() {
             slot.current[0].store(0, Relaxed);
         }

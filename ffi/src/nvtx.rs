@@ -1,0 +1,116 @@
+//! The interface that NVTX offers to a tool.
+
+use crate::c_bytes;
+use std::borrow::Cow;
+use std::ffi::c_char;
+
+/// The variable that names the tool's library.
+pub const INJECTION_PATH: &[u8] = b"NVTX_INJECTION64_PATH";
+/// What a push or a pop returns when no tool is attached.
+pub const NO_TRACKING: i32 = -2;
+
+/// `NvtxCallbackModule`
+pub mod module {
+    pub const CORE: u32 = 1;
+    pub const CUDA: u32 = 2;
+    pub const CUDART: u32 = 4;
+    pub const DOMAINS: u32 = 5;
+}
+
+/// A name that the program passes to NVTX or ROCTx. Such a value can only arrive through a call.
+pub trait Text {
+    fn read(&self) -> Cow<'_, [u8]>;
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Narrow(*const c_char);
+
+#[repr(transparent)]
+pub struct Wide(*const u32);
+
+impl Text for Narrow {
+    fn read(&self) -> Cow<'_, [u8]> {
+        // SAFETY: the function that it was passed to takes null or a terminated string.
+        unsafe { c_bytes(self.0) }.into()
+    }
+}
+
+impl Text for Wide {
+    fn read(&self) -> Cow<'_, [u8]> {
+        // SAFETY: as for `Narrow`. Nothing past the terminator is read.
+        let units = (0..).map(|at| if self.0.is_null() { 0 } else { unsafe { *self.0.add(at) } });
+        let characters =
+            units.take_while(|&unit| unit != 0).map(|it| char::from_u32(it).unwrap_or('\u{fffd}'));
+        characters.collect::<String>().into_bytes().into()
+    }
+}
+
+/// A domain or a registered string, which is whatever the tool gave out for it: a [`Narrow`].
+pub type Registered = Narrow;
+
+impl Narrow {
+    pub const NULL: Self = Self(std::ptr::null());
+
+    pub fn of(text: &'static std::ffi::CStr) -> Self {
+        Self(text.as_ptr())
+    }
+
+    pub fn address(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// `nvtxEventAttributes_t`
+#[repr(C)]
+pub struct Attributes {
+    _version: u16,
+    pub size: u16,
+    _appearance: [u32; 7],
+    pub message_type: u32,
+    pub message: usize,
+}
+
+impl Text for Option<&Attributes> {
+    fn read(&self) -> Cow<'_, [u8]> {
+        match self.filter(|it| usize::from(it.size) >= size_of::<Attributes>()) {
+            // SAFETY: these two types say that the message is a string, or a `Registered`.
+            Some(&Attributes { message_type: 1 | 3, message, .. }) => unsafe { c_bytes(message as _) }.into(),
+            Some(&Attributes { message_type: 2, message, .. }) => {
+                Wide(message as _).read().into_owned().into()
+            }
+            _ => Cow::default(),
+        }
+    }
+}
+
+/// `NvtxExportTableCallbacks`
+#[repr(C)]
+pub struct Callbacks {
+    size: usize,
+    table_of: unsafe extern "C" fn(module: u32, table: *mut *const *mut usize, length: *mut u32) -> i32,
+}
+
+/// What one copy of NVTX gives the tool as it starts.
+#[repr(transparent)]
+pub struct Exports(unsafe extern "C" fn(table: u32) -> Option<&'static Callbacks>);
+
+impl Exports {
+    /// Has NVTX call `function` for the function of this module and number.
+    ///
+    /// # Safety
+    /// `function` must have that function's signature, and stay loaded.
+    pub unsafe fn attach(&self, module: u32, number: usize, function: usize) {
+        let (mut table, mut length) = (std::ptr::null(), 0);
+        // SAFETY: NVTX gives its own tables, whose entries up to `length` point to its variables.
+        unsafe {
+            let callbacks = (self.0)(1).filter(|it| it.size >= size_of::<Callbacks>());
+            if callbacks.is_some_and(|it| (it.table_of)(module, &mut table, &mut length) != 0)
+                && number <= length as usize
+                && let Some(variable) = (*table.add(number)).as_mut()
+            {
+                *variable = function;
+            }
+        }
+    }
+}

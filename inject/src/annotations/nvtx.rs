@@ -1,0 +1,122 @@
+//! The tool side of NVTX. Every copy of NVTX in the process attaches by itself, on its first call.
+
+use super::{guarded, ranges};
+use crate::latest::Latest;
+use crate::options::Options;
+use gputrace_ffi::cuda::Driver;
+use gputrace_ffi::loader;
+use gputrace_ffi::nvtx::{Attributes, Exports, NO_TRACKING, Narrow, Registered, Text, Wide, module};
+use gputrace_ffi::types::Stream;
+use gputrace_trace::record::Sign;
+use std::ffi::{CStr, CString};
+use std::hash::BuildHasher;
+use std::os::unix::ffi::OsStringExt;
+
+type Ex = Option<&'static Attributes>;
+
+/// The path under which NVTX is to load this library, if it should.
+pub fn injection_path() -> Option<&'static CStr> {
+    static PATH: Latest<Option<CString>> = Latest::none();
+    let find = || {
+        CString::new(
+            loader::place_of(injection_path as *const () as usize)?.object.into_os_string().into_vec(),
+        )
+        .ok()
+    };
+    guarded(|| PATH.get_or(|| find().filter(|_| Options::get().wants_ranges())).as_deref())?
+}
+
+/// A name that lives for good, and the next one with the same hash.
+struct Kept(CString, Latest<Kept>);
+
+/// Equal names get one handle, so that all copies of NVTX share a domain.
+fn keep(name: &[u8]) -> Registered {
+    static KEPT: [Latest<Kept>; 1024] = [const { Latest::none() }; _];
+    let mut link = &KEPT[foldhash::fast::FixedState::default().hash_one(name) as usize % KEPT.len()];
+    loop {
+        let kept = link.get_or(|| Kept(CString::new(name).unwrap_or_default(), Latest::none()));
+        if kept.0.as_bytes() == name {
+            return Narrow::of(&kept.0);
+        }
+        link = &kept.1;
+    }
+}
+
+extern "C" fn register<T: Text>(name: T) -> Registered {
+    guarded(|| keep(&name.read())).unwrap_or(Narrow::NULL)
+}
+
+extern "C" fn register_in<T: Text>(_: Registered, name: T) -> Registered {
+    register(name)
+}
+
+extern "C" fn mark_in<T: Text>(domain: Registered, name: T) {
+    guarded(|| ranges::post(Sign::Mark, 0, &domain.read(), &name.read()));
+}
+
+extern "C" fn start_in<T: Text>(domain: Registered, name: T) -> u64 {
+    guarded(|| ranges::begin(Sign::Start, &domain.read(), &name.read())).unwrap_or(0)
+}
+
+extern "C" fn end_in(_: Registered, id: u64) {
+    guarded(|| ranges::end(id));
+}
+
+extern "C" fn push_in<T: Text>(domain: Registered, name: T) -> i32 {
+    guarded(|| ranges::push(domain.address(), &domain.read(), &name.read()));
+    NO_TRACKING
+}
+
+extern "C" fn pop_in(domain: Registered) -> i32 {
+    guarded(|| ranges::pop(domain.address()));
+    NO_TRACKING
+}
+
+extern "C" fn mark<T: Text>(name: T) {
+    mark_in(Narrow::NULL, name);
+}
+
+extern "C" fn start<T: Text>(name: T) -> u64 {
+    start_in(Narrow::NULL, name)
+}
+
+extern "C" fn end(id: u64) {
+    end_in(Narrow::NULL, id);
+}
+
+extern "C" fn push<T: Text>(name: T) -> i32 {
+    push_in(Narrow::NULL, name)
+}
+
+extern "C" fn pop() -> i32 {
+    pop_in(Narrow::NULL)
+}
+
+extern "C" fn name_thread<T: Text>(thread: u32, name: T) {
+    guarded(|| ranges::post(Sign::ThreadName, thread.into(), b"", &name.read()));
+}
+
+extern "C" fn name_stream<T: Text>(stream: Stream, name: T) {
+    ranges::name_stream::<Driver>(stream, &name.read());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn InitializeInjectionNvtx2(nvtx: Exports) -> i32 {
+    macro_rules! attach {
+        ($($module:ident: $($number:literal $function:expr),*;)*) => {
+            // SAFETY: each function has the signature of NVTX's of that number, and we are never unloaded.
+            unsafe { $($(nvtx.attach(module::$module, $number, $function as *const () as usize);)*)* }
+        };
+    }
+    attach! {
+        CORE: 1 mark::<Ex>, 2 mark::<Narrow>, 3 mark::<Wide>;
+        CORE: 4 start::<Ex>, 5 start::<Narrow>, 6 start::<Wide>, 7 end;
+        CORE: 8 push::<Ex>, 9 push::<Narrow>, 10 push::<Wide>, 11 pop;
+        CORE: 14 name_thread::<Narrow>, 15 name_thread::<Wide>;
+        CUDA: 5 name_stream::<Narrow>, 6 name_stream::<Wide>;
+        CUDART: 3 name_stream::<Narrow>, 4 name_stream::<Wide>;
+        DOMAINS: 1 mark_in::<Ex>, 2 start_in::<Ex>, 3 end_in, 4 push_in::<Ex>, 5 pop_in;
+        DOMAINS: 10 register_in::<Narrow>, 11 register_in::<Wide>, 12 register::<Narrow>, 13 register::<Wide>;
+    }
+    1
+}

@@ -1,0 +1,67 @@
+//! ROCTx, which is interposed like any other library.
+
+use super::{guarded, ranges};
+use crate::interpose::{Hook, entry_points, forward};
+use crate::latest::Latest;
+use crate::options::Options;
+use crate::window;
+use foldhash::HashMap;
+use gputrace_ffi::hip::Runtime;
+use gputrace_ffi::nvtx::{Narrow, Text};
+use gputrace_ffi::types::Stream;
+use gputrace_trace::record::Sign;
+use parking_lot::Mutex;
+
+/// ROCTx has one stack, which is none of NVTX's.
+const STACK: usize = 1;
+
+/// Our id for each of the library's.
+static STARTED: Latest<Mutex<HashMap<u64, u64>>> = Latest::none();
+
+/// Each row has a function, and what to do once the real one has given `$result`.
+macro_rules! hooks {
+    ($result:ident; $($name:ident($($argument:ident: $type:ty),*) => $effect:expr;)*) => {
+        static HOOKS: &[&Hook<()>] = &[$(&$name::HOOK),*];
+
+        $(entry_points!((), $name($($argument: $type),*) -> u64, super::$name);
+
+        #[allow(non_snake_case, unused_variables)]
+        fn $name(hook: &Hook<()>, route: usize, $($argument: $type),*) -> u64 {
+            let Some((real, _)) = hook.target(route) else { return 0 };
+            let $result = forward!(real -> u64, $($argument: $type),*);
+            if Options::get().wants_ranges() {
+                $effect;
+            }
+            $result
+        })*
+    };
+}
+
+hooks! {
+    result;
+    roctxMarkA(name: Narrow) => guarded(|| ranges::post(Sign::Mark, 0, b"", &name.read()));
+    roctxRangePushA(name: Narrow) => guarded(|| ranges::push(STACK, b"", &name.read()));
+    roctxRangePop() => guarded(|| ranges::pop(STACK));
+    roctxRangeStartA(name: Narrow) => guarded(|| {
+        let id = ranges::begin(Sign::Start, b"", &name.read());
+        STARTED.get_or(Mutex::default).lock().insert(result, id)
+    });
+    roctxRangeStop(id: u64) => guarded(|| {
+        let id = STARTED.get_or(Mutex::default).lock().remove(&id);
+        ranges::end(id.unwrap_or(0));
+    });
+    roctxNameOsThread(name: Narrow)
+        => guarded(|| ranges::post(Sign::ThreadName, ranges::this_thread().into(), b"", &name.read()));
+    roctxNameHipStream(name: Narrow, stream: Stream) => ranges::name_stream::<Runtime>(stream, &name.read());
+    roctxProfilerResume(thread: u64) => window::follow_profiler(true);
+    roctxProfilerPause(thread: u64) => window::follow_profiler(false);
+}
+
+pub fn hook_named(name: &[u8]) -> Option<&'static Hook<()>> {
+    HOOKS.iter().copied().find(|hook| hook.name.to_bytes() == name)
+}
+
+/// Runs in a forked child, where another thread may have held the lock.
+pub fn forget() {
+    STARTED.set(None);
+}

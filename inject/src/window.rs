@@ -1,0 +1,97 @@
+//! Whether work is recorded at this moment: the run's switch is on, and the process is inside its
+//! capture range, if it has one.
+
+use crate::annotations::journal;
+use crate::lifecycle;
+use crate::options::Options;
+use crate::session::Session;
+use gputrace_trace::control::{Control, Position};
+use gputrace_trace::record;
+use gputrace_trace::settings::CaptureRange;
+use gputrace_trace::units::Time;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicU8, AtomicU64};
+
+/// How many capture ranges are under way, and when that last changed to or from none.
+static CAPTURES: AtomicU64 = AtomicU64::new(0);
+static CAPTURES_SINCE: AtomicU64 = AtomicU64::new(0);
+
+const CLOSED: u8 = 0;
+const OPEN: u8 = 1;
+const UNKNOWN: u8 = 2;
+
+fn change_captures(change: impl Fn(u64) -> u64) {
+    let before = CAPTURES.fetch_update(AcqRel, Acquire, |count| Some(change(count))).unwrap_or(0);
+    if (before == 0) != (change(before) == 0) {
+        CAPTURES_SINCE.store(Time::now().0, Release);
+        Session::current().map(|session| session.window.is_open(session));
+    }
+}
+
+pub fn enter_capture() {
+    change_captures(|count| count + 1);
+}
+
+pub fn leave_capture() {
+    change_captures(|count| count.saturating_sub(1));
+}
+
+/// The program has called `cudaProfilerStart` or `cudaProfilerStop`, or the like. They do not nest.
+pub fn follow_profiler(is_on: bool) {
+    if Options::get().capture_range == Some(CaptureRange::Profiler) {
+        crate::shield::shielded(|| change_captures(|_| is_on.into()));
+    }
+}
+
+pub struct Window {
+    pub control: Option<Control>,
+    has_capture_range: bool,
+    /// The state that the timer and the trace have been told of.
+    applied: AtomicU8,
+}
+
+impl Window {
+    pub fn new(control: Option<Control>) -> Self {
+        Self { control, has_capture_range: Options::get().capture_range.is_some(), applied: UNKNOWN.into() }
+    }
+
+    #[inline]
+    fn position(&self) -> Position {
+        let run = self.control.as_ref().map_or(Position::ALWAYS_ON, Control::position);
+        if !self.has_capture_range {
+            return run;
+        }
+        let since = run.since().max(Time(CAPTURES_SINCE.load(Acquire)));
+        Position::new(run.is_on() && CAPTURES.load(Acquire) > 0, since)
+    }
+
+    /// The first thread to see a change applies it, before its own call goes ahead.
+    #[inline]
+    pub fn is_open(&self, session: &Session) -> bool {
+        let is_open = self.position().is_on();
+        if self.applied.load(Acquire) == u8::from(is_open) { is_open } else { self.apply(session) }
+    }
+
+    /// The same, as of the latest change that was applied.
+    pub fn was_open(&self) -> bool {
+        self.applied.load(Acquire) == OPEN
+    }
+
+    #[cold]
+    fn apply(&self, session: &Session) -> bool {
+        let mut backlog = journal::backlog();
+        let position = self.position();
+        let (is_open, before) = (position.is_on(), self.applied.load(Acquire));
+        if before != u8::from(is_open) {
+            if position != Position::ALWAYS_ON {
+                session.push(&record::Window { time: position.since().max(lifecycle::started()), is_open });
+            }
+            if is_open && before == CLOSED {
+                session.timers.resume();
+            }
+            backlog.flush(session, is_open);
+            self.applied.store(is_open.into(), Release);
+        }
+        is_open
+    }
+}

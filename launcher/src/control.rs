@@ -1,0 +1,116 @@
+//! `gputrace start`, `stop` and `snapshot`.
+
+use crate::{Failure, cli, say};
+use gputrace_report::{Input, Style, printable_path};
+use gputrace_trace::control::{self, Control, SETTLING};
+use gputrace_trace::file;
+use gputrace_trace::folder::RunFolders;
+use gputrace_trace::output::Output;
+use gputrace_trace::settings;
+use gputrace_trace::units::{Key, Time};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+fn failed(message: impl ToString) -> Failure {
+    Failure::new(Failure::ERROR, message)
+}
+
+/// The run that a process belongs to.
+struct Run {
+    control: Control,
+    trace: PathBuf,
+}
+
+impl Run {
+    /// A launcher and a GPU process have the run's page mapped. Any other process has inherited its place.
+    fn of(pid: u32) -> Result<Self, Failure> {
+        let read = |name| {
+            std::fs::read(format!("/proc/{pid}/{name}")).map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => failed(format!("there is no process {pid}")),
+                _ => failed(format!("cannot look into process {pid}: {error}")),
+            })
+        };
+        let (maps, environment) = (read("maps")?, read("environ")?);
+        let paths = maps
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| Some(&line[line.iter().position(|&it| it == b'/')?..]));
+        let pages =
+            paths.map(|path| Path::new(OsStr::from_bytes(path))).filter(|path| path.ends_with(control::FILE));
+        let mut variables = environment.split(|&byte| byte == 0);
+        let inherited =
+            variables.find_map(|it| it.strip_prefix(settings::RUN.as_bytes())?.strip_prefix(b"="));
+        let lists =
+            pages.filter_map(|page| Some(page.parent()?.as_os_str())).chain(inherited.map(OsStr::from_bytes));
+        let open =
+            |folders: RunFolders| Some(Self { control: Control::open(&folders)?, trace: folders.trace()?.0 });
+        lists.filter_map(RunFolders::find).find_map(open).ok_or_else(|| {
+            failed(format!(
+                "process {pid} is not being traced, or has the library alone and has not called the GPU yet"
+            ))
+        })
+    }
+
+    /// Has all that is recorded written, and gives the size of the trace.
+    fn flush(&self) -> Result<u64, Failure> {
+        std::thread::sleep(Duration::from_nanos(SETTLING.0));
+        let (answer, asked) = (self.control.ask_for_flush(), Instant::now());
+        while asked.elapsed() < PATIENCE {
+            if let Some(length) = answer() {
+                return Ok(length);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let trace = printable_path(&self.trace);
+        Err(failed(format!(
+            "the run does not answer; it may have ended or be suspended. Its trace is {trace}"
+        )))
+    }
+}
+
+fn print_summary(trace: &Path) -> Result<ExitCode, Failure> {
+    let summary =
+        Input::open(trace).and_then(|it| gputrace_report::summary(it, Style::for_stream(io::stdout())));
+    let _ = io::stdout().write_all(summary.map_err(failed)?.as_bytes());
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn start(pid: u32) -> Result<ExitCode, Failure> {
+    let run = Run::of(pid)?;
+    let adverb = if run.control.switch(true, Time::now()) { "now" } else { "already" };
+    say(format!("{adverb} recording to {}", printable_path(&run.trace)));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn stop(pid: u32) -> Result<ExitCode, Failure> {
+    let run = Run::of(pid)?;
+    if !run.control.switch(false, Time::now()) {
+        say("recording was paused already");
+    }
+    run.flush().and_then(|_| print_summary(&run.trace))
+}
+
+pub fn snapshot(options: &cli::Snapshot) -> Result<ExitCode, Failure> {
+    let run = Run::of(options.process.pid)?;
+    let length = run.flush()?;
+    let mut name = run.trace.file_stem().unwrap_or_default().to_owned();
+    name.push("-snapshot.gtrace");
+    let path = options.output.clone().unwrap_or_else(|| name.into());
+    let copy = || {
+        // Under a key of its own, it is never taken for the run's trace.
+        let key = Key::random();
+        let mut source = File::open(&run.trace)?;
+        let start = source.seek(SeekFrom::Start(file::header(key).len() as u64))?;
+        let output =
+            if options.output.is_some() { Output::replace(&path, key) } else { Output::create(&path, key) }?;
+        output.append_from(source.take(length.saturating_sub(start))).map(|()| output.path)
+    };
+    let [from, to] = [&run.trace, &path].map(|it| printable_path(it));
+    print_summary(&copy().map_err(|error| failed(format!("cannot copy {from} to {to}: {error}")))?)
+}

@@ -1,0 +1,55 @@
+//! `gputrace diff`.
+
+use crate::cli::{self, DiffFormat};
+use crate::{Failure, report};
+use gputrace_report::diff::{Comparison, Figures, Standing};
+use gputrace_report::{Style, printable_path};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+fn load(path: &Path) -> Result<Figures, String> {
+    let unreadable = |error: &dyn std::fmt::Display| format!("cannot read {}: {error}", printable_path(path));
+    let mut text = Vec::new();
+    if !path.is_dir() {
+        let mut file = std::fs::File::open(path).map_err(|error| unreadable(&error))?;
+        (&file).take(8).read_to_end(&mut text).map_err(|error| unreadable(&error))?;
+        if !gputrace_trace::file::is_trace(&text) {
+            file.read_to_end(&mut text).map_err(|error| unreadable(&error))?;
+            return Figures::from_json(&text).map_err(|why| unreadable(&why));
+        }
+    }
+    report::inputs(&[path.into()]).and_then(Figures::from_traces).map_err(|error| error.to_string())
+}
+
+pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
+    let failed = |message| Failure::new(Failure::ERROR, message);
+    let (base, new) = (load(&options.base).map_err(failed)?, load(&options.new).map_err(failed)?);
+    let comparison = Comparison::new(&base, &new, &options.fail_on);
+    let text = match options.format {
+        DiffFormat::Table => comparison.table(Style::for_stream(io::stdout())),
+        DiffFormat::Json => comparison.json(),
+        DiffFormat::Markdown => comparison.markdown(),
+    };
+    if let Some(error) =
+        io::stdout().write_all(text.as_bytes()).err().filter(|it| it.kind() != ErrorKind::BrokenPipe)
+    {
+        return Err(failed(format!("cannot write the comparison: {error}")));
+    }
+    if let Some(path) = &options.junit {
+        let is_input = [&options.base, &options.new]
+            .iter()
+            .any(|it| path.exists() && it.canonicalize().ok() == path.canonicalize().ok());
+        let written = if is_input {
+            Err(io::Error::other("it is being compared"))
+        } else {
+            std::fs::write(path, comparison.junit())
+        };
+        written.map_err(|error| failed(format!("cannot write {}: {error}", printable_path(path))))?;
+    }
+    match comparison.standing() {
+        Standing::Passed | Standing::Unjudged => Ok(ExitCode::SUCCESS),
+        Standing::Failed => Ok(ExitCode::FAILURE),
+        Standing::Refused => Err(failed(comparison.refusals().join(" "))),
+    }
+}
