@@ -114,3 +114,36 @@ impl Exports {
         }
     }
 }
+
+/// `nvtxExtModuleSegment_t`
+#[repr(C)]
+struct Segment {
+    _id: usize,
+    length: usize,
+    functions: *mut usize,
+}
+
+/// The start of `nvtxExtModuleInfo_t`, which an extension of NVTX gives the tool as it starts.
+#[repr(C)]
+pub struct Extension {
+    _version_and_size: [u16; 2],
+    module: u16,
+    _compatibility: u16,
+    segments: usize,
+    first: Option<&'static Segment>,
+}
+
+impl Extension {
+    /// Like [`Exports::attach`], if this is the extension for payloads.
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn attach_to_payloads(&self, number: usize, function: usize) {
+        if let Some(segment) =
+            self.first.filter(|it| self.module == 2 && self.segments > 0 && number < it.length)
+        {
+            // SAFETY: the segment has that many slots, which are there for the tool to fill.
+            unsafe { *segment.functions.add(number) = function };
+        }
+    }
+}

@@ -141,7 +141,10 @@ impl Drainer {
             true => drain.drain(output).and_then(|()| output.size()),
             false => Err(std::io::ErrorKind::NotFound.into()),
         };
-        if control.is_some_and(|it| self.conductor.lock().poll(it, Time::now(), flush)) && !options.is_quiet {
+        if control.is_some_and(|it| self.conductor.lock().poll(it, Time::now(), flush))
+            && !options.is_quiet
+            && !options.is_silent_rank
+        {
             own_trace::print_meanwhile(output.path.clone(), gputrace_report::summary_so_far);
         }
     }

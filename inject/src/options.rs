@@ -29,6 +29,7 @@ pub struct Options {
     pub cupti: Option<PathBuf>,
     pub log: LevelFilter,
     pub is_quiet: bool,
+    pub is_silent_rank: bool,
     /// What descriptor 2 was. If it was closed, it will be some file of the program's.
     pub stderr: Option<(u64, u64)>,
     /// A launch returns only when its kernel has finished.
@@ -61,6 +62,7 @@ impl Options {
                 directory: std::env::current_dir().unwrap_or_default(),
                 output: variable(settings::OUTPUT),
                 timer: parsed(settings::TIMER, &mut complaints).unwrap_or_default(),
+                is_silent_rank: gputrace_trace::job::is_silent(),
                 is_quiet: is_on(settings::QUIET, &mut complaints),
                 stderr: crate::logger::stderr(),
                 schedule: Schedule::from_variables(&mut complaints),

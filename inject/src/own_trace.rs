@@ -57,7 +57,7 @@ pub fn describe(output: &Output, folders: &RunFolders) -> io::Result<()> {
 pub fn finish(output: Output, code: u8, is_summarized: bool) {
     let end = RunEnd { ended: Time::now(), code: code.into(), signal: 0 };
     let _ = output.append_run(&[end.into()], &Texts::default());
-    if Options::get().is_quiet || (is_summarized && code == 0) {
+    if Options::get().is_quiet || (code == 0 && (is_summarized || Options::get().is_silent_rank)) {
         return;
     }
     // The thread that exits may have a stack too small for demangling.

@@ -98,10 +98,13 @@ impl Session {
             devices: Mutex::default(),
             notes: Mutex::default(),
         };
+        // It is read now, as a program may set it for itself.
+        let rank = gputrace_trace::job::rank();
         session.push(&Process {
             pid: session.pid,
             parent: std::os::unix::process::parent_id(),
-            rank_plus_one: gputrace_trace::settings::rank().map_or(0, |rank| rank.wrapping_add(1)),
+            rank_plus_one: rank.map_or(0, |rank| rank.number.wrapping_add(1)),
+            ranks: rank.and_then(|rank| rank.of).unwrap_or(0),
             exe: session.text(std::env::current_exe().unwrap_or_default().as_os_str().as_bytes()),
             started: lifecycle::started(),
         });

@@ -3,6 +3,7 @@
 use crate::Failure;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use gputrace_report::diff::Rule;
+use gputrace_report::{NsysReport, Selection};
 use gputrace_trace::settings::{GraphDetail, Period, RingSize, TimerChoice};
 use gputrace_trace::units::Nanos;
 use std::ffi::OsString;
@@ -12,6 +13,8 @@ const EXAMPLES: &str = "\
 Examples:
   gputrace python train.py
   gputrace report python.gtrace --by kernel
+  gputrace export python.gtrace -o run.html
+  mpirun -n 8 gputrace ./app
   LD_PRELOAD=$(gputrace lib) ./app
 
 Each tracing option can also be set as a variable: GPUTRACE_OUTPUT, GPUTRACE_TIMER and so on.";
@@ -37,6 +40,8 @@ pub enum Command {
     Run(Run),
     /// Report on traces
     Report(Report),
+    /// Write traces as a web page, or for Perfetto, Kineto's tools or nsys
+    Export(Export),
     /// Compare two runs, and fail if the new one does more
     Diff(Diff),
     /// Start recording in a traced program that is running
@@ -103,6 +108,9 @@ pub struct Tracing {
     /// The libcupti to use, or its folder [default: search]
     #[arg(long, value_name = "PATH")]
     pub cupti: Option<PathBuf>,
+    /// Print a summary on every rank of a parallel job, not only on rank 0
+    #[arg(long)]
+    pub all_ranks: bool,
     /// Print no summary
     #[arg(short, long)]
     pub quiet: bool,
@@ -140,9 +148,10 @@ pub struct Report {
     /// Print kernel names in full
     #[arg(long)]
     pub full_names: bool,
-    /// Whose work a range holds
-    #[arg(long, value_enum, default_value = "thread", ignore_case = true)]
-    pub range_scope: RangeScope,
+    /// Print this summary of `nsys stats` as CSV, with its columns: cuda_gpu_kern_sum, cuda_api_sum,
+    /// cuda_gpu_mem_time_sum or cuda_gpu_mem_size_sum
+    #[arg(long, value_name = "REPORT", conflicts_with = "by")]
+    pub nsys: Option<NsysReport>,
     #[command(flatten)]
     pub filter: Filter,
 }
@@ -174,6 +183,55 @@ pub struct Filter {
     /// Work submitted before that long
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub to: Option<Nanos>,
+    /// Whose work a range holds
+    #[arg(long, value_enum, default_value = "thread", ignore_case = true)]
+    pub range_scope: RangeScope,
+}
+
+impl Filter {
+    pub fn selection(&self) -> Selection {
+        let Self { name, device, stream, process, test, range, from, to, range_scope } = self;
+        let [names, streams, processes, tests, ranges] = [name, stream, process, test, range].map(Vec::clone);
+        let ranges_span_threads = *range_scope == RangeScope::Process;
+        Selection {
+            names,
+            devices: device.clone(),
+            streams,
+            processes,
+            tests,
+            ranges,
+            from: *from,
+            to: *to,
+            ranges_span_threads,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The traces, or folders of them, which are put together
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// What to write [default: by the output's extension]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub format: Option<ExportFormat>,
+    /// The file to write. For chrome, %r makes one for each rank
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub filter: Filter,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    /// One page with the findings, tables and an overview (.html)
+    Html,
+    /// The full timeline, for ui.perfetto.dev (.pftrace)
+    Perfetto,
+    /// The same as Kineto's JSON, for Holistic Trace Analysis and others (.json)
+    Chrome,
+    /// The tables of nsys (.sqlite)
+    Sqlite,
 }
 
 fn moment(text: &str) -> Result<Nanos, &'static str> {
@@ -241,6 +299,7 @@ pub enum View {
     Test,
     Range,
     Process,
+    Rank,
 }
 
 /// The command. Help, the version and mistakes are printed here, and end the process.

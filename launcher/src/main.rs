@@ -6,6 +6,7 @@ mod control;
 mod demo;
 mod diff;
 mod doctor;
+mod export;
 mod library;
 mod report;
 mod run;
@@ -60,6 +61,7 @@ fn main() -> ExitCode {
     let outcome = match cli::parse() {
         Command::Run(run) => run::run(&run.tracing, &run.command),
         Command::Report(options) => report::report(&options),
+        Command::Export(options) => export::export(&options),
         Command::Diff(options) => diff::diff(&options),
         Command::Start(process) => control::start(process.pid),
         Command::Stop(process) => control::stop(process.pid),

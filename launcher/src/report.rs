@@ -1,7 +1,7 @@
 //! `gputrace report`.
 
 use crate::{Failure, cli, say};
-use gputrace_report::{Error, Format, Input, Selection, Style, View, printable_path};
+use gputrace_report::{Error, Format, Input, Style, View, printable_path};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -25,24 +25,7 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, Error> {
             say(format!("cannot add its last records to {}: {error}", printable_path(path)));
         }
     }
-    files.iter().map(|path| Input::open(path)).collect()
-}
-
-fn selection(options: &cli::Report) -> Selection {
-    let cli::Filter { name, device, stream, process, test, range, from, to } = &options.filter;
-    let [names, streams, processes, tests, ranges] = [name, stream, process, test, range].map(Vec::clone);
-    let ranges_span_threads = options.range_scope == cli::RangeScope::Process;
-    Selection {
-        names,
-        devices: device.clone(),
-        streams,
-        processes,
-        tests,
-        ranges,
-        from: *from,
-        to: *to,
-        ranges_span_threads,
-    }
+    Input::open_all(&files)
 }
 
 fn print(options: &cli::Report) -> Result<(), Error> {
@@ -59,10 +42,20 @@ fn print(options: &cli::Report) -> Result<(), Error> {
         cli::View::Op => View::Op,
         cli::View::Test => View::Test,
         cli::View::Range => View::Range,
+        cli::View::Rank => View::Rank,
         cli::View::Process => View::Process,
     });
+    let (view, format) = options.nsys.map_or((view, format), |it| (Some(View::Nsys(it)), Format::Csv));
     let style = Style { full_names: options.full_names, ..Style::for_stream(io::stdout()) };
     let mut out = BufWriter::new(io::stdout().lock());
-    gputrace_report::report(inputs, selection(options), view, format, style, &mut out, &mut io::stderr())?;
+    gputrace_report::report(
+        inputs,
+        options.filter.selection(),
+        view,
+        format,
+        style,
+        &mut out,
+        &mut io::stderr(),
+    )?;
     Ok(out.flush()?)
 }

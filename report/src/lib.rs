@@ -1,16 +1,19 @@
 //! From records to answers.
 //!
 //! `read` turns a trace into operations, each a call joined to what the GPU did for it. `measure`
-//! adds those up, and `show` prints the result. `diff` compares two results. Memory does not grow with the length of the trace.
+//! adds those up, `findings` weighs them, and `show` prints the result. `diff` compares two results. Memory does not grow with the length of the trace.
 #![forbid(unsafe_code)]
 
 pub mod diff;
-mod measure;
-mod read;
-mod show;
+pub mod findings;
+pub mod measure;
+pub mod read;
+pub mod show;
+mod study;
 
 pub use measure::Selection;
 pub use read::{Error, Input};
 pub use show::{
-    Format, Style, View, printable, printable_path, report, size, state, summary, summary_so_far,
+    Format, NsysReport, Style, View, printable, printable_path, report, size, state, summary, summary_so_far,
 };
+pub use study::{Seen, Study};

@@ -31,6 +31,10 @@ impl Installed {
         Self::find("tools", "scripts/install-test-tools")
     }
 
+    pub fn viewers() -> Option<Self> {
+        Self::find("viewers", "scripts/install-viewers")
+    }
+
     pub fn path(&self, name: &str) -> String {
         self.0.join(name).to_str().unwrap().into()
     }

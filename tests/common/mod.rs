@@ -22,6 +22,11 @@ pub const ROUTES: [&str; 3] = ["linked", "dlsym", "proc"];
 /// The stand-in drivers. Only the newest comes with a libcupti.
 pub const VERSIONS: [&str; 3] = ["11020", "12000", "13000"];
 
+/// One of the traces that scripts/record-test-data made on a real GPU.
+pub fn recorded(name: &str) -> String {
+    format!("{}/../tests/data/{name}.gtrace", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 #[derive(Debug)]

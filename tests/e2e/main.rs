@@ -5,6 +5,8 @@ mod choosing;
 #[path = "../common/mod.rs"]
 mod common;
 mod doctor;
+mod exporting;
+mod findings;
 mod gating;
 mod hazards;
 mod headers;
@@ -17,6 +19,7 @@ mod pinpointing;
 mod post_mortem;
 mod preloading;
 mod ranges;
+mod ranks;
 mod recording;
 mod reporting;
 mod storage_hazards;

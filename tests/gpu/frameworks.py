@@ -57,6 +57,16 @@ def gpu_bound():
     return [round(train(x).item(), 2) for _ in range(20)]
 
 
+def hot():
+    """Draws more power than a GPU is allowed, for some seconds."""
+    import torch
+
+    x = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+    for _ in range(3000):
+        y = x @ x
+    return y.isfinite().all().item()
+
+
 def steps():
     torch, tokens, train, graph_of = transformer()
 

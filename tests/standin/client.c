@@ -163,6 +163,16 @@ static void breed(void) {
   pthread_join(thread, 0);
 }
 
+// One of Open MPI's ranks. Each step computes, and then has a collective that lasts until the slow rank
+// has computed too. The ranks keep in step by the clock.
+static void job(U steps, U slow) {
+  const U step = 50000000, own = atoi(getenv("OMPI_COMM_WORLD_RANK")) == slow ? 30000000 : 5000000;
+  for (U compute = kernel("compute"), reduce = kernel("_Z40ncclDevKernel_AllReduce_Sum_f32_RING_LLv"); steps--;) {
+    sleep_until((clock_ns(CLOCK_MONOTONIC) / step + 1) * step);
+    launch(compute, 32, own), launch(reduce, 32, 31000000 - own), cu.cuCtxSynchronize();
+  }
+}
+
 // Uses many streams, each once.
 static void streams(U count) {
   for (U function = kernel("brief"); count--; cu.cuStreamSynchronize(stream))
@@ -210,6 +220,9 @@ int main(int count, char** words) {
       U number = NUMBER;
       plan.count = NUMBER, plan.per_second = NUMBER, plan.shared = NUMBER, plan.ns = NUMBER;
       threads(number);
+    } else if (IS("job")) {  // STEPS SLOW_RANK
+      U steps = NUMBER;
+      job(steps, NUMBER);
     } else if (IS("fork")) {  // The child goes on to "join", and the parent from there.
       if (fork() == 0) continue;
       wait(0);

@@ -32,6 +32,7 @@ using CUevent = struct Event*;
 extern "C" int cuProfilerStart(), cuProfilerStop();
 
 #include <nvtx3/nvToolsExtCuda.h>
+#include <nvtx3/nvToolsExtPayload.h>
 
 #include <nvtx3/nvtx3.hpp>
 
@@ -55,7 +56,8 @@ void all() {
     nvtx3::scoped_range_in<Library> range{nvtx3::registered_string_in<Library>{"registered"}};
     launch(32), nvtxRangePop(), launch(64), nvtxMarkA("here"), nvtx3::mark_in<Library>("here");
   }
-  nvtxRangePushA("again"), nvtxRangePushA("again"), launch(128), nvtxRangePop(), nvtxRangePop();
+  nvtxRangePushA("again"), nvtxRangePushA("again"), launch(128), nvtxRangePop();
+  nvtxRangePopPayload(nullptr, nullptr, 0);
   synchronize();
 }
 

@@ -97,6 +97,7 @@ impl RunFolders {
             command: texts.intern(command.join(OsStr::new("\0")).as_bytes()),
             exe: texts.intern(exe.as_os_str().as_bytes()),
             folders: texts.intern(self.list().as_bytes()),
+            clock_error: None,
         }
     }
 

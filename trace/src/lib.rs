@@ -8,6 +8,7 @@ pub mod control;
 pub mod drain;
 pub mod file;
 pub mod folder;
+pub mod job;
 pub mod output;
 mod pulse;
 pub mod record;

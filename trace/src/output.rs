@@ -50,7 +50,7 @@ pub fn expand(template: &OsStr) -> Result<PathBuf, String> {
             [b'%', b'p', after @ ..] => (std::process::id().to_string().into_bytes(), after),
             [b'%', b'h', after @ ..] => (host_name(), after),
             [b'%', b'r', after @ ..] => {
-                (crate::settings::rank().unwrap_or(0).to_string().into_bytes(), after)
+                (crate::job::rank().map_or(0, |rank| rank.number).to_string().into_bytes(), after)
             }
             [b'%', b'q', b'{', after @ ..] => {
                 let end = after.iter().position(|&byte| byte == b'}').ok_or("%q{ has no closing }")?;
@@ -69,13 +69,13 @@ pub fn expand(template: &OsStr) -> Result<PathBuf, String> {
 /// The name of the trace of `program` when the user gives none.
 pub fn default_name(program: &Path) -> PathBuf {
     let stem = program.file_name().map_or(&b"trace"[..], OsStr::as_bytes);
-    OsString::from_vec([&stem[..stem.len().min(200)], b".gtrace"].concat()).into()
+    crate::job::own_name(OsStr::from_bytes(&[&stem[..stem.len().min(200)], b".gtrace"].concat()).as_ref())
 }
 
 /// `run.gtrace` as `run-2.gtrace`, and so on.
-fn numbered(path: &Path, number: u64) -> PathBuf {
+pub(crate) fn with_suffix(path: &Path, suffix: impl std::fmt::Display) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();
-    name.push(format!("-{number}"));
+    name.push(format!("-{suffix}"));
     if let Some(extension) = path.extension() {
         name.extend([OsStr::new("."), extension]);
     }
@@ -129,7 +129,7 @@ impl Output {
             match options().create_new(true).open(&candidate) {
                 Ok(file) if claim(&file) && hold(&file) => return Self::start(candidate, file, run),
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-                _ => candidate = numbered(path, number),
+                _ => candidate = with_suffix(path, number),
             }
         }
         Err(ErrorKind::AlreadyExists.into())

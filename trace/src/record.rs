@@ -182,6 +182,8 @@ records! {
         exe: TextId,
         /// Where the run's rings lie, separated by `:`.
         folders: TextId,
+        /// How far off the host says that its time of day is, in nanoseconds.
+        clock_error: Option<u64>,
     }
     /// The launched program ended.
     RunEnd = 2 {
@@ -198,6 +200,8 @@ records! {
         rank_plus_one: u32,
         exe: TextId,
         started: Time,
+        /// How many ranks its job has, or 0.
+        ranks: u32,
     }
     /// A process is gone, and all its records precede this one.
     ProcessEnd = 4 {

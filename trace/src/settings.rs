@@ -30,6 +30,8 @@ pub const PAUSED: &str = "GPUTRACE_PAUSED";
 pub const CAPTURE_RANGE: &str = "GPUTRACE_CAPTURE_RANGE";
 /// Leaves NVTX and ROCTx alone.
 pub const NO_RANGES: &str = "GPUTRACE_NO_RANGES";
+/// Has every rank print its summary.
+pub const ALL_RANKS: &str = "GPUTRACE_ALL_RANKS";
 /// Turns the summary off.
 pub const QUIET: &str = "GPUTRACE_QUIET";
 /// The launcher's choice of locale.
@@ -230,13 +232,6 @@ pub fn parsed<T: FromStr<Err: Display>>(name: &str, complaints: &mut Vec<String>
 /// Whether the variable `name` is a [`Switch`] that is on.
 pub fn is_on(name: &str, complaints: &mut Vec<String>) -> bool {
     parsed(name, complaints) == Some(Switch(true))
-}
-
-/// This process's rank in a parallel job. `RANK` comes first, as torchrun's workers share one Slurm id.
-pub fn rank() -> Option<u32> {
-    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse().ok())
 }
 
 #[cfg(test)]

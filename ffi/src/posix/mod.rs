@@ -1,5 +1,6 @@
 //! The parts of POSIX that the standard library has no safe form of.
 
+pub mod clock;
 pub mod inherited;
 pub mod locale;
 pub mod signals;

@@ -5,7 +5,9 @@ use crate::latest::Latest;
 use crate::options::Options;
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::loader;
-use gputrace_ffi::nvtx::{Attributes, Exports, NO_TRACKING, Narrow, Registered, Text, Wide, module};
+use gputrace_ffi::nvtx::{
+    Attributes, Exports, Extension, NO_TRACKING, Narrow, Registered, Text, Wide, module,
+};
 use gputrace_ffi::types::Stream;
 use gputrace_trace::record::Sign;
 use std::ffi::{CStr, CString};
@@ -117,6 +119,33 @@ extern "C" fn InitializeInjectionNvtx2(nvtx: Exports) -> i32 {
         CUDART: 3 name_stream::<Narrow>, 4 name_stream::<Wide>;
         DOMAINS: 1 mark_in::<Ex>, 2 start_in::<Ex>, 3 end_in, 4 push_in::<Ex>, 5 pop_in;
         DOMAINS: 10 register_in::<Narrow>, 11 register_in::<Wide>, 12 register::<Narrow>, 13 register::<Wide>;
+    }
+    1
+}
+
+/// A payload is not decoded, but its ranges pair up with the plain ones, as NCCL's do.
+#[unsafe(no_mangle)]
+extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> i32 {
+    const NAME: &CStr = c"(payload)";
+    /// What these return with no tool.
+    const DISABLED: i32 = -1;
+    extern "C" fn push(domain: Registered, _: usize, _: usize) -> i32 {
+        push_in(domain, Narrow::of(NAME));
+        DISABLED
+    }
+    extern "C" fn pop(domain: Registered, _: usize, _: usize) -> i32 {
+        pop_in(domain);
+        DISABLED
+    }
+    extern "C" fn start(domain: Registered, _: usize, _: usize) -> u64 {
+        start_in(domain, Narrow::of(NAME))
+    }
+    extern "C" fn end(domain: Registered, id: u64, _: usize, _: usize) {
+        end_in(domain, id);
+    }
+    for (number, function) in (3..).zip([push as *const (), pop as _, start as _, end as _]) {
+        // SAFETY: each has the signature of the extension's function of that number.
+        unsafe { extension.attach_to_payloads(number, function as usize) };
     }
     1
 }

@@ -45,7 +45,7 @@ impl<'a> Attendant<'a> {
         Ok(Self {
             output,
             run: folders.run,
-            is_quiet: super::is_quiet(tracing),
+            is_quiet: super::is_quiet(tracing) || super::is_silent_rank(tracing),
             hang_after: tracing
                 .hang_after
                 .or_else(|| settings::parsed(settings::HANG_AFTER, &mut Vec::new())),

@@ -2,6 +2,7 @@
 
 mod attendant;
 mod bulletins;
+mod job;
 pub mod locale;
 pub mod program;
 mod relay;
@@ -13,12 +14,12 @@ pub use telemetry::{SAMPLER, serve_as_sampler, start_monitors};
 use crate::cli::Tracing;
 use crate::{Failure, library, say};
 use attendant::Attendant;
-use gputrace_ffi::posix::signals;
+use gputrace_ffi::posix::{clock, signals};
 use gputrace_report::{Input, Style, printable_path};
 use gputrace_trace::drain::{self, POLL, RunDrain};
 use gputrace_trace::folder::{self, RunFolders};
 use gputrace_trace::output::{self, Output};
-use gputrace_trace::record::{Note, Record, RunEnd, Topic};
+use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
 use gputrace_trace::settings;
 use gputrace_trace::text::Texts;
 use gputrace_trace::units::{Key, Time};
@@ -44,6 +45,10 @@ pub fn run(tracing: &Tracing, command: &[OsString]) -> Result<ExitCode, Failure>
 /// Traces `exe`, which gets the arguments `words`. The trace's default name comes from `name`.
 pub fn trace(tracing: &Tracing, words: &[OsString], exe: &Path, name: &Path) -> Result<ExitCode, Failure> {
     let mut notes = program::obstacles(&words[0], exe);
+    if let Some(advice) = job::better_form(words) {
+        say(&advice);
+        notes.push((Topic::Info, advice));
+    }
     let mut command = Command::new(exe);
     command.arg0(&words[0]).args(&words[1..]);
     command.env("LD_PRELOAD", library::preload_list(&library::extract().map_err(unstarted)?));
@@ -63,7 +68,7 @@ pub fn trace(tracing: &Tracing, words: &[OsString], exe: &Path, name: &Path) -> 
     });
     folders.remove_if_done();
     let ((status, is_summarized), output) = outcome?;
-    if !(is_summarized && status.success()) {
+    if !status.success() || !(is_summarized || is_silent_rank(tracing)) {
         summarize(tracing, output);
     }
     match status.signal() {
@@ -103,6 +108,8 @@ pub fn open_output(tracing: &Tracing, program: &Path, run: Key) -> Result<Output
         return Output::create_anywhere(&name, run).map_err(|error| failed(&name, error));
     };
     let path = output::expand(&template).map_err(|error| format!("bad output name {template:?}: {error}"))?;
+    let tells_ranks_apart = template.as_encoded_bytes().windows(2).any(|it| it == b"%r");
+    let path = if tells_ranks_apart { path } else { gputrace_trace::job::own_name(&path) };
     if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|program| path == program)) {
         return Err(failed(&path, io::Error::other("it is the program itself")));
     }
@@ -137,7 +144,7 @@ fn supervise(
     let _attending =
         folders.attend().map_err(|error| unstarted(format!("cannot lock its folder: {error}")))?;
     let mut texts = Texts::default();
-    let run = folders.describe(Time::now(), words, &exe, &mut texts);
+    let run = Run { clock_error: clock::error(), ..folders.describe(Time::now(), words, &exe, &mut texts) };
     append(output, run.into(), notes, texts)
         .map_err(|error| unstarted(format!("cannot write {}: {error}", printable_path(&output.path))))?;
 
@@ -173,6 +180,10 @@ fn release_pipes() {
     if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
         let _ = rustix::stdio::dup2_stdin(&null).and(rustix::stdio::dup2_stdout(&null));
     }
+}
+
+fn is_silent_rank(tracing: &Tracing) -> bool {
+    !tracing.all_ranks && gputrace_trace::job::is_silent()
 }
 
 fn is_quiet(tracing: &Tracing) -> bool {

@@ -5,7 +5,7 @@ use super::rule::{Quantity, Rule};
 use std::collections::BTreeMap;
 
 pub struct Change {
-    /// `test`, `kernel` or `transfer`.
+    /// `test`, `kernel`, `rank` or `transfer`.
     pub kind: &'static str,
     pub name: String,
     /// Before and after. A transfer has its count in place of launches.
@@ -46,6 +46,10 @@ pub fn between(base: &Figures, new: &Figures) -> Vec<Change> {
             .map(|it| (it.kind.clone(), amounts(it.count, Some(it.bytes), it.total_ns)))
             .collect()
     };
+    let ranks = |side: &Figures| -> BTreeMap<_, _> {
+        let ranks = side.ranks.iter().filter(|_| base.ranks.len().max(new.ranks.len()) > 1);
+        ranks.map(|it| (it.rank, amounts(it.kernels, Some(it.bytes), it.compute_ns))).collect()
+    };
     let change = |kind, name, sides| Change { kind, name, sides, statuses: [None, None] };
     let tests = paired_cases(base, new).into_iter().map(|(name, cases)| Change {
         statuses: cases.map(|case| Some(case?.status.into())),
@@ -60,6 +64,9 @@ pub fn between(base: &Figures, new: &Figures) -> Vec<Change> {
         .into_iter()
         .map(|(name, sides)| change("transfer", name, sides));
 
+    let ranks = paired(ranks(base), ranks(new))
+        .into_iter()
+        .map(|(rank, sides)| change("rank", rank.to_string(), sides));
     let differs = |change: &Change| {
         let [Some(before), Some(after)] = change.sides else { return true };
         let noise = |side: &Figures| side.noise(before.of(Quantity::Launches).unwrap_or(0.0));
@@ -72,7 +79,7 @@ pub fn between(base: &Figures, new: &Figures) -> Vec<Change> {
             || times.is_some_and(|(a, b)| is_slower(a, b) || is_slower(b, a))
     };
     let mut changes: Vec<_> =
-        tests.chain([outside]).chain(kernels).chain(transfers).filter(differs).collect();
+        tests.chain([outside]).chain(kernels).chain(ranks).chain(transfers).filter(differs).collect();
     changes.sort_by_cached_key(|change| {
         let effect = [Quantity::Time, Quantity::Launches, Quantity::Bytes]
             .map(|it| change.growth(it).unwrap_or(0.0).abs() as u64);

@@ -14,6 +14,7 @@ pub struct Figures {
     totals: Totals,
     pub(super) kernels: Vec<Kernel>,
     pub(super) transfers: Vec<Transfer>,
+    pub(super) ranks: Vec<Rank>,
     tests: Vec<Test>,
     outside_tests: Vec<Test>,
     pub(super) failures: Vec<String>,
@@ -62,6 +63,14 @@ pub(super) struct Transfer {
     pub count: u64,
     pub bytes: u64,
     pub total_ns: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Rank {
+    pub rank: u32,
+    pub kernels: u64,
+    pub bytes: u64,
+    pub compute_ns: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -121,7 +130,8 @@ impl Test {
 
 impl Figures {
     pub fn from_traces(inputs: Vec<Input>) -> Result<Self, Error> {
-        serde_json::from_value(crate::show::document(inputs)?).map_err(|error| Error::Write(error.into()))
+        serde_json::from_value(crate::Study::new(inputs, Default::default())?.document())
+            .map_err(|error| Error::Write(error.into()))
     }
 
     pub fn from_json(bytes: &[u8]) -> Result<Self, String> {

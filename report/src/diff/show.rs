@@ -22,9 +22,10 @@ const fn columns(count: &'static str, name: &'static str) -> [Column; 6] {
     ]
 }
 
-static KINDS: [(&str, [Column; 6]); 3] = [
+static KINDS: [(&str, [Column; 6]); 4] = [
     ("test", columns("Launches", "Test")),
     ("kernel", columns("Launches", "Kernel")),
+    ("rank", columns("Launches", "Rank")),
     ("transfer", columns("Count", "Transfer")),
 ];
 

@@ -35,12 +35,18 @@ pub fn why_empty(context: &Context, totals: &Totals) -> Vec<String> {
 pub fn caveats(context: &Context, totals: &Totals) -> Vec<(Topic, String)> {
     let warnings = notes(context, Topic::Gap)
         .chain(notes(context, Topic::Warning))
+        .chain(
+            context.skipped.iter().map(|(path, why)| format!("{} is skipped: {why}.", printable_path(path))),
+        )
         .chain(about_files(context))
+        .chain(crate::show::rank_gaps(context, totals))
         .chain(about_losses(context, totals))
         .chain(about_endings(context))
         .chain(about_ranges(context, totals))
         .chain(about_throttling(context, totals));
-    let remarks = notes(context, Topic::Info).chain(about_figures(context, totals));
+    let remarks = notes(context, Topic::Info)
+        .chain(about_figures(context, totals))
+        .chain(crate::show::clocks(context, totals).map(|it| it.0));
     warnings.map(|text| (Topic::Warning, text)).chain(remarks.map(|text| (Topic::Info, text))).collect()
 }
 

@@ -20,13 +20,23 @@ impl Coverage {
         self.is_lower_bound |= start < self.floor;
         self.intervals.push((start.max(self.floor), end.max(self.floor)));
         if self.intervals.len() >= HELD {
-            merge(&mut self.intervals);
-            let surplus = self.intervals.len().saturating_sub(HELD / 2);
-            for (start, end) in self.intervals.drain(..surplus) {
-                self.before = self.before.saturating_add(end.since(start).0);
-                self.floor = end;
-            }
+            self.shrink_to(HELD / 2);
         }
+    }
+
+    pub fn held(&self) -> usize {
+        self.intervals.len()
+    }
+
+    /// Adds up and forgets all but the latest `count` intervals.
+    pub fn shrink_to(&mut self, count: usize) {
+        merge(&mut self.intervals);
+        let surplus = self.intervals.len().saturating_sub(count);
+        for (start, end) in self.intervals.drain(..surplus) {
+            self.before = self.before.saturating_add(end.since(start).0);
+            self.floor = end;
+        }
+        self.intervals.shrink_to(2 * count);
     }
 
     /// `None` if nothing was added.

@@ -10,6 +10,7 @@ const EXACT: usize = 1 << 16;
 pub struct Durations {
     pub count: u64,
     total: u64,
+    squares: u128,
     extremes: Option<(Nanos, Nanos)>,
     values: Vec<u64>,
     /// Replaces `values` once there are too many. It is right to 0.1%.
@@ -20,6 +21,7 @@ impl Durations {
     pub fn add(&mut self, duration: Nanos) {
         self.count += 1;
         self.total = self.total.saturating_add(duration.0);
+        self.squares = self.squares.saturating_add(u128::from(duration.0).pow(2));
         let (min, max) = self.extremes.unwrap_or((duration, duration));
         self.extremes = Some((min.min(duration), max.max(duration)));
         self.values.push(duration.0);
@@ -40,6 +42,17 @@ impl Durations {
         (self.count > 0).then_some(Nanos(self.total))
     }
 
+    pub fn mean(&self) -> f64 {
+        self.total as f64 / self.count.max(1) as f64
+    }
+
+    /// The standard deviation of a sample.
+    pub fn deviation(&self) -> f64 {
+        let spread =
+            self.squares.saturating_sub(u128::from(self.total).pow(2) / u128::from(self.count.max(1)));
+        (spread as f64 / (self.count.max(2) - 1) as f64).sqrt()
+    }
+
     pub fn min(&self) -> Option<Nanos> {
         self.extremes.map(|(min, _)| min)
     }
@@ -53,15 +66,20 @@ impl Durations {
     }
 
     pub fn median(&self) -> Option<Nanos> {
+        self.middle().map(|[low, high]| Nanos(low.midpoint(high)))
+    }
+
+    /// The two values that the median lies between.
+    pub fn middle(&self) -> Option<[u64; 2]> {
         let (min, max) = self.extremes?;
         if let Some(histogram) = &self.histogram {
             return Some(
-                Nanos(histogram.median_equivalent(histogram.value_at_quantile(0.5))).clamp(min, max),
+                [histogram.median_equivalent(histogram.value_at_quantile(0.5)).clamp(min.0, max.0); 2],
             );
         }
         let mut values = self.values.clone();
         values.sort_unstable();
-        Some(Nanos(values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])))
+        Some([*values.get(values.len().checked_sub(1)? / 2)?, values[values.len() / 2]])
     }
 }
 

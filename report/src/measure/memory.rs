@@ -34,6 +34,10 @@ impl MemoryUse {
         Bytes(self.devices.get(&device).map_or(0, |&(_, peak)| peak))
     }
 
+    pub fn now(&self, device: DeviceId) -> Bytes {
+        Bytes(self.devices.get(&device).map_or(0, |&(now, _)| now))
+    }
+
     /// Follows a call that ran.
     pub fn apply(&mut self, memory: &Memory) {
         let Memory { space, address, bytes, owner, call, .. } = *memory;

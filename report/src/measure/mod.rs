@@ -6,6 +6,7 @@ mod coverage;
 mod durations;
 mod memory;
 mod ranges;
+mod ranks;
 mod selection;
 mod tally;
 mod tests;
@@ -13,11 +14,13 @@ mod tests;
 pub use aftermath::{Aftermath, Tail};
 pub use caveats::{caveats, why_empty};
 pub use durations::Durations;
-pub use ranges::RangeRow;
+pub use ranges::{Label, RangeRow};
+pub use ranks::{Job, communication};
 pub use selection::Selection;
 pub use tally::Tally;
 pub use tests::{TestRow, failures};
 
+use crate::findings::History;
 use crate::read::{Context, Op, ProcessInfo, Telemetry, Work};
 use coverage::Coverage;
 use foldhash::HashMap;
@@ -34,6 +37,8 @@ use std::collections::BTreeMap;
 pub struct Runs {
     pub count: u64,
     pub times: Durations,
+    /// What [`communication`] says of it.
+    pub communication: Option<bool>,
 }
 
 impl Runs {
@@ -52,18 +57,21 @@ pub struct Transfers {
     pub pageable_bytes: u64,
     pub timed: u64,
     pub timed_bytes: u64,
-    pub time: Option<Nanos>,
+    pub times: Durations,
+    /// In bytes.
+    pub sizes: Durations,
 }
 
 impl Transfers {
     fn add(&mut self, op: &Op, count: u32, bytes: u64) {
         grow(&mut self.count, count.into());
         grow(&mut self.bytes, bytes);
-        if op.gpu.is_some() {
+        self.sizes.add(Nanos(bytes));
+        if let Some(gpu) = op.gpu {
+            self.times.add(gpu.duration);
             grow(&mut self.timed, count.into());
             grow(&mut self.timed_bytes, bytes);
         }
-        extend(&mut self.time, op);
     }
 }
 
@@ -88,6 +96,8 @@ pub struct ProcessTotals {
     pub kernel_time: Option<Nanos>,
     pub memory: MemoryUse,
     pub aftermath: Aftermath,
+    pub history: History,
+    pub teamwork: ranks::Teamwork,
     /// By the time of their scope, or 0 before the first.
     scopes: HashMap<Time, Tally>,
 }
@@ -98,7 +108,7 @@ pub struct DeviceTotals {
     pub busy: Coverage,
     /// The processes that used it, each with its own number for it.
     users: Vec<(usize, DeviceId)>,
-    host: TextId,
+    pub host: TextId,
 }
 
 impl DeviceTotals {
@@ -130,6 +140,7 @@ pub struct Totals {
     pub processes: Vec<ProcessTotals>,
     pub devices: Vec<DeviceTotals>,
     pub all: Tally,
+    pub job: Job,
     pub tests: Vec<TestRow>,
     pub ranges: Ranges,
     pub sieve: Sieve,
@@ -194,6 +205,9 @@ impl Totals {
             own.scopes.entry(scope).or_default().add(op);
             self.ranges.add(op);
             self.all.add(op);
+            if let Some(call) = op.call.filter(|_| self.sieve.selection.keeps_stretches_whole()) {
+                own.history.add(info, op, |from, to| self.ranges.around(process, call.thread, from, to));
+            }
         }
         // The GPU may finish work well after the stretch that it was submitted in.
         if let Some((start, gpu)) = op.time().zip(op.gpu).filter(|_| is_partial(info, &self.sieve.selection))
@@ -212,7 +226,7 @@ impl Totals {
             self.unsized_allocations += u64::from(memory.call.captured || memory.bytes.0 == 0);
         }
         if op.ran() {
-            self.add_work(process, op);
+            self.add_work(context, process, op);
             self.add_to_device(context, process, op);
         }
         true
@@ -222,6 +236,7 @@ impl Totals {
     pub fn finish(&mut self, context: &Context) {
         self.cover(context);
         self.processes.iter_mut().zip(&context.processes).for_each(|(own, info)| own.aftermath.finish(info));
+        self.job = Job::new(context, self);
         self.tests = tests::rows(context, self);
         self.tests.retain(|row| row.tally.has_work() || !self.sieve.is_active);
         let selection = &self.sieve.selection;
@@ -233,6 +248,13 @@ impl Totals {
                 let end = selection.to.map_or(end, |to| end.min(extent.0 + to)).max(start);
                 part.add(run.shared_time(start), run.shared_time(end));
             }
+        }
+    }
+
+    /// Runs between files. With many GPUs, it adds up their busy times for good.
+    pub fn economize(&mut self) {
+        if self.devices.iter().map(|device| device.busy.held()).sum::<usize>() > 1 << 22 {
+            self.devices.iter_mut().for_each(|device| device.busy.shrink_to(1));
         }
     }
 
@@ -257,12 +279,17 @@ impl Totals {
         }
     }
 
-    fn add_work(&mut self, process: usize, op: &Op) {
+    fn add_work(&mut self, context: &Context, process: usize, op: &Op) {
         self.corrected += u64::from(op.gpu.is_some_and(|gpu| gpu.correction.0 > 0));
         let own = &mut self.processes[process];
+        let mut kind = None;
         match op.work {
             Work::Kernel { name, .. } => {
-                self.kernels.entry(name).or_default().add(op);
+                let new =
+                    || Runs { communication: communication(context.texts.get(name)), ..Runs::default() };
+                let runs = self.kernels.entry(name).or_insert_with(new);
+                runs.add(op);
+                kind = runs.communication;
                 self.graph_kernels += u64::from(op.in_graph);
                 own.kernels += 1;
                 extend(&mut own.kernel_time, op);
@@ -293,6 +320,9 @@ impl Totals {
                 self.migrations.entry(direction).or_default().add(op, 1, bytes.0)
             }
             Work::Wait | Work::Other | Work::Opaque | Work::Annotation(_) => {}
+        }
+        if context.processes[process].rank().is_some() {
+            own.teamwork.add(op, kind);
         }
     }
 
@@ -341,6 +371,7 @@ impl Totals {
         let is_unrecorded = |note: &Note| note.topic == Topic::Gap;
         context.processes.iter().all(|it| it.losses.operations == 0 && it.losses.others == 0)
             && context.runs.iter().all(|run| run.damaged.0 == 0 && run.run.is_some())
+            && context.skipped.is_empty()
             && !context.notes.iter().any(is_unrecorded)
     }
 

@@ -108,6 +108,26 @@ impl Ranges {
         self.found.iter().map(|&row| self.rows[row].label)
     }
 
+    /// The shortest range that `thread` was in for most of a stretch that has just ended.
+    pub fn around(&self, process: usize, thread: ThreadId, from: Time, to: Time) -> Option<Label> {
+        let process = self.processes.get(&process)?;
+        let ended = process.ended.iter().rev().take_while(|(_, end)| *end >= from).copied();
+        let open = process
+            .open
+            .get(&thread)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .map(|&range| (range, Time(u64::MAX)));
+        let covers = |(range, end): &(Range, Time)| {
+            range.thread == thread && to.min(*end).since(from.max(range.start)).0 > to.since(from).0 / 2
+        };
+        ended
+            .chain(open)
+            .filter(covers)
+            .min_by_key(|(range, end)| end.since(range.start))
+            .map(|(range, _)| self.rows[range.row].label)
+    }
+
     /// Adds the operation that was last located.
     pub fn add(&mut self, op: &Op) {
         self.found.iter().for_each(|&row| self.rows[row].tally.add(op));

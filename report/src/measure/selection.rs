@@ -26,6 +26,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether all the work of a process in a stretch of time passes, if any does.
+    pub(crate) fn keeps_stretches_whole(&self) -> bool {
+        self.devices.is_empty()
+            && [&self.names, &self.streams, &self.tests, &self.ranges].iter().all(|it| it.is_empty())
+    }
+
     /// The filters as options. `None` if there are none.
     pub(crate) fn describe(&self) -> Option<String> {
         let devices: Vec<_> = self.devices.iter().map(u32::to_string).collect();

@@ -22,6 +22,8 @@ pub struct Context {
     pub runs: Vec<RunInfo>,
     pub processes: Vec<ProcessInfo>,
     pub notes: Vec<Note>,
+    /// Files that are no traces, and why.
+    pub skipped: Vec<(PathBuf, String)>,
     /// By host and PCI address.
     pub telemetry: BTreeMap<(TextId, TextId), Telemetry>,
 }
@@ -82,6 +84,20 @@ pub struct ProcessInfo {
 }
 
 impl ProcessInfo {
+    pub fn rank(&self) -> Option<u32> {
+        self.process.rank_plus_one.checked_sub(1)
+    }
+
+    /// Such as "rank 3" or "process 812".
+    pub fn label(&self) -> String {
+        self.rank().map_or(format!("process {}", self.process.pid), |rank| format!("rank {rank}"))
+    }
+
+    /// All its spans have been placed.
+    pub(super) fn forget_clocks(&mut self) {
+        self.clocks = Vec::new();
+    }
+
     pub fn scope_at(&self, time: Time) -> Option<&Scope> {
         self.scopes.range(..=time).next_back().map(|(_, scope)| scope)
     }

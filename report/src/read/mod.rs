@@ -1,18 +1,19 @@
 //! Reads traces as a stream of operations.
 
 mod context;
+mod input;
 mod join;
 mod op;
 mod queue;
 mod telemetry;
 
 pub use context::{Context, ProcessInfo, RunInfo};
-pub use op::{Op, Work};
-pub use telemetry::{GAUGES, Telemetry};
+pub use input::Input;
+pub use op::{Interval, Op, Work};
+pub use telemetry::{GAUGES, Telemetry, gauges};
 
 use gputrace_trace::file::{Origin, ReadError, Reader};
-use gputrace_trace::output::Output;
-use gputrace_trace::record::{Record, Sign};
+use gputrace_trace::record::{Record, Sample, Sign};
 use gputrace_trace::units::Key;
 use join::Joiner;
 use std::collections::BTreeMap;
@@ -26,84 +27,62 @@ pub enum Error {
     Read(PathBuf, ReadError),
     #[error("cannot write the report: {0}")]
     Write(#[from] io::Error),
+    #[error("cannot write {}: {}", crate::show::printable_path(.0), .1)]
+    Export(PathBuf, io::Error),
 }
 
-/// A trace file to report on.
-pub struct Input {
-    path: PathBuf,
-    /// An ordinary file is opened only when its turn comes, as there may be thousands.
-    reader: Option<Reader<File>>,
+pub enum Item<'a> {
+    /// With the index of its process.
+    Op(usize, &'a Op),
+    /// Of the last run so far.
+    Sample(&'a Sample),
+    /// The part of all files that has been read.
+    Progress(f64),
+    EndOfFile,
 }
 
-impl Input {
-    /// Checks that `path` is a trace.
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        let reader = open(path)?;
-        Ok(Self { path: path.into(), reader: (!path.is_file()).then_some(reader) })
-    }
-
-    /// The paths of the traces in a folder and below it. There is at least one.
-    pub fn traces_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-        let failed = |error: io::Error| Error::Read(folder.into(), error.into());
-        let (mut traces, mut folders) = (Vec::new(), vec![folder.to_owned()]);
-        while let Some(folder) = folders.pop() {
-            for entry in folder.read_dir().map_err(failed)? {
-                let entry = entry.map_err(failed)?;
-                if entry.file_type().is_ok_and(|it| it.is_dir()) {
-                    folders.push(entry.path());
-                } else if entry.path().extension().is_some_and(|it| it == "gtrace") {
-                    traces.push(entry.path());
-                }
-            }
-        }
-        traces.sort();
-        if traces.is_empty() {
-            Err(failed(io::Error::other("the folder has no .gtrace file")))
-        } else {
-            Ok(traces)
-        }
-    }
-
-    /// The trace that has just been written, even if the program moved or removed it.
-    pub fn from_output(output: Output) -> Result<Self, Error> {
-        let path = output.path.clone();
-        let reader = output.into_contents().map_err(ReadError::from).and_then(Reader::new);
-        Ok(Self { reader: Some(reader.map_err(|error| Error::Read(path.clone(), error))?), path })
-    }
-}
-
-fn open(path: &Path) -> Result<Reader<File>, Error> {
-    let file = File::open(path).map_err(ReadError::from);
-    file.and_then(Reader::new).map_err(|error| Error::Read(path.into(), error))
-}
-
-/// Takes an operation and the index of its process. An error ends the reading.
-pub type Visit<'a> = dyn FnMut(&Context, usize, &Op) -> io::Result<()> + 'a;
+/// An error ends the reading.
+pub type Visit<'a> = dyn FnMut(&Context, Item<'_>) -> io::Result<()> + 'a;
 
 /// Passes every operation to `visit`, each process's in the order of their calls.
 pub fn read(inputs: Vec<Input>, visit: &mut Visit<'_>) -> Result<Context, Error> {
     let mut context = Context::default();
-    for Input { path, reader } in inputs {
-        let reader = reader.map_or_else(|| open(&path), Ok)?;
-        read_one(&path, reader, &mut context, visit)?;
+    let (mut before, all) = (0, inputs.iter().map(Input::length).sum::<u64>().max(1));
+    for input in inputs {
+        let (path, length) = (input.path.clone(), input.length());
+        match input.into_reader()? {
+            Ok(reader) => {
+                read_one(&path, reader, &mut context, visit, &|at| (before + at) as f64 / all as f64)?
+            }
+            Err(why) => context.skipped.push((path, why)),
+        }
+        before += length;
+        visit(&context, Item::EndOfFile)?;
     }
     Ok(context)
 }
 
 fn read_one(
     path: &Path,
-    mut reader: Reader<File>,
+    mut reader: Reader<io::Take<File>>,
     context: &mut Context,
     visit: &mut Visit<'_>,
+    progress: &dyn Fn(u64) -> f64,
 ) -> Result<(), Error> {
     let run = context.runs.len();
     context.runs.push(RunInfo { path: path.into(), ..RunInfo::default() });
     let mut processes = BTreeMap::<Key, (usize, Joiner)>::new();
     let mut records = Vec::new();
     while let Some(segment) = reader.next_segment().map_err(|error| Error::Read(path.into(), error.into()))? {
+        visit(context, Item::Progress(progress(reader.passed.0)))?;
         segment.records(&mut context.texts, |record| records.push(record));
         if segment.origin.process == Origin::RUN {
-            records.drain(..).for_each(|record| context.absorb(None, record));
+            for record in records.drain(..) {
+                context.absorb(None, record);
+                if let Record::Sample(sample) = &record {
+                    visit(context, Item::Sample(sample))?;
+                }
+            }
             continue;
         }
         let (index, joiner) = processes.entry(segment.origin.process).or_insert_with(|| {
@@ -123,6 +102,7 @@ fn read_one(
     context.runs[run].damaged = reader.damaged;
     let mut rest: Vec<_> = processes.into_values().collect();
     rest.sort_unstable_by_key(|(index, _)| *index);
+    rest.iter().for_each(|(index, _)| context.processes[*index].forget_clocks());
     rest.iter_mut().try_for_each(|(index, joiner)| emit(context, *index, joiner, Joiner::finish, visit))
 }
 
@@ -154,7 +134,7 @@ fn emit(
     let mut outcome = Ok(());
     step(joiner, &mut |op| {
         if outcome.is_ok() {
-            outcome = visit(context, index, op);
+            outcome = visit(context, Item::Op(index, op));
         }
     });
     context.processes[index].unjoined = joiner.unjoined;

@@ -2,7 +2,8 @@
 
 use super::cell::Cell;
 use super::names::{printable, printable_path};
-use super::{Style, devices, scopes, tables};
+use super::{Style, devices, ranks, scopes, tables};
+use crate::findings::findings;
 use crate::measure::{Totals, caveats, failures, migrations_counted, sum, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::Direction;
@@ -67,6 +68,17 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "prefetched_bytes": totals.managed.prefetched_bytes,
             "migrations": counted.then(|| tables::transfers(&totals.migrations, "").to_json()),
         })),
+        "findings": findings(context, totals).iter().map(|it| json!({
+            "rule": it.rule,
+            "message": it.message,
+            "advice": it.advice,
+            "cost_ns": it.cost.0,
+            "share": it.share.map(|share| Cell::Share(share).exact()),
+            "count": it.count,
+        })).collect::<Value>(),
+        "ranks": ranks::table(context, totals).to_json(),
+        "straggler": ranks::straggler_json(totals),
+        "clock_error_ns": ranks::clocks(context, totals).map_or(Some(0), |(_, error)| error.map(|it| it.0)),
         "tests": scopes::tests(context, totals.tests.iter().filter(|row| row.status.is_some())).to_json(),
         "outside_tests": scopes::tests(context, totals.tests.iter().filter(|row| row.status.is_none())).to_json(),
         "ranges": scopes::ranges(context, totals).to_json(),

@@ -4,23 +4,32 @@ mod cell;
 mod devices;
 mod json;
 mod names;
+mod nsys;
 mod operations;
 mod overview;
 mod post_mortem;
+mod ranks;
 mod scopes;
 mod sheet;
 mod tables;
 
 pub use cell::size;
-pub(crate) use cell::{Cell, counted};
-pub(crate) use devices::name as device_name;
-pub(crate) use names::{KernelName, quoted};
+pub use cell::{Cell, counted};
+pub use devices::name as device_name;
+pub(crate) use json::document;
+pub use names::{KernelName, quoted};
 pub use names::{printable, printable_path};
-pub(crate) use post_mortem::signal_name;
-pub(crate) use sheet::{Column, Row, Table, column};
+pub use nsys::{NsysReport, copy_kind};
+pub use operations::dimensions;
+pub(crate) use overview::subject;
+pub(crate) use post_mortem::lines as post_mortem_lines;
+pub use post_mortem::signal_name;
+pub(crate) use ranks::{clocks, gaps as rank_gaps};
+pub use sheet::{Column, Row, Table, column, fitted};
 
-use crate::measure::{Selection, Totals};
-use crate::read::{self, Context, Error, Input, Visit};
+use crate::measure::Selection;
+use crate::read::{Error, Input};
+use crate::{Seen, Study};
 use operations::Operations;
 use sheet::Sheet;
 use std::io::Write;
@@ -42,6 +51,9 @@ pub enum View {
     Test,
     Range,
     Process,
+    Rank,
+    /// Only as CSV.
+    Nsys(NsysReport),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,20 +79,6 @@ impl Style {
     }
 }
 
-/// Adds the selected operations up, and passes them to `also`.
-fn measure(
-    inputs: Vec<Input>,
-    selection: Selection,
-    also: &mut Visit<'_>,
-) -> Result<(Context, Totals), Error> {
-    let mut totals = Totals::new(selection);
-    let context = read::read(inputs, &mut |context, process, op| {
-        if totals.add(context, process, op) { also(context, process, op) } else { Ok(()) }
-    })?;
-    totals.finish(&context);
-    Ok((context, totals))
-}
-
 /// The summary of one trace.
 pub fn summary(input: Input, style: Style) -> Result<String, Error> {
     let mut text = Vec::new();
@@ -93,15 +91,9 @@ pub fn summary_so_far(trace: &std::path::Path, style: Style) -> Result<String, E
     summary(Input::open(trace)?, style)
 }
 
-/// The JSON report of everything.
-pub(crate) fn document(inputs: Vec<Input>) -> Result<serde_json::Value, Error> {
-    let (context, totals) = measure(inputs, Selection::default(), &mut |_, _, _| Ok(()))?;
-    Ok(json::document(&context, &totals, Style::default()))
-}
-
 /// What the stalled processes of a growing trace are stuck on.
 pub fn state(trace: &std::path::Path, style: Style) -> Result<String, Error> {
-    let (context, totals) = measure(vec![Input::open(trace)?], Selection::default(), &mut |_, _, _| Ok(()))?;
+    let Study { context, totals, .. } = Study::new(vec![Input::open(trace)?], Selection::default())?;
     let mut text = b"gputrace: the program seems to hang. It is left running.\n".to_vec();
     overview::post_mortem(&context, &totals, style, &mut text)?;
     Ok(String::from_utf8_lossy(&text).into())
@@ -120,10 +112,10 @@ pub fn report(
     if format == Format::Json {
         out.write_all(b"{")?;
     }
-    let (context, totals) = if view == Some(View::Op) {
+    let Study { context, totals, .. } = if view == Some(View::Op) {
         list_operations(inputs, selection, format, style, out)?
     } else {
-        measure(inputs, selection, &mut |_, _, _| Ok(()))?
+        Study::new(inputs, selection)?
     };
     let table = match (format, view) {
         (Format::Json, _) => {
@@ -137,6 +129,8 @@ pub fn report(
         (_, Some(View::Process)) => Some(tables::processes(&context, &totals)),
         (_, Some(View::Test)) => Some(scopes::tests(&context, &totals.tests)),
         (_, Some(View::Range)) => Some(scopes::ranges(&context, &totals)),
+        (_, Some(View::Rank)) => Some(ranks::table(&context, &totals)),
+        (_, Some(View::Nsys(report))) => Some(nsys::table(&context, &totals, report)),
         (_, Some(View::Op)) => None,
     };
     let absence = match view.filter(|_| !totals.sieve.is_active) {
@@ -159,13 +153,18 @@ fn list_operations(
     format: Format,
     style: Style,
     out: &mut dyn Write,
-) -> Result<(Context, Totals), Error> {
+) -> Result<Study, Error> {
     let (before, after) = if format == Format::Json { ("\n  \"operations\": ", ",") } else { ("", "") };
     out.write_all(before.as_bytes())?;
     let mut sheet = Sheet::start(operations::COLUMNS, format, style, out)?;
     let mut operations = Operations::new(style);
-    let measured =
-        measure(inputs, selection, &mut |context, at, op| sheet.push(operations.row(context, at, op)))?;
+    let mut list = |seen: Seen<'_>| match seen {
+        Seen::Op { context, process, op, is_selected: true, .. } => {
+            sheet.push(operations.row(context, process, op))
+        }
+        _ => Ok(()),
+    };
+    let measured = Study::watching(inputs, selection, &mut list, &|_| {})?;
     sheet.finish()?;
     out.write_all(after.as_bytes())?;
     Ok(measured)

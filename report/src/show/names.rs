@@ -69,6 +69,11 @@ impl KernelName {
             mangled,
         }
     }
+
+    /// Short enough for a sentence.
+    pub fn brief(&self) -> String {
+        super::sheet::fitted(&self.short, 60)
+    }
 }
 
 struct Bounded(String);

@@ -59,7 +59,8 @@ pub struct Operations {
     names: HashMap<TextId, String>,
 }
 
-fn size(Dim { x, y, z }: Dim) -> String {
+/// Such as `4x2x1`, or nothing if it is unknown.
+pub fn dimensions(Dim { x, y, z }: Dim) -> String {
     if x == 0 { String::new() } else { format!("{x}x{y}x{z}") }
 }
 
@@ -79,7 +80,7 @@ impl Operations {
                     let name = KernelName::new(context.texts.get(name));
                     if self.style.full_names { name.demangled } else { name.short }
                 });
-                let (name, grid, block) = (name.clone(), size(grid), size(block));
+                let (name, grid, block) = (name.clone(), dimensions(grid), dimensions(block));
                 let shared = Some(Cell::Size(shared.into()));
                 Details { kind: "kernel", name, grid, block, shared, ..Details::default() }
             }

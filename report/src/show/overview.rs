@@ -3,7 +3,8 @@
 use super::cell::{Cell, counted};
 use super::names::{command_line, printable, quoted};
 use super::sheet::fitted;
-use super::{Format, Style, devices, post_mortem, scopes, tables};
+use super::{Format, Style, devices, post_mortem, ranks, scopes, tables};
+use crate::findings::findings;
 use crate::measure::{Durations, Totals, caveats, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::{RunEnd, Topic};
@@ -13,6 +14,8 @@ use std::os::unix::ffi::OsStrExt;
 use unicode_width::UnicodeWidthStr;
 
 const TOP_KERNELS: usize = 10;
+const TOP_DEVICES: usize = 4;
+const TOP_RANKS: usize = 8;
 /// Of tests, and of ranges.
 const TOP_SCOPES: usize = 5;
 /// Names are cut to this width where there is no terminal.
@@ -40,6 +43,9 @@ pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Wri
     if let Some(command) = post_mortem::rerun(context, totals) {
         return writeln!(out, "Next: gputrace --pinpoint -- {command}");
     }
+    if let Some(files) = other_ranks(context, totals) {
+        return writeln!(out, "Next, for all ranks: gputrace report {files}");
+    }
     match totals.kernels.len() {
         _ if context.processes.is_empty() => writeln!(out, "Trace: {files}"),
         _ if is_empty => writeln!(out, "Next: gputrace report {files} --by api"),
@@ -48,7 +54,9 @@ pub fn write(context: &Context, totals: &Totals, style: Style, out: &mut dyn Wri
             writeln!(out, "Next: gputrace report {files} --by range")
         }
         0..=TOP_KERNELS => writeln!(out, "Next: gputrace report {files} --by op"),
-        _ => writeln!(out, "Next: gputrace report {files} --by kernel"),
+        _ => {
+            writeln!(out, "Next: gputrace report {files} --by kernel, or gputrace export {files} -o run.html")
+        }
     }
 }
 
@@ -85,17 +93,54 @@ fn paragraph(text: &str, style: Style, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)
 }
 
+/// The command, and how many traces there are if there are several.
+pub fn subject(context: &Context) -> String {
+    let commands: BTreeSet<_> = context.runs.iter().map(|it| it.run.map(|run| run.command)).collect();
+    let command = commands.first().copied().flatten().filter(|_| commands.len() == 1);
+    let traces = counted(context.runs.len() as u64, "trace");
+    match command.map(|it| command_line(context.texts.get(it))) {
+        Some(command) if context.runs.len() == 1 => command,
+        Some(command) => format!("{traces} of {command}"),
+        None => traces,
+    }
+}
+
+/// The pattern of all ranks' traces, if this is one of them.
+fn other_ranks(context: &Context, totals: &Totals) -> Option<String> {
+    let ([run], 1) = (&context.runs[..], totals.job.ranks.len()) else { return None };
+    let (before, after) =
+        run.path.to_str()?.rsplit_once(&format!("-rank{}", totals.job.ranks.keys().next()?))?;
+    Some(format!(
+        "{}*{}",
+        quoted(format!("{before}-rank").as_bytes()),
+        if after.is_empty() { after.into() } else { quoted(after.as_bytes()) }
+    ))
+}
+
+fn finding_lines(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    let findings = findings(context, totals);
+    if !findings.is_empty() {
+        writeln!(out, "\nFindings, after warm-up:")?;
+    }
+    findings.iter().zip(1..).try_for_each(|(it, number)| {
+        let share = it.share.map(|share| format!(" ({:.0}%)", share * 100.0)).unwrap_or_default();
+        paragraph(
+            &format!("{number}. {}{share} at stake. {} {}", Cell::Time(it.cost), it.message, it.advice),
+            style,
+            out,
+        )
+    })
+}
+
 fn heading(context: &Context, totals: &Totals, style: Style) -> String {
-    let (subject, ending) = match &context.runs[..] {
-        [RunInfo { run: Some(run), end, .. }] => {
-            let ending = end.map(|end| match end {
-                RunEnd { signal: 0, code: 0, .. } => String::new(),
-                RunEnd { signal: 0, code, .. } => format!(", exit code {code}"),
-                RunEnd { signal, .. } => format!(", killed by {}", post_mortem::signal_name(signal)),
-            });
-            (command_line(context.texts.get(run.command)), ending.unwrap_or_default())
+    let ending = match context.runs[..] {
+        [RunInfo { end: Some(RunEnd { signal: 0, code: code @ 1.., .. }), .. }] => {
+            format!(", exit code {code}")
         }
-        runs => (counted(runs.len() as u64, "trace"), String::new()),
+        [RunInfo { end: Some(RunEnd { signal: signal @ 1.., .. }), .. }] => {
+            format!(", killed by {}", post_mortem::signal_name(signal))
+        }
+        _ => String::new(),
     };
     let processes = match context.processes.len() {
         0 | 1 => String::new(),
@@ -104,17 +149,24 @@ fn heading(context: &Context, totals: &Totals, style: Style) -> String {
     let part = totals.part().map(|part| format!("{} of ", Cell::Time(part))).unwrap_or_default();
     let tail = format!(" ({part}{}{processes}{ending})", Cell::from(wall_time(context)));
     let room = style.width.unwrap_or(LOG_WIDTH).saturating_sub(tail.len()).max(24);
-    fitted(&format!("gputrace: {subject}"), room) + &tail
+    fitted(&format!("gputrace: {}", subject(context)), room) + &tail
 }
 
 fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write) -> io::Result<()> {
-    let mut lines = totals.devices.iter().flat_map(|device| devices::lines(context, totals, device));
+    let mut lines =
+        totals.devices.iter().take(TOP_DEVICES).flat_map(|device| devices::lines(context, totals, device));
     lines.try_for_each(|line| paragraph(&line, style, out))?;
+    if totals.devices.len() > TOP_DEVICES {
+        writeln!(out, "and {}", counted((totals.devices.len() - TOP_DEVICES) as u64, "more GPU"))?;
+    }
+    let mut ranks = ranks::table(context, totals);
+    ranks.rows.retain(|_| totals.job.ranks.len() > 1);
     for (mut table, most, noun) in [
         (tables::kernels(context, totals, style), TOP_KERNELS, "more kernel"),
         (tables::transfers_and_migrations(totals), usize::MAX, ""),
         (scopes::costliest_tests(context, totals), TOP_SCOPES, "more test"),
         (scopes::ranges(context, totals), TOP_SCOPES, "more range"),
+        (ranks, TOP_RANKS, "more rank"),
     ] {
         let hidden = table.rows.len().saturating_sub(most);
         table.rows.truncate(most);
@@ -128,12 +180,14 @@ fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write
     }
     writeln!(out)?;
     let lines = [
+        ranks::straggler(totals),
         graph_line(totals),
         managed_line(totals),
         waiting_line(totals),
         Some(completeness_line(context, totals)),
     ];
-    lines.iter().flatten().try_for_each(|line| paragraph(line, style, out))
+    lines.iter().flatten().try_for_each(|line| paragraph(line, style, out))?;
+    finding_lines(context, totals, style, out)
 }
 
 fn graph_line(totals: &Totals) -> Option<String> {

@@ -33,6 +33,7 @@ pub fn kernels(context: &Context, totals: &Totals, style: Style) -> Table {
         optional("min_ns", "Min"),
         optional("max_ns", "Max"),
         column("median_exact", ""),
+        column("communication", ""),
         column("demangled", ""),
         column("mangled", ""),
         column("", "Kernel"),
@@ -59,6 +60,7 @@ pub fn kernels(context: &Context, totals: &Totals, style: Style) -> Table {
             times.min().into(),
             times.max().into(),
             Cell::Flag(times.is_median_exact()),
+            Cell::Flag(runs.communication.is_some()),
             Cell::text(&name.demangled),
             Cell::text(&name.mangled),
             Cell::text(shown),
@@ -88,7 +90,7 @@ pub fn transfers(by_direction: &BTreeMap<Direction, Transfers>, suffix: &str) ->
     let rows = by_direction.iter().map(|(direction, it)| {
         let touches_host =
             matches!(direction, Direction::HostToDevice | Direction::DeviceToHost | Direction::HostToHost);
-        let seconds = it.time.filter(|time| time.0 > 0).map(|time| time.0 as f64 / 1e9);
+        let seconds = it.times.total().filter(|time| time.0 > 0).map(|time| time.0 as f64 / 1e9);
         vec![
             Cell::text(format!("{}{suffix}", direction.label())),
             Cell::Count(it.count),
@@ -96,7 +98,7 @@ pub fn transfers(by_direction: &BTreeMap<Direction, Transfers>, suffix: &str) ->
             Cell::Size(it.bytes),
             Cell::Size(it.pageable_bytes),
             (touches_host && suffix.is_empty()).then(|| Cell::share(it.pageable_bytes, it.bytes)).into(),
-            it.time.into(),
+            it.times.total().into(),
             seconds.map(|seconds| Cell::Rate(it.timed_bytes as f64 / seconds)).into(),
         ]
     });
@@ -147,6 +149,7 @@ pub fn processes(context: &Context, totals: &Totals) -> Table {
         column("bytes", "Copied"),
         optional("peak_memory_bytes", "Peak memory"),
         column("dropped", ""),
+        column("warm_up_ns", ""),
         column("ending", ""),
         column("exe", "Executable"),
     ];
@@ -155,7 +158,7 @@ pub fn processes(context: &Context, totals: &Totals) -> Table {
         vec![
             Cell::Id(info.process.pid.into()),
             Cell::Id(info.process.parent.into()),
-            info.process.rank_plus_one.checked_sub(1).map(|rank| Cell::Id(rank.into())).into(),
+            info.rank().map(|rank| Cell::Id(rank.into())).into(),
             context.runs[info.run].run.map(|run| text(context, run.host)).into(),
             Cell::text(timer_of(info)),
             info.timing.map(|timing| text(context, timing.source)).into(),
@@ -164,6 +167,7 @@ pub fn processes(context: &Context, totals: &Totals) -> Table {
             Cell::Size(own.bytes),
             peak.map(Cell::Size).into(),
             Cell::Count(info.losses.operations),
+            own.history.steady().map(|it| context.moment(info, it.start)).into(),
             info.end.map(|end| Cell::text(if end.orderly { "exit" } else { "abrupt" })).into(),
             text(context, info.process.exe),
         ]

@@ -26,6 +26,8 @@ pub struct Reader<R> {
     pub run: Key,
     /// How much has been passed over because it was no intact segment.
     pub damaged: Bytes,
+    /// How much has been read as segments.
+    pub passed: Bytes,
     source: R,
     buffer: Vec<u8>,
     at: usize,
@@ -52,7 +54,15 @@ impl<R: Read> Reader<R> {
             _ => {}
         }
         let run = Key(u64::from(word(&header, 12)) | u64::from(word(&header, 16)) << 32);
-        Ok(Self { run, damaged: Bytes(0), source, buffer: Vec::new(), at: 0, reached: HashMap::default() })
+        Ok(Self {
+            run,
+            damaged: Bytes(0),
+            passed: Bytes(0),
+            source,
+            buffer: Vec::new(),
+            at: 0,
+            reached: HashMap::default(),
+        })
     }
 
     /// The next `length` bytes, or all that are left.
@@ -100,6 +110,7 @@ impl<R: Read> Reader<R> {
                 continue;
             };
             self.at += length;
+            self.passed.0 += length as u64;
             let (process, place) = (segment.origin.process, (segment.origin.batch, segment.origin.part));
             if process == super::Origin::RUN || self.reached.get(&process).is_none_or(|&last| last < place) {
                 self.reached.insert(process, place);

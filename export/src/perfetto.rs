@@ -1,0 +1,271 @@
+//! Perfetto's own format: a stream of protobuf packets.
+
+use crate::Sink;
+use crate::draft::Draft;
+use crate::timeline::{Event, Slice, Track, What, device_name, process_name, track_name, unique_pids};
+use foldhash::HashMap;
+use gputrace_report::Study;
+use gputrace_report::read::{GAUGES, Work, gauges};
+use gputrace_report::show::dimensions;
+use gputrace_trace::units::DeviceId;
+use prost::Message;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+const BEGIN: i32 = 1;
+const END: i32 = 2;
+const INSTANT: i32 = 3;
+const COUNTER: i32 = 4;
+const STATE_CLEARED: u32 = 1;
+const NEEDS_STATE: u32 = 2;
+/// How many names are interned before the table starts afresh.
+const NAMES: usize = 1 << 16;
+
+/// Declares the fields of Perfetto's messages that are used here.
+macro_rules! messages {
+    ($($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*),)* })*) => {$(
+        #[derive(Message)]
+        struct $name {
+            $(#[prost($($encoding)*)] $field: $type,)*
+        }
+    )*};
+}
+
+messages! {
+    Trace {
+        packet: Option<Packet> = (message, tag = "1"),
+    }
+    Packet {
+        timestamp: Option<u64> = (uint64, optional, tag = "8"),
+        sequence: u32 = (uint32, tag = "10"),
+        event: Option<TrackEvent> = (message, tag = "11"),
+        interned: Option<Interned> = (message, tag = "12"),
+        flags: u32 = (uint32, tag = "13"),
+        track: Option<Descriptor> = (message, tag = "60"),
+    }
+    TrackEvent {
+        details: Vec<Detail> = (message, repeated, tag = "4"),
+        kind: i32 = (int32, tag = "9"),
+        name: u64 = (uint64, tag = "10"),
+        track: u64 = (uint64, tag = "11"),
+        category: String = (string, tag = "22"),
+        value: Option<i64> = (int64, optional, tag = "30"),
+        flow: Option<u64> = (fixed64, optional, tag = "47"),
+    }
+    Detail {
+        number: Option<u64> = (uint64, optional, tag = "3"),
+        text: String = (string, tag = "6"),
+        name: String = (string, tag = "10"),
+    }
+    Interned {
+        name: Option<InternedName> = (message, tag = "2"),
+    }
+    InternedName {
+        id: u64 = (uint64, tag = "1"),
+        name: String = (string, tag = "2"),
+    }
+    Descriptor {
+        id: u64 = (uint64, tag = "1"),
+        name: String = (string, tag = "2"),
+        process: Option<Process> = (message, tag = "3"),
+        thread: Option<Thread> = (message, tag = "4"),
+        parent: u64 = (uint64, tag = "5"),
+        counter: Option<()> = (message, tag = "8"),
+    }
+    Process {
+        pid: u32 = (uint32, tag = "1"),
+        name: String = (string, tag = "6"),
+    }
+    Thread {
+        pid: u32 = (uint32, tag = "1"),
+        tid: u32 = (uint32, tag = "2"),
+        name: String = (string, tag = "5"),
+    }
+}
+
+/// Anything that has a track.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Process(usize),
+    Device(usize, DeviceId),
+    Memory(usize, DeviceId),
+    Lane(usize, Track, usize),
+    WholeGpu(usize),
+    Gauge(usize, usize),
+}
+
+struct Perfetto<'a> {
+    study: &'a Study,
+    draft: Draft,
+    out: BufWriter<File>,
+    pids: Vec<u32>,
+    tracks: HashMap<Key, u64>,
+    names: HashMap<String, u64>,
+    buffer: Vec<u8>,
+}
+
+pub fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+    let (draft, (tracks, names, buffer)) = (Draft::new(path)?, Default::default());
+    let mut sink =
+        Perfetto { study, out: draft.append()?, draft, pids: unique_pids(study), tracks, names, buffer };
+    sink.write(Packet { flags: STATE_CLEARED, ..Packet::default() })?;
+    Ok(Box::new(sink))
+}
+
+fn details(what: &What<'_>) -> Vec<Detail> {
+    let text = |name: &str, text| Detail { name: name.into(), text, number: None };
+    let number = |name: &str, number| Detail { name: name.into(), text: String::new(), number: Some(number) };
+    match what {
+        What::Kernel(op, _) | What::Other(op) => match op.work {
+            Work::Kernel { grid, block, shared, .. } if grid.x > 0 => {
+                vec![
+                    text("grid", dimensions(grid)),
+                    text("block", dimensions(block)),
+                    number("shared bytes", shared.into()),
+                ]
+            }
+            Work::Transfer(it) => vec![
+                number("bytes", it.bytes.0),
+                text("from", it.from.label().into()),
+                text("to", it.to.label().into()),
+            ],
+            Work::Migration(direction, bytes) => {
+                vec![number("bytes", bytes.0), text("direction", direction.label().into())]
+            }
+            _ => Vec::new(),
+        },
+        What::Call(call) if call.result != 0 => vec![number("error", call.result.into())],
+        _ => Vec::new(),
+    }
+}
+
+impl Perfetto<'_> {
+    fn write(&mut self, packet: Packet) -> io::Result<()> {
+        self.buffer.clear();
+        Trace { packet: Some(Packet { sequence: 1, ..packet }) }.encode(&mut self.buffer)?;
+        self.out.write_all(&self.buffer)
+    }
+
+    /// The id of a track, which is described now if it is new. Siblings of one name are shown as one.
+    fn track(&mut self, key: Key) -> io::Result<u64> {
+        if let Some(&id) = self.tracks.get(&key) {
+            return Ok(id);
+        }
+        let (study, mut it) = (self.study, Descriptor::default());
+        match key {
+            Key::Process(process) => {
+                it.process = Some(Process { pid: self.pids[process], name: process_name(study, process) })
+            }
+            Key::Lane(process, track @ Track::Thread(thread), _) => {
+                self.track(Key::Process(process))?;
+                // A thread's id must not tie it to another host's process.
+                let pid = self.pids[process];
+                let tid =
+                    if thread.0 == study.context.processes[process].process.pid { pid } else { thread.0 };
+                it.thread = Some(Thread { pid, tid, name: track_name(study, process, track) });
+            }
+            Key::Lane(process, track, _) => {
+                let parent = if let Track::Stream(device, _) = track {
+                    Key::Device(process, device)
+                } else {
+                    Key::Process(process)
+                };
+                (it.parent, it.name) = (self.track(parent)?, track_name(study, process, track));
+            }
+            Key::Device(process, device) => {
+                (it.parent, it.name) =
+                    (self.track(Key::Process(process))?, device_name(study, process, device))
+            }
+            Key::Memory(process, device) => {
+                (it.parent, it.name, it.counter) =
+                    (self.track(Key::Device(process, device))?, "allocated_bytes".into(), Some(()));
+            }
+            Key::WholeGpu(device) => it.name = study.gpu_name(device),
+            Key::Gauge(device, gauge) => {
+                (it.parent, it.name, it.counter) =
+                    (self.track(Key::WholeGpu(device))?, GAUGES[gauge].into(), Some(()))
+            }
+        }
+        let id = self.tracks.len() as u64 + 1;
+        self.tracks.insert(key, id);
+        self.write(Packet { track: Some(Descriptor { id, ..it }), ..Packet::default() }).map(|()| id)
+    }
+
+    fn name(&mut self, name: &str) -> io::Result<u64> {
+        if let Some(&id) = self.names.get(name) {
+            return Ok(id);
+        }
+        let flags = if self.names.len() == NAMES { STATE_CLEARED } else { NEEDS_STATE };
+        if flags == STATE_CLEARED {
+            self.names.clear();
+        }
+        let id = self.names.len() as u64 + 1;
+        self.names.insert(name.into(), id);
+        let interned = Some(Interned { name: Some(InternedName { id, name: name.into() }) });
+        self.write(Packet { interned, flags, ..Packet::default() }).map(|()| id)
+    }
+
+    fn event(&mut self, time: u64, event: TrackEvent) -> io::Result<()> {
+        self.write(Packet {
+            timestamp: Some(time),
+            event: Some(event),
+            flags: NEEDS_STATE,
+            ..Packet::default()
+        })
+    }
+
+    fn count(&mut self, key: Key, time: u64, value: u64) -> io::Result<()> {
+        let track = self.track(key)?;
+        self.event(
+            time,
+            TrackEvent { kind: COUNTER, track, value: Some(value as i64), ..TrackEvent::default() },
+        )
+    }
+
+    fn slice(&mut self, it: &Slice<'_>) -> io::Result<()> {
+        let (track, name) = (self.track(Key::Lane(it.process, it.track, it.lane))?, self.name(it.name)?);
+        let (kind, flow) = (
+            if matches!(it.what, What::Mark(_)) { INSTANT } else { BEGIN },
+            it.has_arrow.then_some(it.correlation),
+        );
+        self.event(
+            it.start,
+            TrackEvent {
+                kind,
+                track,
+                name,
+                flow,
+                category: it.category().into(),
+                details: details(&it.what),
+                value: None,
+            },
+        )?;
+        if kind == BEGIN {
+            self.event(it.end, TrackEvent { kind: END, track, ..TrackEvent::default() })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Sink for Perfetto<'_> {
+    fn take(&mut self, event: &Event<'_>) -> io::Result<()> {
+        match *event {
+            Event::Slice(ref slice) => self.slice(slice),
+            Event::Memory { process, device, time, bytes } => {
+                self.count(Key::Memory(process, device), time, bytes)
+            }
+            Event::Sample { device, time, sample } => {
+                let mut known =
+                    gauges(sample).into_iter().enumerate().filter_map(|(gauge, value)| Some((gauge, value?)));
+                known.try_for_each(|(gauge, value)| self.count(Key::Gauge(device, gauge), time, value))
+            }
+        }
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<Vec<PathBuf>> {
+        self.out.flush()?;
+        Ok(vec![self.draft.publish()?])
+    }
+}

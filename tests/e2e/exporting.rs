@@ -1,0 +1,197 @@
+//! Each export in its real consumer, from traces that were recorded on a real GPU.
+
+use crate::common::*;
+use serde_json::{Value, json};
+use std::process::Command;
+
+const HOSTILE: &str = "=x</script><img/src=x/onerror=alert(1)>'\"\\);--";
+
+/// Runs one of the programs of tests/viewers.
+fn viewer(sandbox: &Sandbox, viewers: &Installed, program: &str) -> Command {
+    let mut command = Command::new(if program.ends_with(".py") { "python3" } else { "node" });
+    command
+        .arg(format!("{}/../tests/viewers/{program}", env!("CARGO_MANIFEST_DIR")))
+        .current_dir(sandbox.path(""));
+    command.env("PYTHONPATH", viewers.path("python")).env("NODE_PATH", viewers.path("node_modules"));
+    command
+}
+
+fn total(report: &Report, list: &str, field: &str) -> u64 {
+    report.rows(list).iter().map(|row| row[field].as_u64().unwrap()).sum()
+}
+
+#[test]
+fn perfetto_loads_both_timelines_whole() {
+    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
+    sandbox.gputrace("-o hostile.gtrace proc launch").args([HOSTILE, "2", "10"]).ok();
+    for files in [
+        recorded("overlap"),
+        recorded("train"),
+        format!("{} {}", recorded("nccl"), recorded("nccl")),
+        "hostile.gtrace".into(),
+    ] {
+        let report = sandbox.report(&format!("{files} --by op"));
+        let arrows = report
+            .rows("operations")
+            .iter()
+            .filter(|op| op["in_graph"] == false && !op["gpu_ns"].is_null())
+            .count();
+        let annotations = total(&report, "ranges", "count") + total(&report, "marks", "count");
+        for name in ["out.pftrace", "out.json"] {
+            sandbox.gputrace(&format!("export {files} -o {name}")).ok();
+            let queries = [
+                "select count(*) from stats where value > 0 and severity != 'info'",
+                "select count(*), sum(dur) from slice where category in ('kernel', 'communication')",
+                "select count(*) from flow",
+                "select count(*) from slice where category in ('range', 'mark', 'user_annotation')",
+            ];
+            let kernels =
+                format!("{} {}", report.number("/totals/launches"), total(&report, "kernels", "total_ns"));
+            let answers = viewer(&sandbox, &viewers, "perfetto_sql.py").arg(name).args(queries).ok().stdout;
+            assert_eq!(answers, format!("0\n{kernels}\n{arrows}\n{annotations}\n"), "{files} as {name}");
+        }
+    }
+    let report = sandbox.report(&recorded("overlap"));
+    assert!(
+        report.number("/devices/0/busy_ns")
+            < total(&report, "kernels", "total_ns") + total(&report, "transfers", "total_ns")
+    );
+    sandbox.gputrace(&format!("export {} -o out.pftrace", recorded("train"))).ok();
+    let peaks = ["allocated_bytes", "power_mw"].map(|it| format!("select cast(max(value) as int) from counter join track on track_id = track.id where name = '{it}'"));
+    let expected = ["peak_memory_bytes", "telemetry/power_mw/max"]
+        .map(|it| format!("{}\n", sandbox.report(&recorded("train")).number(&format!("/devices/0/{it}"))));
+    assert_eq!(
+        viewer(&sandbox, &viewers, "perfetto_sql.py").arg("out.pftrace").args(peaks).ok().stdout,
+        expected.concat()
+    );
+}
+
+#[test]
+fn holistic_trace_analysis_sees_each_rank() {
+    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
+    sandbox.gputrace(&format!("export {} -o rank%r.json", recorded("nccl"))).ok();
+    let output = viewer(&sandbox, &viewers, "breakdowns.py").arg(".").ok().stdout;
+    let result: Value = serde_json::from_str(output.lines().last().unwrap()).unwrap();
+    for (rank, row) in sandbox.report(&recorded("nccl")).rows("ranks").iter().enumerate() {
+        let theirs = result["non_compute_us"][rank.to_string()].as_f64().unwrap();
+        assert!(
+            (theirs * 1e3 / row["communication_ns"].as_f64().unwrap() - 1.0).abs() < 0.01,
+            "{result} and {row}"
+        );
+        assert!(result["launches"][rank].as_u64() >= Some(180), "{result}");
+    }
+    assert_has(&result["kinds"].to_string(), "COMMUNICATION");
+    assert_eq!(result["idle_ranks"], json!([0, 1]));
+}
+
+#[test]
+fn nsys_reads_the_database_and_agrees_with_our_csv() {
+    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
+    let nsys = viewers.path("nsight/nsight-compute-2025.3.1/host/target-linux-x64/nsys");
+    let run = |line: &str| {
+        sandbox
+            .words(&format!("{nsys} {line} -q --format csv out.sqlite"))
+            .env("HOME", sandbox.path(""))
+            .ok()
+            .stdout
+    };
+    let sorted = |text: String| {
+        let mut lines: Vec<_> = text.lines().filter(|it| !it.is_empty()).map(String::from).collect();
+        lines.sort();
+        lines
+    };
+    for name in ["overlap", "train"] {
+        sandbox.gputrace(&format!("export {} -o out.sqlite", recorded(name))).ok();
+        for report in ["cuda_gpu_kern_sum", "cuda_gpu_mem_size_sum", "cuda_gpu_mem_time_sum"] {
+            let ours = sandbox
+                .gputrace(&format!("report {} --format csv --nsys {report}", recorded(name)))
+                .ok()
+                .stdout;
+            assert_eq!(sorted(run(&format!("stats --report {report}"))), sorted(ours), "{report} of {name}");
+        }
+    }
+    let forward = sandbox.report(&recorded("train")).row("ranges", "forward")["operations"].to_string();
+    let projected = run("stats --report nvtx_gpu_proj_sum");
+    assert_eq!(
+        projected.lines().find(|it| it.starts_with(":forward,")).unwrap().split(',').nth(10),
+        Some(&*forward)
+    );
+    assert_has(&run("stats --report cuda_api_sum"), "cudaLaunchKernel");
+    assert_has(&run("analyze --rule cuda_memcpy_async"), "Pageable");
+}
+
+#[test]
+fn the_page_sorts_searches_and_zooms_offline() {
+    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
+    let browse = |trace: &str| {
+        sandbox.gputrace(&format!("export {trace} -o out.html")).ok();
+        let seen = Report(
+            serde_json::from_str(&viewer(&sandbox, &viewers, "browse.cjs").arg("out.html").ok().stdout)
+                .unwrap(),
+        );
+        assert_eq!([&seen.0["errors"], &seen.0["requests"]], [&json!([]), &json!(["file"])]);
+        let [whole, zoomed, panned] =
+            [0, 1, 2].map(|it| [0, 1].map(|end| seen.0["views"][it][end].as_f64().unwrap()));
+        for (found, expected) in zoomed.into_iter().chain(panned).zip([0.5, 0.75, 0.375, 0.625]) {
+            assert!((found / whole[1] - expected).abs() < 0.01, "{}", seen.0["views"]);
+        }
+        assert_ne!(seen.0["backgrounds"][0], seen.0["backgrounds"][1]);
+        seen
+    };
+    let (seen, report) = (browse(&recorded("train")), sandbox.report(&recorded("train")));
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    assert_eq!((seen.rows("kernels").len(), &seen.rows("kernels")[0]), (36, &report.0["kernels"][0]["name"]));
+    assert_eq!(seen.number("/bars"), 36 * 24);
+    let counts: Vec<u64> =
+        seen.rows("counts").iter().map(|it| text(it).replace(',', "").parse().unwrap()).collect();
+    assert!(counts.is_sorted_by(|a, b| a >= b) && counts[0] == 1560, "{counts:?}");
+    assert!(seen.rows("found").len() > 3 && seen.rows("found").iter().all(|it| text(it).contains("gemm")));
+    assert_has(&text(&seen.0["text"]), "in the range load batch");
+
+    let work = format!("--ring-size 256M proc launch {HOSTILE} 1 300000000 stream threads 8 125000 0 0 100");
+    sandbox.gputrace(&format!("-q -o big.gtrace {work}")).ok();
+    let seen = browse("big.gtrace");
+    assert_eq!(seen.rows("kernels")[0], HOSTILE);
+    for part in ["1,000,001", "Aggregated into buckets of"] {
+        assert_has(&text(&seen.0["text"]), part);
+    }
+    assert!(sandbox.path("out.html").metadata().unwrap().len() < 20_000_000);
+}
+
+#[test]
+fn an_export_is_the_same_in_every_locale_and_harms_no_file() {
+    let (sandbox, trace) = (Sandbox::new(), recorded("overlap"));
+    for name in ["out.html", "out.pftrace", "out.json", "out.sqlite"] {
+        let [plain, german] = ["C", "de_DE.UTF-8"].map(|locale| {
+            sandbox.gputrace(&format!("export {trace} -o {name}")).env("LC_ALL", locale).ok();
+            std::fs::read(sandbox.path(name)).unwrap()
+        });
+        assert!(plain == german, "{name}");
+    }
+    std::fs::copy(&trace, sandbox.path("mine.gtrace")).unwrap();
+    let page = std::fs::read(sandbox.path("out.html")).unwrap();
+    for (line, message) in [
+        ("mine.gtrace --format html -o mine.gtrace", "cannot write mine.gtrace: it is a trace"),
+        ("mine.gtrace -o nowhere/out.html", "cannot write nowhere/out.html: No such file"),
+        ("mine.gtrace -o out.txt", "give --format"),
+        ("out.json -o out.html", "not a gputrace trace"),
+    ] {
+        let outcome = sandbox.gputrace(&format!("export {line}")).finish();
+        assert_eq!(outcome.status.code(), Some(2));
+        assert_has(&outcome.stderr, message);
+    }
+    assert!(std::fs::read(sandbox.path("out.html")).unwrap() == page);
+    assert_has(
+        &sandbox.gputrace("export out.json mine.gtrace -o out.html").ok().stderr,
+        "out.json is skipped: it is not a gputrace trace",
+    );
+}
+
+#[test]
+fn a_terminal_shows_progress() {
+    let line = format!("{GPUTRACE} export {} -o out.json", recorded("train"));
+    match Sandbox::new().command("script").args(["-qec", &line, "/dev/null"]).env("TERM", "xterm").output() {
+        Ok(output) => assert_has(&Outcome::from(output).stdout, "Exporting"),
+        Err(_) => skip("it needs the program `script`"),
+    }
+}

@@ -1,0 +1,165 @@
+//! Many processes and hosts.
+
+use crate::common::*;
+use gputrace_trace::file::{Origin, SegmentBuilder, header};
+use gputrace_trace::record::{
+    Call, Device, Launch, Process, ProcessEnd, Record, Run, RunEnd, Span, SpanKind,
+};
+use gputrace_trace::text::Texts;
+use gputrace_trace::units::{Correlation, GpuTime, Key, Nanos, Time};
+
+fn straggler(report: &Report) -> Option<u64> {
+    report.0["straggler"]["rank"].as_u64()
+}
+
+#[test]
+fn torchruns_straggler_is_named_with_either_backend() {
+    let sandbox = Sandbox::new();
+    for backend in ["nccl", "gloo"] {
+        let [slow, even] =
+            [backend.into(), format!("{backend}-even")].map(|it| sandbox.report(&recorded(&it)));
+        assert_eq!([straggler(&slow), straggler(&even)], [Some(1), None], "{backend}");
+        // It slept 25 ms longer, 30 times.
+        assert!((650_000_000..800_000_000).contains(&slow.number("/straggler/waited_ns")));
+        assert_eq!(
+            slow.rows("kernels").iter().filter(|it| it["communication"] == true).count(),
+            usize::from(backend == "nccl")
+        );
+    }
+}
+
+#[test]
+fn mpirun_gives_each_rank_a_file_and_rank_0_the_summary() {
+    let (Some(tools), sandbox) = (Installed::tools(), Sandbox::new()) else { return };
+    let mpirun = format!(
+        "{} --allow-run-as-root --oversubscribe --bind-to none --host localhost:8 -n 8",
+        tools.path("mpi/bin/mpirun")
+    );
+    let job = |options: &str| {
+        sandbox
+            .words(&format!("{mpirun} {GPUTRACE} {options} proc job 10 5"))
+            .env("HOME", sandbox.path(""))
+            .ok()
+            .stderr
+    };
+    let summary = job("-o job.gtrace");
+    assert_eq!(summary.matches("Operations: ").count(), 1);
+    assert_has(&summary, "Next, for all ranks: gputrace report job-rank*.gtrace\n");
+    assert_eq!(sandbox.traces(), (0..8).map(|rank| format!("job-rank{rank}.gtrace")).collect::<Vec<_>>());
+    let report = sandbox.report(".");
+    assert_eq!(
+        (report.completeness(), report.rows("ranks").len(), straggler(&report)),
+        ([160, 160, 0, 0], 8, Some(5))
+    );
+    assert_has(
+        &sandbox.report("job-rank0.gtrace job-rank2.gtrace").notes(),
+        "Only 2 of 8 ranks are here; the first that is missing is 1",
+    );
+    assert_eq!(job("--all-ranks").matches("Operations: ").count(), 8);
+    assert_has(&sandbox.report(".").notes(), "more than one job");
+
+    let outcome =
+        sandbox.gputrace(&format!("-o all.gtrace {mpirun} proc job 10 2")).env("HOME", sandbox.path("")).ok();
+    assert_has(&outcome.stderr, "-n 8 gputrace proc job 10 2");
+    assert_eq!(straggler(&sandbox.report("all.gtrace")), Some(2));
+}
+
+#[test]
+fn a_slurm_step_has_ranks_and_a_batch_script_has_none() {
+    let sandbox = Sandbox::new();
+    let run = |variables: &[(&str, &str)], line| {
+        sandbox.gputrace(line).envs(variables.iter().copied()).finish().stderr
+    };
+    assert_has(&run(&[("SLURM_PROCID", "0"), ("SLURM_NTASKS", "4")], "proc launch a 1 10"), "1 seen");
+    let third = [("SLURM_PROCID", "3"), ("SLURM_STEP_NUM_TASKS", "4")];
+    assert_eq!(run(&third, "proc launch a 1 10"), "");
+    assert_has(&run(&third, "-o %r.gtrace proc raise 11"), "SIGSEGV");
+    assert_eq!(sandbox.traces(), ["3.gtrace", "proc-rank3.gtrace", "proc.gtrace"]);
+}
+
+/// The trace of one of 1,024 ranks. Each host has eight, and a time of day that is off by its number in
+/// milliseconds. Rank 700 computes for longer.
+fn generated(rank: u32) -> Vec<u8> {
+    const STEPS: u64 = 4000;
+    let (mut texts, host, start) = (Texts::default(), u64::from(rank / 8), 1_000_000_000);
+    let [name, uuid, compute, reduce] =
+        [&format!("node{host}"), &rank.to_string(), "compute", "ncclDevKernel_AllReduce"]
+            .map(|it| texts.intern(it.as_bytes()));
+    let (ended, unix) = (Time(start + STEPS * 1_000_000), Nanos((1 << 60) + host * 1_000_000));
+    let run = [
+        Run { started: Time(start), unix, host: name, ..Run::default() }.into(),
+        RunEnd { ended, ..RunEnd::default() }.into(),
+    ];
+    let mut own: Vec<Record> =
+        vec![Process { pid: 1, rank_plus_one: rank + 1, ranks: 1024, ..Process::default() }.into()];
+    own.extend([
+        Record::from(Device { uuid, ..Device::default() }),
+        ProcessEnd { ended, orderly: true }.into(),
+    ]);
+    let busy = if rank == 700 { 800_000 } else { 300_000 };
+    for (step, (name, from, to)) in
+        (0..STEPS).flat_map(|step| [(step, (compute, 0, busy)), (step, (reduce, busy + 1000, 900_000))])
+    {
+        let (correlation, at) = (Correlation(own.len() as u32), start + step * 1_000_000 + from);
+        own.push(
+            Launch {
+                call: Call { start: Time(at), correlation, ..Call::default() },
+                name,
+                ..Launch::default()
+            }
+            .into(),
+        );
+        own.push(
+            Span {
+                kind: SpanKind::Call,
+                correlation,
+                start: GpuTime(at),
+                duration: Nanos(to - from),
+                ..Span::default()
+            }
+            .into(),
+        );
+    }
+    let source = |id| texts.get(id).to_vec();
+    let segments = [(&run[..], Origin::RUN), (&own, Key(1))].map(|(records, process)| {
+        let mut segment = SegmentBuilder::new(&source);
+        records.iter().for_each(|record| segment.push(record));
+        segment.finish(Origin { process, ..Origin::default() })
+    });
+    [header(Key(rank.into())), segments.concat()].concat()
+}
+
+#[test]
+fn a_thousand_ranks_merge_in_under_a_gigabyte() {
+    let sandbox = Sandbox::new();
+    (0..1024)
+        .for_each(|rank| std::fs::write(sandbox.path(&format!("{rank}.gtrace")), generated(rank)).unwrap());
+    std::fs::write(sandbox.path("torn.gtrace"), "").unwrap();
+    let line = format!("ulimit -v 950000; ulimit -n 64; {GPUTRACE} report . --format json");
+    let report =
+        Report(serde_json::from_str(&sandbox.command("sh").args(["-c", &line]).ok().stdout).unwrap());
+    assert_eq!(
+        (report.completeness(), report.rows("ranks").len(), straggler(&report)),
+        ([8_192_000, 8_192_000, 0, 0], 1024, Some(700))
+    );
+    assert!(report.rows("devices").iter().all(|it| it["busy_ns"] == 4000u64 * 899_000));
+    assert_has(&report.notes(), "torn.gtrace is skipped: the file is empty");
+    assert_has(
+        &report.notes(),
+        "The clocks of 128 hosts are aligned by the ends of 2,048 collectives, to about 0 ns",
+    );
+
+    sandbox.gputrace("export 0.gtrace 1000.gtrace -o out.json").ok();
+    let timeline = Report(serde_json::from_slice(&std::fs::read(sandbox.path("out.json")).unwrap()).unwrap());
+    let starts: Vec<_> = timeline
+        .rows("traceEvents")
+        .iter()
+        .filter(|it| it["name"] == "compute")
+        .map(|it| &it["ts"])
+        .collect();
+    assert_eq!(starts[..4000], starts[4000..]);
+    assert_has(
+        &sandbox.gputrace("report 0.gtrace 1000.gtrace --to 2ms").ok().stdout,
+        "by the time of day, whose error is unknown",
+    );
+}
