@@ -72,7 +72,7 @@ impl Slice<'_> {
             What::Kernel(_, name) if communication(name.mangled.as_bytes()).is_some() => "communication",
             What::Kernel(..) => "kernel",
             What::Other(Op { work: Work::Transfer(it), .. }) if it.direction == Direction::Memset => "memset",
-            What::Other(Op { work: Work::Replay(_), .. }) => "graph",
+            What::Other(Op { work: Work::Replay(..), .. }) => "graph",
             What::Other(_) => "memcpy",
             What::Call(_) => "call",
             What::Range(..) => "range",
@@ -264,7 +264,7 @@ impl<'a> Timeline<'a> {
             }
             Work::Transfer(it) => (it.direction.label(), What::Other(op)),
             Work::Migration(..) => ("managed migration", What::Other(op)),
-            Work::Replay(0) => ("graph", What::Other(op)),
+            Work::Replay(0, _) => ("graph", What::Other(op)),
             _ => return Ok(()),
         };
         let track = Track::Stream(op.device, op.call.map(|call| call.stream).unwrap_or_default());

@@ -170,19 +170,22 @@ impl Cupti {
         let _ = unsafe { self.0.cuptiUnsubscribe(subscriber) };
     }
 
-    /// Has the callback run for each driver function whose name `wanted` accepts.
-    pub fn watch(&self, subscriber: Subscriber, wanted: impl Fn(&[u8]) -> bool) -> Result<(), Failure> {
-        let mut outcome = Err(Failure::Missing("callbacks for the driver"));
-        for id in 1..CALLBACK_IDS {
-            // SAFETY: CUPTI checks the id, its names are static, and the handle came from `subscribe`.
-            unsafe {
-                let name = fetch(|out| self.0.cuptiGetCallbackName(DRIVER_DOMAIN, id, out));
-                if name.is_ok_and(|name| wanted(c_bytes(name))) {
-                    outcome = outcome.or(self.0.cuptiEnableCallback(1, subscriber, DRIVER_DOMAIN, id));
-                }
-            }
-        }
-        outcome
+    /// The ids of the driver functions whose names `wanted` accepts.
+    pub fn functions(&self, wanted: impl Fn(&[u8]) -> bool) -> Vec<u32> {
+        // SAFETY: CUPTI checks the id, and its names are static.
+        let name = |id| unsafe {
+            fetch(|out| self.0.cuptiGetCallbackName(DRIVER_DOMAIN, id, out)).map(|it| c_bytes(it))
+        };
+        (1..CALLBACK_IDS).filter(|&id| name(id).is_ok_and(&wanted)).collect()
+    }
+
+    /// Has the callback run for these functions, or no longer.
+    pub fn watch(&self, subscriber: Subscriber, functions: &[u32], is_on: bool) -> Result<(), Failure> {
+        // SAFETY: CUPTI checks the id, and the handle came from `subscribe`.
+        let outcomes = functions
+            .iter()
+            .map(|&id| unsafe { self.0.cuptiEnableCallback(is_on.into(), subscriber, DRIVER_DOMAIN, id) });
+        outcomes.fold(Err(Failure::Missing("callbacks for the driver")), Result::or)
     }
 
     /// # Safety

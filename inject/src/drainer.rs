@@ -4,6 +4,7 @@ use crate::logger::warn;
 use crate::options::Options;
 use crate::session::Session;
 use crate::{lifecycle, own_trace, shield};
+use gputrace_report::trim::Trimmer;
 use gputrace_trace::control::{Conductor, Control};
 use gputrace_trace::drain::{self, POLL, RingDrain};
 use gputrace_trace::folder::{self, RunFolders};
@@ -34,6 +35,8 @@ pub struct Drainer {
     is_alone: bool,
     state: Mutex<State>,
     conductor: Mutex<Conductor>,
+    /// Only for a trace that no other process writes to.
+    trimmer: Option<Mutex<Trimmer>>,
 }
 
 impl Drainer {
@@ -78,7 +81,8 @@ impl Drainer {
     fn new(folders: RunFolders, texts: &TextStore, trace: PathBuf, state: State) -> Self {
         let conductor = Conductor::new(Options::get().schedule, lifecycle::started()).into();
         let is_alone = !matches!(state, State::Watching);
-        Self { folders, ring: texts.path().into(), trace, is_alone, state: state.into(), conductor }
+        let trimmer = Options::get().max_size.filter(|_| is_alone).map(|size| Trimmer::new(size.0).into());
+        Self { trimmer, folders, ring: texts.path().into(), trace, is_alone, state: state.into(), conductor }
     }
 
     /// The run's page, which a process that is alone makes for itself.
@@ -137,6 +141,11 @@ impl Drainer {
         if options.hang_after.is_some_and(|it| output.is_open() && drain.reports_stall(output, it.0)) {
             own_trace::print_meanwhile(output.path.clone(), gputrace_report::state);
         }
+        if let Some(Err(error)) =
+            self.trimmer.as_ref().filter(|_| output.is_open()).map(|it| it.lock().poll(output))
+        {
+            warn(format!("cannot keep the trace to its size: {error}"));
+        }
         let flush = || match output.is_open() {
             true => drain.drain(output).and_then(|()| output.size()),
             false => Err(std::io::ErrorKind::NotFound.into()),
@@ -177,6 +186,11 @@ impl Drainer {
         let State::Draining(mut drain, output) = std::mem::replace(&mut *state, State::Closed) else {
             return;
         };
+        if let Some(trimmer) = self.trimmer.as_ref().filter(|_| output.is_open())
+            && let Err(error) = drain.drain(&output).and_then(|()| trimmer.lock().finish(&output))
+        {
+            warn(format!("cannot keep the trace to its size: {error}"));
+        }
         if let Err(error) = drain.finish(&output, Time::now()) {
             warn(output.explain_failure(&error));
         }

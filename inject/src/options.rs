@@ -28,6 +28,8 @@ pub struct Options {
     pub pytest: Option<OsString>,
     pub cupti: Option<PathBuf>,
     pub log: LevelFilter,
+    pub is_light: bool,
+    pub max_size: Option<settings::MaxSize>,
     pub is_quiet: bool,
     pub is_silent_rank: bool,
     /// What descriptor 2 was. If it was closed, it will be some file of the program's.
@@ -63,6 +65,8 @@ impl Options {
                 output: variable(settings::OUTPUT),
                 timer: parsed(settings::TIMER, &mut complaints).unwrap_or_default(),
                 is_silent_rank: gputrace_trace::job::is_silent(),
+                is_light: is_on(settings::LIGHT, &mut complaints),
+                max_size: parsed(settings::MAX_SIZE, &mut complaints),
                 is_quiet: is_on(settings::QUIET, &mut complaints),
                 stderr: crate::logger::stderr(),
                 schedule: Schedule::from_variables(&mut complaints),

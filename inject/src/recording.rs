@@ -1,87 +1,70 @@
 //! The one path that every interposed call takes, whatever the vendor.
+//!
+//! Its state is filled in where it lies. Moving it about would cost as much as all the rest.
 
+use crate::calls::{DriverCall, Vendor};
 use crate::shield::{is_stopped, shielded};
 use crate::thread::{Inside, Thread};
-use crate::timer::Submission;
+use crate::timer::{Submission, Timer};
 use gputrace_trace::record::{Call, Unreturned};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Correlation, DeviceId, StreamId, Time};
+use gputrace_trace::units::Time;
 
-/// What is known of a call before it is made.
+/// What is known of a call so far.
+#[derive(Default)]
 pub struct Site {
-    pub device: DeviceId,
-    pub stream: StreamId,
-    pub captured: bool,
+    pub call: Call,
     /// The kernel, for a launch.
     pub name: TextId,
     /// Set if the call gives the GPU work to time.
     pub submission: Option<Submission>,
-}
-
-impl Site {
-    /// For a call that concerns no device.
-    pub fn nowhere() -> Self {
-        let (device, stream) = (DeviceId::UNKNOWN, StreamId(0));
-        Self { device, stream, captured: false, name: TextId::NONE, submission: None }
-    }
-}
-
-/// A vendor's view of one call.
-pub trait Intercepted {
-    /// The function's name.
-    fn api(&self) -> &'static [u8];
-    /// Looks at the arguments, before the real function sees them. `None` leaves the call unrecorded.
-    fn before(&mut self, thread: &mut Thread) -> Option<Site>;
-    /// Pushes the call's records.
-    fn after(&mut self, thread: &mut Thread, call: Call, site: &Site);
+    timer: Option<&'static dyn Timer>,
 }
 
 /// Runs `forward` exactly once and returns its result, recording the call if that is possible.
-#[inline]
-pub fn record(mut intercepted: impl Intercepted, forward: &mut dyn FnMut() -> u32) -> u32 {
-    let Some(mut inside) = Inside::enter().filter(|_| !is_stopped()) else { return forward() };
-    let begun = shielded(|| {
+#[inline(always)]
+pub fn record<V: Vendor>(call: &mut DriverCall<'_, '_, V>, forward: &mut dyn FnMut(usize) -> u32) -> u32 {
+    let Some(mut inside) = Inside::enter().filter(|_| !is_stopped()) else { return forward(call.real) };
+    let mut site = Site::default();
+    let thread = shielded(|| {
         let thread = inside.thread()?;
-        let site = intercepted.before(thread)?;
-        let api = thread.api(intercepted.api());
-        let (session, work) = (thread.session, site.submission.as_ref());
-        let marking = work.and_then(|work| session.pinpoint.as_ref()?.begin(session, work));
-        let timing = work.zip(session.timers.current()).map(|(work, timer)| (timer, timer.begin(work)));
-        let start = Time::now();
-        thread.recorder.enter(&Unreturned {
-            api,
-            thread: thread.id,
-            start,
-            stream: site.stream,
-            name: site.name,
-        });
-        Some((thread, site, api, marking, timing, start))
+        call.before(thread, &mut site)?;
+        begin(thread, &mut site);
+        Some(thread)
     });
-    let result = forward();
-    if let Some(Some((thread, site, api, marking, timing, start))) = begun {
+    let result = forward(call.real);
+    if let Some(Some(thread)) = thread {
         shielded(|| {
-            let duration = Time::now().since(start);
-            let mut call = Call {
-                api,
-                thread: thread.id,
-                start,
-                duration,
-                result,
-                device: site.device,
-                stream: site.stream,
-                correlation: Correlation(0),
-                captured: site.captured,
-                continued: false,
-            };
-            if let Some((timer, ticket)) = timing {
-                call.correlation = timer.end(ticket, &call);
+            (site.call.duration, site.call.result) = (Time::now().since(site.call.start), result);
+            // These may block, so they come while the thread is still known to be in the call.
+            if let Some(timer) = site.timer {
+                site.call.correlation = timer.end(&mut thread.ticket, &site.call);
             }
-            // Like the timer's, this comes while the thread is still known to be in the call: it may block.
-            if let Some(marking) = marking {
-                marking.end(thread.session, &call);
+            if let Some(marking) = thread.marking.take() {
+                marking.end(thread.session, &site.call);
             }
-            intercepted.after(thread, call, &site);
+            call.after(thread, &site);
         });
     }
     result
+}
+
+#[inline(always)]
+fn begin(thread: &mut Thread, site: &mut Site) {
+    if let Some(work) = &site.submission {
+        if let Some(pinpoint) = &thread.session.pinpoint {
+            thread.marking = pinpoint.begin(thread.session, work);
+        }
+        if let Some(timer) = thread.session.timers.current() {
+            if thread.sampler.as_mut().is_none_or(|sampler| sampler.chooses(work)) {
+                timer.begin(work, &mut thread.ticket);
+                site.timer = Some(timer);
+            } else {
+                timer.skip();
+            }
+        }
+    }
+    (site.call.thread, site.call.start) = (thread.id, Time::now());
+    let Call { api, start, stream, .. } = site.call;
+    thread.recorder.enter(&Unreturned { api, thread: thread.id, start, stream, name: site.name });
 }

@@ -22,7 +22,7 @@ pub fn is_stopped() -> bool {
 }
 
 /// Runs code of ours. A panic gives `None`, and stops the recording.
-#[inline]
+#[inline(always)]
 pub fn shielded<T>(work: impl FnOnce() -> T) -> Option<T> {
     // SAFETY: the pointer is to this thread's errno, which lives as long as the thread.
     let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };

@@ -1,7 +1,10 @@
 //! What the library keeps for each of the program's threads.
 
 use crate::handles::StreamKey;
+use crate::options::Options;
+use crate::pinpoint::Marking;
 use crate::session::Session;
+use crate::timer::{Sampler, Ticket};
 use foldhash::HashMap;
 use gputrace_trace::ring::Recorder;
 use gputrace_trace::text::TextId;
@@ -81,6 +84,11 @@ pub struct Thread {
     pub known_devices: u64,
     /// The copy of the driver and the stream of its latest call, and that stream's device.
     pub last_stream: Option<((usize, StreamId), DeviceId)>,
+    /// What the timer and the marks carry from before a call to after it.
+    pub ticket: Ticket,
+    pub marking: Option<Marking>,
+    pub sampler: Option<Sampler>,
+    last_api: (usize, TextId),
     apis: HashMap<usize, TextId>,
     kernels: HashMap<Handle, TextId>,
     unloads: u64,
@@ -96,6 +104,10 @@ impl Thread {
             recorder: session.recorder(),
             known_devices: 0,
             last_stream: None,
+            ticket: Ticket::default(),
+            marking: None,
+            sampler: Options::get().is_light.then(Sampler::new),
+            last_api: (0, TextId::NONE),
             apis: HashMap::default(),
             kernels: HashMap::default(),
             unloads: 0,
@@ -110,7 +122,11 @@ impl Thread {
 
     #[inline]
     pub fn api(&mut self, name: &'static [u8]) -> TextId {
-        *self.apis.entry(name.as_ptr() as usize).or_insert_with(|| self.session.text(name))
+        let address = name.as_ptr() as usize;
+        if self.last_api.0 != address {
+            self.last_api = (address, *self.apis.entry(address).or_insert_with(|| self.session.text(name)));
+        }
+        self.last_api.1
     }
 
     /// The id of a stream whose driver has none for it.
@@ -119,7 +135,7 @@ impl Thread {
     }
 
     /// The name of `kernel`, for which `look_up` is asked only once.
-    #[inline]
+    #[inline(always)]
     pub fn kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
         let unloads = UNLOADS.load(Acquire);
         if std::mem::replace(&mut self.unloads, unloads) != unloads {

@@ -4,7 +4,7 @@ use crate::Failure;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use gputrace_report::diff::Rule;
 use gputrace_report::{NsysReport, Selection};
-use gputrace_trace::settings::{GraphDetail, Period, RingSize, TimerChoice};
+use gputrace_trace::settings::{GraphDetail, MaxSize, Period, RingSize, TimerChoice};
 use gputrace_trace::units::Nanos;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -78,6 +78,12 @@ pub struct Tracing {
     /// Time each node of a graph, or each replay as one, which is cheaper [default: nodes]
     #[arg(long, value_name = "nodes|whole")]
     pub graphs: Option<GraphDetail>,
+    /// Count all the work but time only a sample of it, cheaply enough to leave on
+    #[arg(long)]
+    pub light: bool,
+    /// Keep the trace within this size, with the newest detail and totals for the whole run
+    #[arg(long, value_name = "SIZE")]
+    pub max_size: Option<MaxSize>,
     /// Have the GPU mark its progress, so that the very kernel that faults or hangs is named
     #[arg(long)]
     pub pinpoint: bool,

@@ -10,6 +10,7 @@ pub mod measure;
 pub mod read;
 pub mod show;
 mod study;
+pub mod trim;
 
 pub use measure::Selection;
 pub use read::{Error, Input};

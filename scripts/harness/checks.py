@@ -164,6 +164,26 @@ def events_total() -> str:
     return f"{events / 1e6:.1f} ms, vendor {vendor / 1e6:.1f} ms ({events / vendor - 1:+.1%})"
 
 
+def light() -> str:
+    command = framework("long_mix", "torch")
+    full, sampled = (traced(command, *options).summary for options in ([], ["--light"]))
+    ours = {it["mangled"]: it for it in sampled["kernels"]}
+    same(
+        "counts",
+        {name: it["count"] for name, it in ours.items()},
+        {it["mangled"]: it["count"] for it in full["kernels"]},
+    )
+    errors = sorted(
+        abs(ours[it["mangled"]]["total_ns"] / it["total_ns"] - 1)
+        for it in full["kernels"]
+        if it["share"] > 0.01
+    )
+    same("errors above 5%", [error for error in errors if error > 0.05], [])
+    timed = sampled["completeness"]["timed"] / full["completeness"]["seen"]
+    median, worst = errors[len(errors) // 2], errors[-1]
+    return f"{timed:.1%} timed; {len(errors)} kernels off by {median:.1%}, at most {worst:.1%}"
+
+
 def hazards() -> str:
     trace = in_every_mode([compiled("hazards")])
     same("launches", trace.report["totals"]["launches"], 307)
@@ -277,6 +297,7 @@ TIMING: dict[str, Check] = {
     "truth": truth,
     "events-truth": events_truth,
     "events-total": events_total,
+    "light": light,
 }
 # There is no reference here but the program itself and the other timer.
 AMD: dict[str, Check] = {

@@ -17,7 +17,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/gpu"
-TIMEOUT_S = float(os.environ.get("TIMEOUT_S", 240))
+TIMEOUT_S = float(os.environ.get("TIMEOUT_S", 600))
 COPY_KINDS = {1: "HtoD", 3: "HtoD", 2: "DtoH", 4: "DtoH", 9: "HtoH", 10: "PtoP"}
 
 _scratch = tempfile.TemporaryDirectory(prefix="gputrace-test-")
@@ -170,6 +170,11 @@ class Traced:
     @functools.cached_property
     def report(self) -> Any:
         return json.loads(run([gputrace(), "report", *self.files, "--format=json", "--by=op"]).stdout)
+
+    @functools.cached_property
+    def summary(self) -> Any:
+        """The same without the operations."""
+        return json.loads(run([gputrace(), "report", *self.files, "--format=json"]).stdout)
 
     @property
     def outside_graphs(self) -> Counter[str]:

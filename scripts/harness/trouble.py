@@ -139,6 +139,15 @@ def marked(name: str) -> str:
     return complete(trace)
 
 
+def light_hazards() -> str:
+    command = [compiled("hazards")]
+    trace = traced(command, "--light")
+    same(
+        "output and launches", [trace.stdout, trace.report["totals"]["launches"]], [run(command).stdout, 307]
+    )
+    return f"{trace.report['completeness']['timed']} timed"
+
+
 def steps_back(name: str) -> str:
     """The tool gives its own result, and has no complaint about us."""
     options, result = {
@@ -162,6 +171,7 @@ def steps_back(name: str) -> str:
 COUNTING: dict[str, Check] = {
     "jax-profiler": jax_profiler,
     "data-loader": lambda: as_untraced(framework("data_loader", "torch")),
+    "light-hazards": light_hazards,
     "bad-index": bad_index,
     **{f"marked-{name}": partial(marked, name) for name in ("calls", "hazards")},
     **{f"under-{name}": partial(steps_back, name) for name in ("compute-sanitizer", "cuda-gdb", "nsys")},

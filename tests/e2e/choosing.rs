@@ -108,3 +108,62 @@ fn filters_narrow_every_figure() {
     }
     assert_has(&sandbox.gputrace("report run.gtrace --test nothing").ok().stdout, "None matches the filters");
 }
+
+#[test]
+fn light_counts_everything_and_estimates_the_times() {
+    let line = "proc pattern 3000 launch rare 1 7000 graph 500 0 copies sync";
+    for timer in ["vendor", "events"] {
+        let sandbox = Sandbox::new();
+        let [full, light] =
+            ["", "--light"].map(|mode| sandbox.trace(&format!("--timer {timer} {mode} {line}")));
+        assert_eq!(
+            [light.kernels("count"), light.transfers("bytes")],
+            [full.kernels("count"), full.transfers("bytes")]
+        );
+        let [seen, timed, dropped, unjoined] = light.completeness();
+        assert!(timed < seen / 2 && dropped + unjoined == 0, "{timed} of {seen}");
+        assert_eq!(light.row("kernels", "rare")["timed"], 1);
+        assert_has(&light.notes(), "Totals are estimates");
+        assert!(light.0["devices"][0]["busy_ns"].is_null());
+        if timer == "vendor" {
+            assert_eq!(light.kernels("total_ns"), full.kernels("total_ns"));
+            assert_eq!(light.number("/totals/graph_ns"), 500 * 50_000);
+        }
+    }
+}
+
+#[test]
+fn a_flight_recorder_keeps_the_newest_detail_and_the_whole_totals() {
+    let noise = "noise 50000 sync sleep 100 ".repeat(30);
+    let line = &format!("proc copies reset launch first 1 500 graph 3 0 {noise}launch last 2 700 sync");
+    for is_bare in [false, true] {
+        let sandbox = Sandbox::new();
+        let mut command = if is_bare {
+            sandbox.preloaded(line)
+        } else {
+            sandbox.gputrace(&format!("--max-size 4M {line}"))
+        };
+        let mut child = command
+            .envs([("GPUTRACE_MAX_SIZE", "4M"), ("GPUTRACE_QUIET", "1"), ("GPUTRACE_RING_SIZE", "512M")])
+            .spawn()
+            .unwrap();
+        assert!(child.wait().unwrap().success());
+        assert!(sandbox.path("proc.gtrace").metadata().unwrap().len() <= 4 << 20);
+        assert_eq!(sandbox.path("").read_dir().unwrap().count(), 1);
+        let report = sandbox.report("proc.gtrace");
+        assert_has(&report.notes(), "Older detail was removed");
+        assert_eq!(report.kernels("count"), "first=1 first_node=3 last=2 noise=1500000 second_node=3");
+        assert_eq!(
+            [&report.row("kernels", "first")["total_ns"], &report.row("kernels", "last")["total_ns"]],
+            [500, 1400]
+        );
+        assert_eq!(
+            ["/totals/bytes", "/totals/graph_replays", "/devices/0/peak_memory_bytes"]
+                .map(|it| report.number(it)),
+            [4528, 3, 3 << 20]
+        );
+        let [seen, timed, dropped, unjoined] = report.completeness();
+        assert!(timed > seen / 100 * 99 && dropped + unjoined == 0, "{timed} of {seen}");
+        assert_eq!(sandbox.report("proc.gtrace --name first --name last").kernels("count"), "last=2");
+    }
+}

@@ -67,23 +67,65 @@ def hot():
     return y.isfinite().all().item()
 
 
+def decoder():
+    """A step that decodes one token, with a cache, in a model of GPT-2's shape with random weights."""
+    import torch
+    from torch.nn import functional
+
+    def weights(*shape):
+        return torch.randn(*shape, device="cuda", dtype=torch.bfloat16) / 30
+
+    words, caches = weights(50257, 768), weights(12, 2, 12, 256, 64)
+    layers = [[weights(*it) for it in [(768, 2304), (768, 768), (768, 3072), (3072, 768)]] for _ in caches]
+    tokens = [0]
+
+    def step():
+        x, length = words[tokens[-1]][None], len(tokens)
+        for (mix, out, up, down), cache in zip(layers, caches, strict=True):
+            parts = (functional.layer_norm(x, [768]) @ mix).view(3, 12, 1, 64)
+            cache[:, :, length - 1 : length] = parts[1:]
+            x = (
+                x
+                + functional.scaled_dot_product_attention(parts[0], *cache[:, :, :length]).view(1, 768) @ out
+            )
+            x = x + functional.gelu(functional.layer_norm(x, [768]) @ up) @ down
+        tokens.append((x @ words.T).argmax().item())
+
+    return step
+
+
+def long_mix():
+    """About ten seconds of large steps, small steps and replays."""
+    torch, tokens, train, graph_of = transformer()
+    large, small = tokens(64, 512), tokens(2, 64)
+    for x in [large] * 200 + [small] * 250:
+        train(x)
+    graph, _ = graph_of(tokens(1, 16))
+    for _ in range(5000):
+        graph.replay()
+    return torch.cuda.synchronize()
+
+
 def steps():
     torch, tokens, train, graph_of = transformer()
 
     def milliseconds(step, count):
         times = []
-        for _ in range(10 + count):
-            start = time.perf_counter()
-            step()
-            torch.cuda.synchronize()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times[10:]) * 1e3
+        with torch.profiler.profile() if os.environ.get("UNDER_PROFILER") else contextlib.nullcontext():
+            for _ in range(10 + count):
+                start = time.perf_counter()
+                step()
+                torch.cuda.synchronize()
+                times.append(time.perf_counter() - start)
+        # A median would hide what --light costs, as most steps have no burst in them.
+        return statistics.mean(times[10:]) * 1e3
 
     small, large, single = tokens(2, 64), tokens(64, 512), tokens(1, 16)
     return {
-        "PyTorch step, launch-bound, ms": milliseconds(lambda: train(small), 100),
-        "PyTorch step, GPU-bound, ms": milliseconds(lambda: train(large), 40),
-        "PyTorch graph replay, ms": milliseconds(graph_of(single)[0].replay, 300),
+        "PyTorch step, launch-bound, ms": milliseconds(lambda: train(small), 60),
+        "PyTorch step, GPU-bound, ms": milliseconds(lambda: train(large), 25),
+        "PyTorch graph replay, ms": milliseconds(graph_of(single)[0].replay, 1500),
+        "decoding a token, ms": milliseconds(decoder(), 100),
     }
 
 

@@ -1,11 +1,12 @@
 // `micro truth` runs kernels that spin for a known time, on a busy and on an idle stream.
-// `micro cost` prints the microseconds that an empty kernel costs, launched directly and in a graph.
+// `micro cost` prints the microseconds that an empty kernel costs, launched in three ways, and a small copy.
 // `micro steady` keeps the GPU busy for three seconds.
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "common.cuh"
@@ -38,7 +39,19 @@ void cost(cudaStream_t stream) {
   double node = median_microseconds(200 * 50, [&] {
     for (int i = 0; i < 50; i++) CHECK(cudaGraphLaunch(graph, stream));
   });
-  printf("{\"empty launch, us\": %.3f, \"empty graph node, us\": %.3f}\n", direct, node);
+  double threaded = median_microseconds(8 * 1000, [] {
+    std::vector<std::thread> threads(8);
+    for (auto& thread : threads)
+      thread = std::thread([] { for (int i = 0; i < 1000; i++) empty<<<1, 1, 0, cudaStreamPerThread>>>(); });
+    for (auto& thread : threads) thread.join();
+  });
+  char *device, *pinned;
+  CHECK(cudaMalloc(&device, 256) || cudaMallocHost(&pinned, 256));
+  double copy = median_microseconds(4000, [&] {
+    for (int i = 0; i < 4000; i++) cudaMemcpyAsync(device, pinned, 256, cudaMemcpyHostToDevice, stream);
+  });
+  printf("{\"empty launch, us\": %.3f, \"empty graph node, us\": %.3f, ", direct, node);
+  printf("\"empty launch from 8 threads, us\": %.3f, \"copy of 256 bytes, us\": %.3f}\n", threaded, copy);
 }
 
 template <int microseconds>

@@ -173,6 +173,17 @@ static void job(U steps, U slow) {
   }
 }
 
+// A loop as long as a burst of --light, in which one kernel takes longer after one neighbour than after another.
+static void pattern(U steps) {
+  for (U shared = kernel("shared"), first = kernel("first"), second = kernel("second"); steps--;)
+    for (int i = 0; i < 32; i++) launch(i ? second : first, 32, 100), launch(shared, 32, i ? 200 : 9000);
+}
+
+// Kernels whose times do not compress.
+static void noise(U count) {
+  for (U function = kernel("noise"); count--;) launch(function, 1 + rand() % 1024, rand() % 512);
+}
+
 // Uses many streams, each once.
 static void streams(U count) {
   for (U function = kernel("brief"); count--; cu.cuStreamSynchronize(stream))
@@ -238,6 +249,8 @@ int main(int count, char** words) {
     } else if (IS("reset")) cu.cuDevicePrimaryCtxReset(0), cu.cuDevicePrimaryCtxRetain(&(U){0}, 0);
     else if (IS("release")) cu.cuDevicePrimaryCtxRelease(0);
     else if (IS("driver")) start(*words++);
+    else if (IS("pattern")) pattern(NUMBER);
+    else if (IS("noise")) noise(NUMBER);
     else if (IS("future")) future();
     else if (IS("stream")) cu.cuStreamCreate(&stream, 1);
     else if (IS("streams")) streams(NUMBER);

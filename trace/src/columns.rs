@@ -28,11 +28,11 @@ macro_rules! one_column {
     ($($type:ty: $column:ident, $words:literal;)*) => {$(
         impl Columns for $type {
             const WORDS: usize = $words;
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut impl Put) {
                 out.$column(*self);
             }
-            #[inline]
+            #[inline(always)]
             fn take(from: &mut impl Take) -> Self {
                 from.$column()
             }
@@ -80,11 +80,11 @@ macro_rules! structs {
 
         impl Columns for $name {
             const WORDS: usize = 0 $(+ <$type>::WORDS)*;
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut impl Put) {
                 $(self.$field.put(out);)*
             }
-            #[inline]
+            #[inline(always)]
             fn take(from: &mut impl Take) -> Self {
                 Self { $($field: Columns::take(from),)* }
             }
@@ -115,11 +115,11 @@ macro_rules! enums {
 
         impl Columns for $name {
             const WORDS: usize = 1;
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut impl Put) {
                 out.narrow(*self as u32);
             }
-            #[inline]
+            #[inline(always)]
             fn take(from: &mut impl Take) -> Self {
                 match from.narrow() {
                     $($code => Self::$case,)*

@@ -111,7 +111,7 @@ impl RingDrain {
         let Self { file, context, written_losses, pulse, .. } = self;
         let ring = file.shared.ring();
         let batch = ring.stage();
-        let mut origin = Origin { process: file.shared.key, batch: batch.number, part: 0 };
+        let mut origin = Origin { process: file.shared.key, batch: batch.number + 1, part: 0 };
         let source = |id| file.text(id).unwrap_or_default();
         let mut runs = batch.runs.into_iter().map(Frames).collect::<VecDeque<_>>();
         while !runs.is_empty()

@@ -9,6 +9,7 @@ use crate::text::Texts;
 use crate::units::Key;
 use rustix::fs::OFlags;
 use rustix::process::{Resource, geteuid, getrlimit};
+use std::cell::{Cell, RefCell};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Seek, Write};
@@ -104,13 +105,13 @@ fn open_existing(path: &Path) -> io::Result<File> {
 /// A trace file that is open for appending.
 pub struct Output {
     pub path: PathBuf,
-    file: File,
-    identity: (u64, u64),
+    file: RefCell<File>,
+    identity: Cell<(u64, u64)>,
 }
 
 impl Output {
     fn new(path: PathBuf, file: File) -> io::Result<Self> {
-        Ok(Self { path, identity: identity(&file.metadata()?), file: off_stdio(file)? })
+        Ok(Self { path, identity: identity(&file.metadata()?).into(), file: off_stdio(file)?.into() })
     }
 
     fn start(path: PathBuf, file: File, run: Key) -> io::Result<Self> {
@@ -166,28 +167,39 @@ impl Output {
 
     /// Stops marking the file as being written, for a writer that may linger after the run.
     pub fn unheld(self) -> Self {
-        let _ = self.file.unlock();
+        let _ = self.file.borrow().unlock();
         self
     }
 
     /// False once the traced program has closed our descriptor, and perhaps reused its number.
     pub fn is_open(&self) -> bool {
-        self.file.metadata().is_ok_and(|metadata| identity(&metadata) == self.identity)
+        self.file.borrow().metadata().is_ok_and(|metadata| identity(&metadata) == self.identity.get())
     }
 
     /// Appends whole segments. They go in one write, so that several processes can share the file.
     pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
         check_size_limit(self.size()? + bytes.len() as u64)?;
-        (&self.file).write_all(bytes)
+        (&*self.file.borrow()).write_all(bytes)
     }
 
     /// Appends all of `source` to a file that has no other writer.
     pub fn append_from(&self, mut source: impl io::Read) -> io::Result<()> {
-        io::copy(&mut source, &mut &self.file).map(drop)
+        io::copy(&mut source, &mut &*self.file.borrow()).map(drop)
+    }
+
+    /// Gives the trace's name to the file at `other`, and goes on with that.
+    pub fn switch_to(&self, other: &Path) -> io::Result<()> {
+        let file = off_stdio(open_existing(other)?)?;
+        let metadata = file.metadata()?;
+        hold(&file);
+        fs::rename(other, self.path.canonicalize()?)?;
+        self.identity.set(identity(&metadata));
+        self.file.replace(file);
+        Ok(())
     }
 
     pub fn size(&self) -> io::Result<u64> {
-        Ok(self.file.metadata()?.len())
+        Ok(self.file.borrow().metadata()?.len())
     }
 
     /// Appends records about the whole run.
@@ -208,8 +220,8 @@ impl Output {
 
     /// The file from its start, even if the program has moved or removed it.
     pub fn into_contents(mut self) -> io::Result<File> {
-        self.file.rewind()?;
-        Ok(self.file)
+        self.file.get_mut().rewind()?;
+        Ok(self.file.into_inner())
     }
 }
 

@@ -99,6 +99,17 @@ enums! {
         NotPassed = 4 "failed or skipped",
         Failed = 5 "failed",
     }
+    /// What a digest is of. docs/format.md says what its fields mean for each.
+    DigestKind {
+        Kernel = 1 "kernel",
+        Transfer = 2 "transfer",
+        Migration = 3 "migration",
+        Call = 4 "call",
+        Replays = 5 "replays",
+        Syncs = 6 "syncs",
+        BlockingCopies = 7 "blocking copies",
+        Run = 8 "run",
+    }
     /// What a note is about.
     Topic {
         /// Something that makes figures missing or uncertain.
@@ -119,6 +130,11 @@ structs! {
         y: u32,
         z: u32,
     }
+    Amounts {
+        first: u64,
+        second: u64,
+        third: u64,
+    }
     /// What is known of every interposed call.
     Call {
         /// The name of the driver function.
@@ -135,6 +151,12 @@ structs! {
         captured: bool,
         /// This record is a further part of a call that has another record.
         continued: bool,
+    }
+}
+
+impl From<[u64; 3]> for Amounts {
+    fn from([first, second, third]: [u64; 3]) -> Self {
+        Self { first, second, third }
     }
 }
 
@@ -227,6 +249,8 @@ records! {
         timer: TimerKind,
         /// The library behind it.
         source: TextId,
+        /// It times only a sample of the work.
+        is_sampled: bool,
     }
     /// A sentence for the report.
     Note = 7 {
@@ -383,5 +407,19 @@ records! {
     Window = 26 {
         time: Time,
         is_open: bool,
+    }
+    /// The total of operations whose own records have been removed.
+    Digest = 27 {
+        kind: DigestKind,
+        name: TextId,
+        direction: Direction,
+        count: u64,
+        timed_count: u64,
+        /// How many times there were, their sum, the least and the most.
+        times: u64,
+        total: Nanos,
+        min: Nanos,
+        max: Nanos,
+        amounts: Amounts,
     }
 }

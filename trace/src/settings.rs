@@ -32,6 +32,10 @@ pub const CAPTURE_RANGE: &str = "GPUTRACE_CAPTURE_RANGE";
 pub const NO_RANGES: &str = "GPUTRACE_NO_RANGES";
 /// Has every rank print its summary.
 pub const ALL_RANKS: &str = "GPUTRACE_ALL_RANKS";
+/// Has only a sample of the work timed.
+pub const LIGHT: &str = "GPUTRACE_LIGHT";
+/// A [`MaxSize`].
+pub const MAX_SIZE: &str = "GPUTRACE_MAX_SIZE";
 /// Turns the summary off.
 pub const QUIET: &str = "GPUTRACE_QUIET";
 /// The launcher's choice of locale.
@@ -172,6 +176,32 @@ impl CaptureRange {
     }
 }
 
+/// Takes `65536`, `64K`, `1.5 GiB` and the like. Every unit is a power of 1024.
+fn size(text: &str) -> Option<Bytes> {
+    let scale = |unit: &str| match unit {
+        "" | "b" => Some(1),
+        "k" | "kb" | "kib" => Some(1 << 10),
+        "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    quantity(text, scale).map(Bytes)
+}
+
+/// The most that the trace may take on disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MaxSize(pub Bytes);
+
+impl FromStr for MaxSize {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        size(text)
+            .filter(|size| size.0 >= 4 << 20)
+            .map(Self)
+            .ok_or_else(|| "expected a size of 4M or more, such as 1G".into())
+    }
+}
+
 /// The size of each process's ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RingSize(pub Bytes);
@@ -185,17 +215,8 @@ impl Default for RingSize {
 impl FromStr for RingSize {
     type Err = String;
 
-    /// Takes `65536`, `64K`, `1.5 GiB` and the like. Every unit is a power of 1024.
     fn from_str(text: &str) -> Result<Self, String> {
-        let scale = |unit: &str| match unit {
-            "" | "b" => Some(1),
-            "k" | "kb" | "kib" => Some(1 << 10),
-            "m" | "mb" | "mib" => Some(1 << 20),
-            "g" | "gb" | "gib" => Some(1 << 30),
-            _ => None,
-        };
-        quantity(text, scale)
-            .map(Bytes)
+        size(text)
             .filter(|size| (Geometry::MIN..=Geometry::MAX).contains(size))
             .map(Self)
             .ok_or_else(|| "expected a size from 64K to 4G, such as 128M".into())

@@ -3,10 +3,10 @@
 use super::arguments::Accepted;
 use super::contexts::Changing;
 use super::memory::{Allocation, Change};
-use super::place::{introduce, kernel_name, locate};
+use super::place::{Place, introduce, kernel_name, locate};
 use super::{Kernel, Request, Vendor, timers, vendor_of};
 use crate::interpose::{Hook, Route};
-use crate::recording::{Intercepted, Site, record};
+use crate::recording::{Site, record};
 use crate::thread::{self, Thread};
 use crate::timer::Submission;
 use gputrace_ffi::gpu::ERROR_NO_DEVICE;
@@ -20,30 +20,24 @@ pub fn intercept<'a, V: Vendor>(
     hook: &'static Hook<V>,
     route: usize,
     per_thread: bool,
-    describe: &dyn Fn(&V) -> Request<'a>,
+    describe: &dyn Fn(&V, &mut Request<'a>),
     forward: &mut dyn FnMut(usize) -> u32,
 ) -> u32 {
     // A weak reference finds our export even where there is no driver.
     let Some((real, route)) = hook.target(route) else { return ERROR_NO_DEVICE };
-    let call = DriverCall {
-        hook,
-        real,
-        route,
-        per_thread,
-        describe,
-        request: Request::Other,
-        changing: None,
-        is_paused: false,
-    };
-    record(call, &mut || forward(real))
+    let (request, changing) = (Request::Other, None);
+    record(
+        &mut DriverCall { hook, real, route, per_thread, describe, request, changing, is_paused: false },
+        forward,
+    )
 }
 
-struct DriverCall<'a, 'r, V: 'static> {
+pub struct DriverCall<'a, 'r, V: 'static> {
     hook: &'static Hook<V>,
-    real: usize,
+    pub real: usize,
     route: &'a Route<V>,
     per_thread: bool,
-    describe: &'a dyn Fn(&V) -> Request<'r>,
+    describe: &'a dyn Fn(&V, &mut Request<'r>),
     request: Request<'r>,
     changing: Option<Changing>,
     is_paused: bool,
@@ -58,16 +52,13 @@ fn loss(call: &Call, count: u32) -> Loss {
     if call.ran() { Loss::Operations(count.into()) } else { Loss::Other }
 }
 
-impl<V: Vendor> Intercepted for DriverCall<'_, '_, V> {
-    #[inline]
-    fn api(&self) -> &'static [u8] {
-        self.hook.name.to_bytes()
-    }
-
-    #[inline]
-    fn before(&mut self, thread: &mut Thread) -> Option<Site> {
-        let Some(driver) = vendor_of(self.real, self.route) else { return Some(Site::nowhere()) };
-        self.request = (self.describe)(driver);
+impl<V: Vendor> DriverCall<'_, '_, V> {
+    /// Looks at the arguments, before the real function sees them. `None` leaves the call unrecorded.
+    #[inline(always)]
+    pub fn before(&mut self, thread: &mut Thread, site: &mut Site) -> Option<()> {
+        (site.call.api, site.call.device) = (thread.api(self.hook.name.to_bytes()), DeviceId::UNKNOWN);
+        let Some(driver) = vendor_of(self.real, self.route) else { return Some(()) };
+        (self.describe)(driver, &mut self.request);
         if let Request::Profile(is_on) = self.request {
             crate::window::follow_profiler(is_on);
         }
@@ -76,12 +67,13 @@ impl<V: Vendor> Intercepted for DriverCall<'_, '_, V> {
             return None;
         }
         if matches!(self.request, Request::Init) {
-            return Some(Site::nowhere());
+            return Some(());
         }
         let stream = self.request.stream().map(|stream| stream.explicit(self.per_thread));
-        let mut site = locate(driver, thread, stream);
+        let Place { device, stream: id, captured } = locate(driver, thread, stream);
+        (site.call.device, site.call.stream, site.call.captured) = (device, id, captured);
         // The driver was started by a call that we did not see.
-        if !thread.session.timers.is_started() && site.device != DeviceId::UNKNOWN {
+        if !thread.session.timers.is_started() && device != DeviceId::UNKNOWN {
             timers::start(thread.session, driver);
         }
         match self.request {
@@ -93,44 +85,47 @@ impl<V: Vendor> Intercepted for DriverCall<'_, '_, V> {
             }
             _ => {}
         }
-        site.submission = self.request.shape().filter(|_| !site.captured).map(|shape| Submission {
-            library: driver,
-            handle: stream.filter(|_| site.stream.0 != 0).map(|stream| Handle(stream.address())),
-            stream: site.stream,
-            device: site.device,
-            shape,
-            is_graph: matches!(self.request, Request::Replay(..)),
-        });
-        Some(site)
+        if let Some(shape) = self.request.shape().filter(|_| !captured) {
+            let (is_graph, kind) = match self.request {
+                Request::Replay(graph, _) => (true, graph),
+                _ => (false, u64::from(site.name.0) << 32 | u64::from(site.call.api.0)),
+            };
+            let handle = stream.filter(|_| id.0 != 0).map(|stream| Handle(stream.address()));
+            site.submission =
+                Some(Submission { library: driver, handle, stream: id, device, shape, is_graph, kind });
+        }
+        Some(())
     }
 
-    #[inline]
-    fn after(&mut self, thread: &mut Thread, call: Call, site: &Site) {
+    /// Pushes the call's records.
+    #[inline(always)]
+    pub fn after(&mut self, thread: &mut Thread, site: &Site) {
+        let call = site.call;
+        if let Request::Launch(Kernel { grid, block, shared, .. }) = self.request
+            && call.result != ERROR_NO_DEVICE
+        {
+            let launch = Launch { call, name: site.name, grid: dim(grid), block: dim(block), shared };
+            return thread.recorder.push(&launch, loss(&call, 1));
+        }
         let driver = self.route.library.get();
-        match driver.is_some_and(|driver| self.push_records(driver, thread, call, site)) {
+        match driver.is_some_and(|driver| self.push_records(driver, thread, call)) {
             false if !self.is_paused => thread.recorder.push(&Other { call }, Loss::Other),
             _ => thread.recorder.leave(),
         }
     }
-}
 
-impl<V: Vendor> DriverCall<'_, '_, V> {
     /// False if the call is of no particular kind, and so has no record yet.
-    #[inline]
-    fn push_records(&mut self, driver: &'static V, thread: &mut Thread, call: Call, site: &Site) -> bool {
+    #[inline(never)]
+    fn push_records(&mut self, driver: &'static V, thread: &mut Thread, call: Call) -> bool {
         let accepted = Accepted::check(call.result);
         if call.result == ERROR_NO_DEVICE {
             thread.session.note(Topic::WhyEmpty, &format!("The {} found no GPU.", V::NAME));
         }
         match self.request {
-            Request::Launch(Kernel { grid, block, shared, .. }) => {
-                let launch = Launch { call, name: site.name, grid: dim(grid), block: dim(block), shared };
-                thread.recorder.push(&launch, loss(&call, 1));
-            }
             Request::LaunchOnDevices(ref list, count) => {
                 let parts = accepted.map(|accepted| list.read(accepted, count)).unwrap_or_default();
                 for (index, part) in parts.iter().enumerate() {
-                    let Site { device, stream, .. } =
+                    let Place { device, stream, .. } =
                         locate(driver, thread, Some(part.stream.explicit(false)));
                     let call = Call { device, stream, continued: index > 0, ..call };
                     let name = kernel_name(driver, thread, part);

@@ -13,7 +13,7 @@ mod request;
 pub mod table;
 pub mod timers;
 
-pub use call::{dim, intercept};
+pub use call::{DriverCall, dim, intercept};
 pub use request::{Kernel, Launches, Request};
 
 use crate::interpose::Route;

@@ -1,7 +1,6 @@
 //! Works out which device, stream and kernel a call concerns.
 
 use super::Kernel;
-use crate::recording::Site;
 use crate::thread::Thread;
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::types::Stream;
@@ -9,9 +8,15 @@ use gputrace_trace::record::Device;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Handle, StreamId};
 
+pub struct Place {
+    pub device: DeviceId,
+    pub stream: StreamId,
+    pub captured: bool,
+}
+
 /// Finds the stream's id and device, without disturbing a capture.
-#[inline]
-pub fn locate(driver: &impl Gpu, thread: &mut Thread, stream: Option<Stream>) -> Site {
+#[inline(always)]
+pub fn locate(driver: &impl Gpu, thread: &mut Thread, stream: Option<Stream>) -> Place {
     // The legacy stream cannot capture. `None` means that the stream is invalid.
     let capturing =
         stream.and_then(|it| if it == Stream::LEGACY { Some(false) } else { driver.is_capturing(it) });
@@ -20,7 +25,7 @@ pub fn locate(driver: &impl Gpu, thread: &mut Thread, stream: Option<Stream>) ->
     let id = live.filter(|_| driver.knows_stream_ids()).and_then(|stream| driver.stream_id(stream));
     let key = (std::ptr::from_ref(driver).addr(), StreamId(id.unwrap_or(0)));
     if let Some((_, device)) = thread.last_stream.filter(|&(last, _)| last == key) {
-        return Site { device, stream: key.1, ..Site::nowhere() };
+        return Place { device, stream: key.1, captured: false };
     }
     let device = live.and_then(|stream| driver.stream_device(stream)).or_else(|| driver.current_device());
     let device = device.map_or(DeviceId::UNKNOWN, |device| introduce(driver, thread, device));
@@ -28,7 +33,7 @@ pub fn locate(driver: &impl Gpu, thread: &mut Thread, stream: Option<Stream>) ->
         thread.last_stream = Some((key, device));
     }
     let numbered = live.filter(|_| !driver.knows_stream_ids()).map(|it| number_stream(thread, it, device));
-    Site { device, stream: numbered.unwrap_or(key.1), captured: capturing == Some(true), ..Site::nowhere() }
+    Place { device, stream: numbered.unwrap_or(key.1), captured: capturing == Some(true) }
 }
 
 fn number_stream(thread: &mut Thread, stream: Stream, device: DeviceId) -> StreamId {
@@ -59,7 +64,7 @@ pub fn introduce(driver: &impl Gpu, thread: &mut Thread, device: u32) -> DeviceI
     id
 }
 
-#[inline]
+#[inline(always)]
 pub fn kernel_name(driver: &impl Gpu, thread: &mut Thread, kernel: &Kernel) -> TextId {
     let (handle, handles) = (Handle(kernel.function.address()), &thread.session.handles);
     thread.kernel_name(handle, || {

@@ -49,7 +49,7 @@ macro_rules! hooks {
             $($argument: $type),*
         ) -> u32 {
             let forward = &mut |real| $crate::interpose::forward!(real, $($argument: $type),*);
-            $crate::calls::intercept(hook, route, PER_THREAD, &|$gpu| $request, forward)
+            $crate::calls::intercept(hook, route, PER_THREAD, &|$gpu, request| *request = $request, forward)
         }
     };
     (@entries $vendor:ty, $name:ident, $handler:ident::<$per_thread:literal>, ($($argument:ident: $type:ty),*)) => {

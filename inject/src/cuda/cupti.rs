@@ -20,17 +20,20 @@ use gputrace_trace::record::{Call, Clock, Direction, Space, Span, SpanKind, Time
 use gputrace_trace::ring::Loss;
 use gputrace_trace::settings::GraphDetail;
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time};
+use parking_lot::Mutex;
 use std::cell::Cell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 /// No record is longer.
 const RECORD: usize = 512;
 /// After this many collections in a pause, CUPTI is turned off. Calls under way have ended by then.
 const IDLE: u32 = 3;
+/// After this many calls that were not to be timed, likewise. Another that is often comes soon.
+const LINGER: u32 = 4;
 const KINDS: [u32; 4] = [kind::KERNEL, kind::MEMCPY, kind::MEMSET, kind::PEER_MEMCPY];
 const WORK: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
 
@@ -54,6 +57,8 @@ pub struct CuptiTimer {
     cupti: Cupti,
     session: &'static Session,
     subscriber: Subscriber,
+    /// Those that give the GPU work.
+    functions: Vec<u32>,
     path: PathBuf,
     /// We loaded this copy, and the program did not.
     is_ours: bool,
@@ -61,6 +66,13 @@ pub struct CuptiTimer {
     started: GpuTime,
     /// For how many collections recording has been paused.
     pauses: AtomicU32,
+    /// Held while CUPTI is turned on or off. It is false once CUPTI has been given up.
+    switching: Mutex<bool>,
+    is_on: AtomicBool,
+    /// With `--light`, how many timed calls are under way.
+    bursts: Option<Mutex<u32>>,
+    /// How many calls in a row were not timed.
+    skipped: AtomicU32,
 }
 
 /// Whether `address` lies in a libcupti that we brought into the process.
@@ -87,10 +99,15 @@ impl CuptiTimer {
                 .map_or_else(|| candidate.path.clone(), |place| place.object),
             is_ours: !candidate.is_loaded,
             started: GpuTime(cupti.now().unwrap_or(u64::MAX)),
+            functions: cupti.functions(|name| WORK.iter().any(|work| name.starts_with(work.as_bytes()))),
             cupti,
             session,
             loans: Loans::default(),
             pauses: AtomicU32::new(0),
+            switching: Mutex::new(true),
+            is_on: AtomicBool::new(false),
+            bursts: Options::get().is_light.then(Mutex::default),
+            skipped: AtomicU32::new(0),
         });
         ACTIVE.set(Some(timer));
         timer.enable().map(|()| timer).map_err(|failure| {
@@ -102,12 +119,28 @@ impl CuptiTimer {
     }
 
     fn enable(&self) -> Result<(), Failure> {
-        self.cupti
-            .watch(self.subscriber, |name| WORK.iter().any(|work| name.starts_with(work.as_bytes())))?;
         // SAFETY: `lend_buffer` gives boxed words, which we only read until `take_buffer` gets them.
         unsafe { self.cupti.use_buffers(lend_buffer, take_buffer) }?;
         self.record_clock()?;
-        self.enable_kinds()
+        self.switch(true)
+    }
+
+    fn switch(&self, is_on: bool) -> Result<(), Failure> {
+        let is_ours = self.switching.lock();
+        if !*is_ours || self.is_on.swap(is_on, Relaxed) == is_on {
+            return Ok(());
+        }
+        self.cupti.watch(self.subscriber, &self.functions, is_on)?;
+        if is_on {
+            return self.enable_kinds();
+        }
+        let graphs = (Options::get().graphs == GraphDetail::Whole).then_some(kind::GRAPH);
+        KINDS.into_iter().chain(graphs).for_each(|kind| self.cupti.disable(kind));
+        Ok(())
+    }
+
+    fn rest(&self) {
+        let _ = self.switch(false);
     }
 
     fn enable_kinds(&self) -> Result<(), Failure> {
@@ -120,6 +153,7 @@ impl CuptiTimer {
     }
 
     fn disable(&self) {
+        *self.switching.lock() = false;
         KINDS.into_iter().chain([kind::GRAPH, kind::MIGRATION]).for_each(|kind| self.cupti.disable(kind));
         self.cupti.unsubscribe(self.subscriber);
     }
@@ -273,28 +307,44 @@ impl Timer for CuptiTimer {
         self.path.as_os_str().as_bytes()
     }
 
-    fn begin(&self, _: &Submission) -> Ticket {
+    fn begin(&self, _: &Submission, _: &mut Ticket) {
         CORRELATION.set(0);
-        Ticket::default()
+        if let Some(bursts) = &self.bursts {
+            *bursts.lock() += 1;
+            self.resume();
+        }
     }
 
-    fn end(&self, _: Ticket, call: &Call) -> Correlation {
+    #[inline]
+    fn skip(&self) {
+        if self.is_on.load(Relaxed) && self.skipped.fetch_add(1, Relaxed) >= LINGER {
+            // The lock keeps other threads from beginning meanwhile.
+            self.bursts
+                .iter()
+                .filter_map(|bursts| bursts.try_lock())
+                .filter(|calls| **calls == 0)
+                .for_each(|_| self.rest());
+        }
+    }
+
+    fn end(&self, _: &mut Ticket, call: &Call) -> Correlation {
+        self.bursts.iter().for_each(|bursts| *bursts.lock() -= 1);
         Correlation(if call.ran() { CORRELATION.get() } else { 0 })
     }
 
     fn resume(&self) {
-        if self.pauses.swap(0, Relaxed) >= IDLE
-            && let Err(failure) = self.enable_kinds()
-        {
+        self.skipped.store(0, Relaxed);
+        self.pauses.store(0, Relaxed);
+        if let Err(failure) = self.switch(true) {
             self.session.note(Topic::Warning, &format!("GPU times are missing after a pause: {failure}."));
         }
     }
 
     fn collect(&self) {
         if self.session.window.was_open() {
-            self.resume();
+            self.bursts.is_none().then(|| self.resume());
         } else if self.pauses.fetch_add(1, Relaxed) + 1 == IDLE {
-            KINDS.into_iter().chain([kind::GRAPH]).for_each(|kind| self.cupti.disable(kind));
+            self.rest();
         }
         let _ = self.cupti.flush(false);
         let (mut number, held) = (0, self.loans.count());

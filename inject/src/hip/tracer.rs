@@ -124,7 +124,11 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut c_void) ->
     let Some(timer) = ACTIVE.get() else { return NO };
     let (id, _) = CALL.get();
     match (domain, operation, data as usize) {
-        (GPU_DOMAIN, KERNEL | COPY, 0) if id == 0 && !timer.session.window.was_open() => return NO,
+        (GPU_DOMAIN, KERNEL | COPY, 0)
+            if id == 0 && (Options::get().is_light || !timer.session.window.was_open()) =>
+        {
+            return NO;
+        }
         // Is it wanted? Newer runtimes also pass 1, to say that a record will come.
         (GPU_DOMAIN, KERNEL | COPY, 0 | 1) => CALL.set((id, true)),
         (GPU_DOMAIN, KERNEL | COPY, _) => {
@@ -148,17 +152,16 @@ impl Timer for TracerTimer {
         b"hipRegisterTracerCallback"
     }
 
-    fn begin(&self, work: &Submission) -> Ticket {
+    fn begin(&self, work: &Submission, _: &mut Ticket) {
         if work.goes_to(self.runtime) {
             let id = u64::from(self.ids.fetch_add(1, Relaxed) % u32::MAX + 1);
             let device = u64::from(work.device.0.wrapping_add(1)) << DEVICE_SHIFT;
             CALL.set((id | device | if work.is_graph { IN_GRAPH } else { 0 }, false));
             self.devices.fetch_or(1u64.checked_shl(work.device.0).unwrap_or(0), Relaxed);
         }
-        Ticket::default()
     }
 
-    fn end(&self, _: Ticket, call: &Call) -> Correlation {
+    fn end(&self, _: &mut Ticket, call: &Call) -> Correlation {
         // A copy that the host did itself makes no work, and no record will come.
         let (id, made_work) = CALL.take();
         Correlation(if made_work && call.ran() { id as u32 } else { 0 })

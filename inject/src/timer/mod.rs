@@ -3,11 +3,14 @@
 
 mod events;
 mod lane;
+mod sampler;
 
 pub use events::{Elapsed, EventTimer, Events};
 pub use lane::{Lane, Turn};
+pub use sampler::Sampler;
 
 use crate::latest::{Latest, leak};
+use crate::options::Options;
 use crate::session::Session;
 use crate::{lifecycle, shield};
 use gputrace_trace::record::{Call, Managed, TimerKind, Timing};
@@ -32,6 +35,8 @@ pub struct Submission {
     pub device: DeviceId,
     pub shape: Shape,
     pub is_graph: bool,
+    /// The same for each run of one kernel, graph or copy function.
+    pub kind: u64,
 }
 
 impl Submission {
@@ -75,9 +80,11 @@ pub trait Timer: Sync {
         Duration::from_millis(80)
     }
     /// Runs on the calling thread, just before the real call.
-    fn begin(&self, work: &Submission) -> Ticket;
+    fn begin(&self, work: &Submission, ticket: &mut Ticket);
     /// Runs on the same thread, just after it.
-    fn end(&self, ticket: Ticket, call: &Call) -> Correlation;
+    fn end(&self, ticket: &mut Ticket, call: &Call) -> Correlation;
+    /// Runs in place of both, before a call that is not to be timed.
+    fn skip(&self) {}
     /// Writes the spans of the work that has finished. It does not wait for the GPU.
     fn collect(&self);
     /// Writes all that it can within [`EXIT_WAIT`]. The timer is not used again.
@@ -147,7 +154,11 @@ impl Timers {
 
     fn install(&self, session: &Session, timer: Option<&'static dyn Timer>) {
         let (kind, source) = timer.map_or((TimerKind::Off, &[][..]), |timer| (timer.kind(), timer.source()));
-        session.push(&Timing { timer: kind, source: session.text(source) });
+        session.push(&Timing {
+            timer: kind,
+            source: session.text(source),
+            is_sampled: Options::get().is_light,
+        });
         self.current.set(timer.map(leak));
     }
 

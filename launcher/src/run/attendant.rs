@@ -3,6 +3,7 @@
 use super::bulletins::Bulletins;
 use super::telemetry::Sampler;
 use crate::cli::Tracing;
+use gputrace_report::trim::Trimmer;
 use gputrace_trace::control::{Conductor, Control};
 use gputrace_trace::drain::RunDrain;
 use gputrace_trace::folder::RunFolders;
@@ -18,6 +19,7 @@ pub struct Attendant<'a> {
     control: Option<Control>,
     conductor: Conductor,
     sampler: Option<Sampler>,
+    trimmer: Option<Trimmer>,
     bulletins: Bulletins,
 }
 
@@ -52,6 +54,10 @@ impl<'a> Attendant<'a> {
             control,
             conductor: Conductor::new(schedule, started),
             sampler: None,
+            trimmer: tracing
+                .max_size
+                .or_else(|| settings::parsed(settings::MAX_SIZE, &mut Vec::new()))
+                .map(|it| Trimmer::new(it.0)),
             bulletins: Bulletins::default(),
         })
     }
@@ -66,6 +72,12 @@ impl<'a> Attendant<'a> {
         {
             bulletins.issue(&output.path, gputrace_report::summary_so_far);
         }
+        match self.trimmer.as_mut().map(|trimmer| trimmer.poll(output)) {
+            // It was writing to the old file.
+            Some(Ok(true)) => self.sampler = None,
+            Some(Err(error)) => crate::say(format!("cannot keep the trace to --max-size: {error}")),
+            _ => {}
+        }
         // Samples from a pause would say nothing about the work in the trace.
         if drain.has_seen_a_ring && control.as_ref().is_none_or(|it| it.position().is_on()) {
             self.sampler.get_or_insert_with(|| Sampler::start(output, self.run)).check(output);
@@ -75,7 +87,13 @@ impl<'a> Attendant<'a> {
     }
 
     /// Whether the summary of all that was recorded has been printed.
-    pub fn finish(self) -> bool {
+    pub fn finish(mut self, drain: &mut RunDrain<'_>) -> bool {
+        self.sampler = None;
+        if let Some(trimmer) = &mut self.trimmer
+            && let Err(error) = drain.flush().and_then(|_| trimmer.finish(self.output))
+        {
+            crate::say(format!("cannot keep the trace to --max-size: {error}"));
+        }
         self.control.as_ref().is_some_and(|control| self.conductor.is_summarized(control))
     }
 }

@@ -88,6 +88,8 @@ fn pass_options(tracing: &Tracing, command: &mut Command) -> Result<(), String> 
         (settings::DURATION, tracing.duration.map(|period| period.to_string())),
         (settings::PAUSED, tracing.paused.then(|| "1".into())),
         (settings::NO_RANGES, tracing.no_ranges.then(|| "1".into())),
+        (settings::LIGHT, tracing.light.then(|| "1".into())),
+        (settings::MAX_SIZE, tracing.max_size.map(|size| size.0.0.to_string())),
         (settings::QUIET, tracing.quiet.then(|| "1".into())),
     ];
     command.envs(values.into_iter().filter_map(|(name, value)| Some((name, value?))));
@@ -162,7 +164,7 @@ fn supervise(
         drain.poll();
         attendant.poll(&mut drain);
     };
-    let is_summarized = attendant.finish();
+    let is_summarized = attendant.finish(&mut drain);
     let [code, signal] = [status.code(), status.signal()].map(|number| number.unwrap_or(0) as u32);
     let end = RunEnd { ended: Time::now(), code, signal };
     let written = drain.finish(end.ended).and_then(|problems| {

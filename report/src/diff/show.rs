@@ -3,7 +3,7 @@
 use super::changes::Change;
 use super::rule::Quantity;
 use super::{Comparison, Standing};
-use crate::show::{Cell, Column, Format, Row, Style, Table, column, counted, printable};
+use crate::show::{Cell, Column, Format, Row, Style, Table, counted, if_any, printable};
 use gputrace_trace::units::Nanos;
 use quick_xml::escape::escape;
 use serde_json::{Value, json};
@@ -13,12 +13,12 @@ const SHOWN: usize = 25;
 
 const fn columns(count: &'static str, name: &'static str) -> [Column; 6] {
     [
-        column("", "Change"),
-        column("", "Time"),
-        column("", count),
-        column("", "Bytes"),
-        column("", "Also"),
-        column("", name),
+        if_any("", "Change"),
+        if_any("", "Time"),
+        if_any("", count),
+        if_any("", "Bytes"),
+        if_any("", "Also"),
+        if_any("", name),
     ]
 }
 
@@ -136,7 +136,7 @@ impl Comparison {
     pub fn table(&self, style: Style) -> String {
         let draw = |(table, rest): (Table, String)| {
             let mut out = Vec::new();
-            let _ = table.write(Format::Table, Style { omits_empty: true, ..style }, &mut out);
+            let _ = table.write(Format::Table, style, &mut out);
             format!("{}{rest}\n", String::from_utf8_lossy(&out))
         };
         let verdict = self

@@ -80,7 +80,7 @@ impl History {
         slice.is_novel |= match op.work {
             Work::Kernel { name, .. } => self.seen.insert((0, name.0)),
             Work::Transfer(it) => self.seen.insert((1, it.direction as u32)),
-            Work::Replay(_) => self.seen.insert((2, 0)),
+            Work::Replay(..) => self.seen.insert((2, 0)),
             _ => self.seen.insert((3, step.call.api.0)),
         };
         // Time in a pause is no part of it.

@@ -80,7 +80,7 @@ impl Pace {
         let stalled = returned.since(busy_until.unwrap_or_default().max(call.start));
         let mut step = Step { op, call, gap: Nanos(0), stalled, before: self.before, range: None };
         match op.work {
-            Work::Kernel { .. } | Work::Transfer(_) | Work::Replay(_) => {
+            Work::Kernel { .. } | Work::Transfer(_) | Work::Replay(..) => {
                 if let Some((gpu, idle)) = op.gpu.zip(busy_until) {
                     let until = if gpu.start.since(returned) < PROMPT { gpu.start } else { returned };
                     step.gap = Nanos(until.since(idle).0.saturating_sub(self.before.allocating.0));

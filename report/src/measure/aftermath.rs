@@ -46,7 +46,7 @@ impl Aftermath {
             return;
         }
         match op.work {
-            Work::Kernel { .. } | Work::Transfer(_) | Work::Replay(_) => {
+            Work::Kernel { .. } | Work::Transfer(_) | Work::Replay(..) => {
                 self.last_submitted = self.last_submitted.max(call.start);
                 let reached = info.progress.get(&call.stream).map(|progress| progress.reached);
                 self.streams.entry(call.stream).or_default().add(op, reached);

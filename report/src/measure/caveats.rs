@@ -131,7 +131,7 @@ fn about_ranges(context: &Context, totals: &Totals) -> impl Iterator<Item = Stri
         let (count, name) = (counted(unended.len() as u64, "range"), printable(context.texts.get(name)));
         format!("Ranges are unbalanced: {count} never ended, such as {name}. Each holds all later work of its thread.")
     });
-    let strays = Some(totals.ranges.stray_ends).filter(|&count| count > 0);
+    let strays = Some(totals.ranges.stray_ends).filter(|&count| count > 0 && context.digests.is_empty());
     let strays = strays.map(|count| {
         format!("Ranges are unbalanced: {} to pop or end a range matched none.", counted(count, "call"))
     });
@@ -179,7 +179,13 @@ fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
                 .into(),
         );
     }
-    if totals.opaque_replays > 0 {
+    if totals.is_sampled {
+        remarks.push(
+            "Only a sample was timed. Totals are estimates, right to within their error 19 times in 20, and so are \
+             the counts of kernels inside graphs. Medians and extremes are the sample's."
+                .into(),
+        );
+    } else if totals.opaque_replays > 0 {
         let replays = counted(totals.opaque_replays, "graph replay");
         remarks.push(format!("The contents of {replays} are unknown, and not counted as kernels or copies."));
     }
@@ -187,7 +193,13 @@ fn about_figures(context: &Context, totals: &Totals) -> Vec<String> {
         let allocations = counted(totals.unsized_allocations, "allocation");
         remarks.push(format!("Peak memory leaves out {allocations} of unknown size or inside graphs."));
     }
-    if totals.kernels.values().any(|kernel| !kernel.times.is_median_exact()) {
+    if !context.digests.is_empty() {
+        remarks.push(
+            "Older detail was removed to keep to --max-size. The counts, bytes and times of kernels, transfers and \
+             calls, and peak memory, cover the whole run unless they are filtered. All else covers what is left."
+                .into(),
+        );
+    } else if totals.kernels.values().any(|kernel| !kernel.times.is_median_exact()) {
         remarks.push("Medians of more than 65,536 launches are approximate, to 0.1%.".into());
     }
     if totals.devices.iter().any(|device| device.busy.is_lower_bound) {

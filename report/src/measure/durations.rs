@@ -1,5 +1,6 @@
 //! The total, extremes and median of many durations.
 
+use gputrace_trace::record::{Digest, DigestKind};
 use gputrace_trace::units::Nanos;
 use hdrhistogram::Histogram;
 
@@ -42,6 +43,22 @@ impl Durations {
         (self.count > 0).then_some(Nanos(self.total))
     }
 
+    pub fn digest(&self, kind: DigestKind) -> Digest {
+        let (min, max) = self.extremes.unwrap_or_default();
+        Digest { kind, times: self.count, total: Nanos(self.total), min, max, ..Digest::default() }
+    }
+
+    /// Adds values that are no longer known singly, and so have no part in the median.
+    pub fn absorb(&mut self, it: &Digest) {
+        if it.times > 0 {
+            let (min, max) = self.extremes.unwrap_or((it.min, it.max));
+            self.extremes = Some((min.min(it.min), max.max(it.max).max(it.min)));
+            (self.count, self.total) =
+                (self.count.saturating_add(it.times), self.total.saturating_add(it.total.0));
+            self.squares = self.squares.saturating_add(u128::from(it.total.0).pow(2) / u128::from(it.times));
+        }
+    }
+
     pub fn mean(&self) -> f64 {
         self.total as f64 / self.count.max(1) as f64
     }
@@ -62,7 +79,7 @@ impl Durations {
     }
 
     pub fn is_median_exact(&self) -> bool {
-        self.histogram.is_none()
+        self.values.len() as u64 == self.count
     }
 
     pub fn median(&self) -> Option<Nanos> {

@@ -1,7 +1,7 @@
 //! The most device memory that one process had allocated at once.
 
 use foldhash::HashMap;
-use gputrace_trace::record::{Memory, MemoryAction, Space};
+use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
 use gputrace_trace::units::{Bytes, DeviceId, Handle};
 use std::collections::BTreeMap;
 
@@ -36,6 +36,35 @@ impl MemoryUse {
 
     pub fn now(&self, device: DeviceId) -> Bytes {
         Bytes(self.devices.get(&device).map_or(0, |&(now, _)| now))
+    }
+
+    /// Records that bring about the present state and the peaks, and count as nothing else.
+    pub fn replay(&self) -> impl Iterator<Item = Memory> {
+        let record = |action, (space, address): Name, device, bytes, owner| {
+            let call = Call { device, continued: true, ..Call::default() };
+            Memory { call, action, space, address, bytes: Bytes(bytes), owner, paused: true }
+        };
+        let peaks = self.devices.iter().flat_map(move |(&device, &(_, peak))| {
+            [MemoryAction::Allocate, MemoryAction::Free]
+                .map(|it| record(it, (Space::Device, Handle(0)), device, peak, Handle(0)))
+        });
+        let mut mapped = HashMap::<Handle, u64>::default();
+        self.mappings.values().for_each(|&handle| *mapped.entry(handle).or_default() += 1);
+        let blocks = self
+            .blocks
+            .iter()
+            .map(move |(&name, it)| record(MemoryAction::Allocate, name, it.device, it.bytes, it.context));
+        let mappings = self.mappings.iter().map(move |(&at, &handle)| {
+            record(MemoryAction::Map, (Space::Physical, at), DeviceId::UNKNOWN, 0, handle)
+        });
+        // A handle that only its mappings keep alive has been released.
+        let released = self.blocks.iter().filter(move |(name, it)| {
+            name.0 == Space::Physical && mapped.get(&name.1) == Some(&it.references)
+        });
+        peaks
+            .chain(blocks)
+            .chain(mappings)
+            .chain(released.map(move |(&name, it)| record(MemoryAction::Free, name, it.device, 0, Handle(0))))
     }
 
     /// Follows a call that ran.

@@ -3,7 +3,9 @@
 mod aftermath;
 mod caveats;
 mod coverage;
+mod digests;
 mod durations;
+mod estimates;
 mod memory;
 mod ranges;
 mod ranks;
@@ -14,6 +16,7 @@ mod tests;
 pub use aftermath::{Aftermath, Tail};
 pub use caveats::{caveats, why_empty};
 pub use durations::Durations;
+pub use estimates::{Estimate, Subject};
 pub use ranges::{Label, RangeRow};
 pub use ranks::{Job, communication};
 pub use selection::Selection;
@@ -141,6 +144,11 @@ pub struct Totals {
     pub devices: Vec<DeviceTotals>,
     pub all: Tally,
     pub job: Job,
+    /// Operations that were dropped by processes that are no longer in the trace.
+    pub dropped_earlier: u64,
+    estimates: estimates::Estimates,
+    /// Some process timed only a sample of its work.
+    pub is_sampled: bool,
     pub tests: Vec<TestRow>,
     pub ranges: Ranges,
     pub sieve: Sieve,
@@ -202,15 +210,21 @@ impl Totals {
         }
         if op.ran() && !matches!(op.work, Work::Annotation(_)) {
             let scope = op.time().and_then(|time| info.scope_at(time)).map_or(Time(0), |scope| scope.time);
-            own.scopes.entry(scope).or_default().add(op);
-            self.ranges.add(op);
-            self.all.add(op);
-            if let Some(call) = op.call.filter(|_| self.sieve.selection.keeps_stretches_whole()) {
+            // The time of a sample is not that of a test or a range.
+            let whole = if info.is_sampled() { &Op { gpu: None, ..*op } } else { op };
+            own.scopes.entry(scope).or_default().add(whole);
+            self.ranges.add(whole);
+            self.all.add(whole);
+            self.is_sampled |= info.is_sampled();
+            if info.is_sampled() {
+                self.estimates.add(process, op);
+            } else if let Some(call) = op.call.filter(|_| self.sieve.selection.keeps_stretches_whole()) {
                 own.history.add(info, op, |from, to| self.ranges.around(process, call.thread, from, to));
             }
         }
         // The GPU may finish work well after the stretch that it was submitted in.
-        if let Some((start, gpu)) = op.time().zip(op.gpu).filter(|_| is_partial(info, &self.sieve.selection))
+        if let Some((start, gpu)) =
+            op.time().zip(op.gpu).filter(|_| is_partial(context, info, &self.sieve.selection))
         {
             let run = &context.runs[info.run];
             self.part.get_or_insert_default().add(run.shared_time(start), run.shared_time(gpu.end()));
@@ -236,15 +250,20 @@ impl Totals {
     pub fn finish(&mut self, context: &Context) {
         self.cover(context);
         self.processes.iter_mut().zip(&context.processes).for_each(|(own, info)| own.aftermath.finish(info));
+        self.estimates.finish();
+        let is_whole_run = !self.sieve.is_active;
+        context.digests.iter().filter(|_| is_whole_run).for_each(|digest| self.absorb(context, digest));
         self.job = Job::new(context, self);
         self.tests = tests::rows(context, self);
         self.tests.retain(|row| row.tally.has_work() || !self.sieve.is_active);
         let selection = &self.sieve.selection;
-        for info in context.processes.iter().filter(|info| is_partial(info, selection)) {
+        for info in context.processes.iter().filter(|info| is_partial(context, info, selection)) {
             let (run, part) = (&context.runs[info.run], self.part.get_or_insert_default());
             let Some(extent) = run.extent else { continue };
             for (start, end) in info.recorded(extent) {
-                let start = start.max(extent.0 + selection.from.unwrap_or_default());
+                let start = start
+                    .max(run.detail_from.unwrap_or_default())
+                    .max(extent.0 + selection.from.unwrap_or_default());
                 let end = selection.to.map_or(end, |to| end.min(extent.0 + to)).max(start);
                 part.add(run.shared_time(start), run.shared_time(end));
             }
@@ -267,7 +286,7 @@ impl Totals {
         let calls = self.calls.entry(call.api).or_default();
         calls.times.add(call.duration);
         calls.failed += u64::from(call.result != 0);
-        if call.result != 0 && matches!(op.work, Work::Kernel { .. } | Work::Transfer(_) | Work::Replay(_)) {
+        if call.result != 0 && matches!(op.work, Work::Kernel { .. } | Work::Transfer(_) | Work::Replay(..)) {
             self.failed_work.get_or_insert((0, *call)).0 += 1;
         }
         match op.work {
@@ -292,7 +311,9 @@ impl Totals {
                 kind = runs.communication;
                 self.graph_kernels += u64::from(op.in_graph);
                 own.kernels += 1;
-                extend(&mut own.kernel_time, op);
+                if !context.processes[process].is_sampled() {
+                    extend(&mut own.kernel_time, op);
+                }
             }
             Work::Transfer(Transfer { direction, from, to, bytes: Bytes(bytes), count, .. }) => {
                 let transfers = self.transfers.entry(direction).or_default();
@@ -302,7 +323,7 @@ impl Totals {
                 }
                 grow(&mut own.bytes, if direction == Direction::Memset { 0 } else { bytes });
             }
-            Work::Replay(nodes) => {
+            Work::Replay(nodes, _) => {
                 self.replays.add(op);
                 self.opaque_replays += u64::from(nodes == 0);
             }
@@ -321,7 +342,7 @@ impl Totals {
             }
             Work::Wait | Work::Other | Work::Opaque | Work::Annotation(_) => {}
         }
-        if context.processes[process].rank().is_some() {
+        if context.processes[process].rank().is_some() && !context.processes[process].is_sampled() {
             own.teamwork.add(op, kind);
         }
     }
@@ -349,7 +370,7 @@ impl Totals {
             place
         });
         // The gaps between a graph's nodes are idle time.
-        if let Some(gpu) = op.gpu.filter(|_| !matches!(op.work, Work::Replay(1..))) {
+        if let Some(gpu) = op.gpu.filter(|_| !matches!(op.work, Work::Replay(1.., _)) && !info.is_sampled()) {
             let start = context.runs[info.run].shared_time(gpu.start);
             self.devices[place].busy.add(start, start + gpu.duration);
         }
@@ -371,6 +392,7 @@ impl Totals {
         let is_unrecorded = |note: &Note| note.topic == Topic::Gap;
         context.processes.iter().all(|it| it.losses.operations == 0 && it.losses.others == 0)
             && context.runs.iter().all(|run| run.damaged.0 == 0 && run.run.is_some())
+            && context.digests.is_empty()
             && context.skipped.is_empty()
             && !context.notes.iter().any(is_unrecorded)
     }
@@ -379,12 +401,36 @@ impl Totals {
         sum(self.kernels.values().map(|kernel| kernel.count))
     }
 
+    /// The total of some `times`, and of the runs that were left untimed on purpose.
+    pub fn estimate(&self, subject: Subject, times: &Durations) -> Option<Estimate> {
+        let exact = || Some(Estimate { total: times.total()?, ..Estimate::default() });
+        let estimate = self.estimates.results.get(&subject);
+        // Processes that timed all their work add what they measured.
+        estimate
+            .map(|it| Estimate {
+                total: Nanos(
+                    it.total
+                        .0
+                        .saturating_add(times.total().unwrap_or_default().0.saturating_sub(it.measured.0)),
+                ),
+                ..*it
+            })
+            .or_else(exact)
+    }
+
     pub fn kernel_time(&self) -> u64 {
-        sum(self.kernels.values().filter_map(|kernel| Some(kernel.times.total()?.0)))
+        sum(self
+            .kernels
+            .iter()
+            .filter_map(|(&name, it)| Some(self.estimate(Subject::Kernel(name), &it.times)?.total.0)))
     }
 
     pub fn completeness(&self, context: &Context) -> Completeness {
-        let dropped = sum(context.processes.iter().map(|process| process.losses.operations));
+        let dropped = sum(context
+            .processes
+            .iter()
+            .map(|process| process.losses.operations)
+            .chain([self.dropped_earlier]));
         let timed_kernels = self.kernels.values().map(|kernel| kernel.times.count);
         Completeness {
             seen: sum(self.transfers.values().map(|it| it.count).chain([self.launches(), dropped])),
@@ -401,8 +447,11 @@ impl Totals {
     }
 }
 
-fn is_partial(info: &ProcessInfo, selection: &Selection) -> bool {
-    !info.windows.is_empty() || selection.from.is_some() || selection.to.is_some()
+fn is_partial(context: &Context, info: &ProcessInfo, selection: &Selection) -> bool {
+    context.runs[info.run].detail_from.is_some()
+        || !info.windows.is_empty()
+        || selection.from.is_some()
+        || selection.to.is_some()
 }
 
 /// The time during which any of the runs was going on.

@@ -33,7 +33,7 @@ impl Tally {
                 self.kernels += 1;
                 (1, true)
             }
-            Work::Replay(nodes) => {
+            Work::Replay(nodes, _) => {
                 self.replays += 1;
                 (u64::from(nodes == 0), true)
             }

@@ -3,11 +3,11 @@
 use super::op::Interval;
 use super::telemetry::Telemetry;
 use gputrace_trace::record::{
-    Clock, Device, Losses, Managed, Note, Outcome, Process, ProcessEnd, Progress, Record, Run, RunEnd, Scope,
-    ScopeKind, Sign, Span, SpanKind, Stall, Timing, Unreturned, Window,
+    Clock, Device, Digest, DigestKind, Losses, Managed, Note, Outcome, Process, ProcessEnd, Progress, Record,
+    Run, RunEnd, Scope, ScopeKind, Sign, Span, SpanKind, Stall, TimerKind, Timing, Unreturned, Window,
 };
 use gputrace_trace::text::{TextId, Texts};
-use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Nanos, StreamId, ThreadId, Time};
+use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Key, Nanos, StreamId, ThreadId, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -22,6 +22,7 @@ pub struct Context {
     pub runs: Vec<RunInfo>,
     pub processes: Vec<ProcessInfo>,
     pub notes: Vec<Note>,
+    pub digests: Vec<Digest>,
     /// Files that are no traces, and why.
     pub skipped: Vec<(PathBuf, String)>,
     /// By host and PCI address.
@@ -35,6 +36,8 @@ pub struct RunInfo {
     pub run: Option<Run>,
     pub end: Option<RunEnd>,
     pub damaged: Bytes,
+    /// Of the work before this, only totals are left.
+    pub detail_from: Option<Time>,
     /// The first and the last moment that the file mentions.
     pub extent: Option<(Time, Time)>,
 }
@@ -60,6 +63,7 @@ impl RunInfo {
 pub struct ProcessInfo {
     /// An index into `Context::runs`.
     pub run: usize,
+    pub key: Key,
     pub process: Process,
     pub timing: Option<Timing>,
     pub end: Option<ProcessEnd>,
@@ -84,6 +88,11 @@ pub struct ProcessInfo {
 }
 
 impl ProcessInfo {
+    /// Whether only a sample of its work was timed.
+    pub fn is_sampled(&self) -> bool {
+        self.timing.is_some_and(|it| it.is_sampled && it.timer != TimerKind::Off)
+    }
+
     pub fn rank(&self) -> Option<u32> {
         self.process.rank_plus_one.checked_sub(1)
     }
@@ -182,6 +191,12 @@ impl Context {
             (Record::RunEnd(it), _) => {
                 run.end = Some(it);
                 run.witness(it.ended);
+            }
+            (Record::Digest(it), _) => {
+                if it.kind == DigestKind::Run {
+                    run.detail_from = Some(Time(it.amounts.first));
+                }
+                self.digests.push(it);
             }
             (Record::Sample(it), _) => self.telemetry.entry((run.host(), it.pci)).or_default().add(&it),
             (Record::Note(it), _) if !self.notes.contains(&it) => self.notes.push(it),

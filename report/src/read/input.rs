@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 pub struct Input {
     pub(super) path: PathBuf,
     source: Source,
+    /// From here on, only the times of earlier calls are read.
+    pub(super) detail: u64,
 }
 
 enum Source {
@@ -26,7 +28,11 @@ impl Input {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let reader = open(path, u64::MAX).map_err(|error| Error::Read(path.into(), error))?;
         let length = path.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
-        Ok(Self { path: path.into(), source: length.map_or(Source::Open(reader.into()), Source::File) })
+        Ok(Self {
+            detail: u64::MAX,
+            path: path.into(),
+            source: length.map_or(Source::Open(reader.into()), Source::File),
+        })
     }
 
     /// A file that is there and is no trace is skipped with a warning, unless all are so.
@@ -35,7 +41,7 @@ impl Input {
         let has_a_trace = opened.iter().any(Result::is_ok);
         let skipping = opened.into_iter().map(|input| match input {
             Err(Error::Read(path, why)) if has_a_trace && path.exists() => {
-                Ok(Self { path, source: Source::Refused(why.to_string()) })
+                Ok(Self { detail: u64::MAX, path, source: Source::Refused(why.to_string()) })
             }
             other => other,
         });
@@ -70,9 +76,14 @@ impl Input {
         let reader =
             output.into_contents().map_err(ReadError::from).and_then(|file| Reader::new(file.take(u64::MAX)));
         Ok(Self {
+            detail: u64::MAX,
             source: Source::Open(reader.map_err(|error| Error::Read(path.clone(), error))?.into()),
             path,
         })
+    }
+
+    pub(crate) fn detailed_until(self, detail: u64) -> Self {
+        Self { detail, ..self }
     }
 
     /// The same bytes, to be read once more.
@@ -85,7 +96,7 @@ impl Input {
                 return Err(Error::Read(self.path.clone(), why.into()));
             }
         };
-        Ok(Self { path: self.path.clone(), source })
+        Ok(Self { detail: u64::MAX, path: self.path.clone(), source })
     }
 
     pub(super) fn length(&self) -> u64 {

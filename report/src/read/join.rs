@@ -38,7 +38,7 @@ pub struct Joiner {
     settled: Time,
     /// Some call is counted although it is not here, so a span with no call may be its span.
     pub calls_missing: bool,
-    /// Recording was paused at times, and the timer may have seen some of that work.
+    /// Work was left out on purpose, and the timer may have seen some of that work.
     pub has_pauses: bool,
     /// The process lived to collect its last spans.
     pub is_whole: bool,
@@ -200,7 +200,7 @@ impl Entry {
             _ if !self.parts().any(Op::awaits_time) => true,
             _ if self.is_opaque() => true,
             // How many nodes a graph has is unknown.
-            Work::Replay(_) => self.spans.iter().any(|span| matches!(span.work, Work::Replay(_))),
+            Work::Replay(..) => self.spans.iter().any(|span| matches!(span.work, Work::Replay(..))),
             Work::Transfer(_) => total_bytes(&self.spans) >= total_bytes(self.parts()),
             _ => self.spans.len() > self.further.len(),
         }
@@ -222,7 +222,7 @@ impl Entry {
             return 0;
         }
         let Self { first, further, mut spans, is_cut } = self;
-        if matches!(first.work, Work::Replay(_)) {
+        if matches!(first.work, Work::Replay(..)) {
             emit_replay(first, spans, is_cut, emit);
             return 0;
         }
@@ -268,15 +268,17 @@ fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, is_cut: bool, emit: &mut dyn 
     let extent = times().map(|it| it.start).min().zip(times().map(Interval::end).max());
     // The time of some of its nodes is not the replay's.
     let is_whole = nodes.iter().all(|node| node.gpu.is_some())
-        && (!is_cut || nodes.iter().any(|node| matches!(node.work, Work::Replay(_))));
+        && (!is_cut || nodes.iter().any(|node| matches!(node.work, Work::Replay(..))));
     replay.gpu = extent.filter(|_| is_whole).map(|(start, end)| Interval {
         start,
         duration: end.since(start),
         correction: Nanos(0),
     });
-    nodes.retain(|node| !matches!(node.work, Work::Replay(_)));
+    nodes.retain(|node| !matches!(node.work, Work::Replay(..)));
     nodes.sort_by_key(|node| node.gpu.map_or(Time(u64::MAX), |it| it.start));
-    replay.work = Work::Replay(nodes.len() as u64);
+    if let Work::Replay(count, _) = &mut replay.work {
+        *count = nodes.len() as u64;
+    }
     emit(&replay);
     for node in nodes {
         emit(&Op { call: replay.call, in_graph: true, ..node });

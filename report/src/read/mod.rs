@@ -49,10 +49,10 @@ pub fn read(inputs: Vec<Input>, visit: &mut Visit<'_>) -> Result<Context, Error>
     let mut context = Context::default();
     let (mut before, all) = (0, inputs.iter().map(Input::length).sum::<u64>().max(1));
     for input in inputs {
-        let (path, length) = (input.path.clone(), input.length());
+        let (path, length, detail) = (input.path.clone(), input.length(), input.detail);
         match input.into_reader()? {
             Ok(reader) => {
-                read_one(&path, reader, &mut context, visit, &|at| (before + at) as f64 / all as f64)?
+                read_one(&path, reader, detail, &mut context, visit, &|at| (before + at) as f64 / all as f64)?
             }
             Err(why) => context.skipped.push((path, why)),
         }
@@ -65,6 +65,7 @@ pub fn read(inputs: Vec<Input>, visit: &mut Visit<'_>) -> Result<Context, Error>
 fn read_one(
     path: &Path,
     mut reader: Reader<io::Take<File>>,
+    detail: u64,
     context: &mut Context,
     visit: &mut Visit<'_>,
     progress: &dyn Fn(u64) -> f64,
@@ -74,8 +75,19 @@ fn read_one(
     let mut processes = BTreeMap::<Key, (usize, Joiner)>::new();
     let mut records = Vec::new();
     while let Some(segment) = reader.next_segment().map_err(|error| Error::Read(path.into(), error.into()))? {
-        visit(context, Item::Progress(progress(reader.passed.0)))?;
+        visit(context, Item::Progress(progress(reader.position())))?;
         segment.records(&mut context.texts, |record| records.push(record));
+        let is_beyond = reader.position() > detail;
+        if is_beyond {
+            if !processes.contains_key(&segment.origin.process) {
+                records.clear();
+                continue;
+            }
+            records.retain(|record| {
+                matches!(record, Record::Span(it) if it.correlation.0 != 0)
+                    || matches!(record, Record::Clock(_))
+            });
+        }
         if segment.origin.process == Origin::RUN {
             for record in records.drain(..) {
                 context.absorb(None, record);
@@ -87,15 +99,19 @@ fn read_one(
         }
         let (index, joiner) = processes.entry(segment.origin.process).or_insert_with(|| {
             let mut process = ProcessInfo::default();
-            process.run = run;
+            (process.run, process.key) = (run, segment.origin.process);
             context.processes.push(process);
             (context.processes.len() - 1, Joiner::default())
         });
         context.processes[*index].begin_segment();
         records.drain(..).for_each(|record| take(context, *index, joiner, record));
         joiner.calls_missing |= context.processes[*index].losses.operations > 0;
-        joiner.has_pauses = !context.processes[*index].windows.is_empty();
-        joiner.is_whole = context.processes[*index].end.is_some_and(|end| end.orderly);
+        let info = &context.processes[*index];
+        joiner.has_pauses = !info.windows.is_empty()
+            || info.is_sampled()
+            || is_beyond
+            || context.runs[run].detail_from.is_some();
+        joiner.is_whole = is_beyond || context.processes[*index].end.is_some_and(|end| end.orderly);
         let has_ended = context.processes[*index].end.is_some();
         emit(context, *index, joiner, if has_ended { Joiner::finish } else { Joiner::advance }, visit)?;
     }

@@ -2,7 +2,7 @@
 
 use gputrace_trace::record::{Annotation, Call, Dim, Direction, Memory, Record, Span, SpanKind, Transfer};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
+use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, Time};
 
 /// When the GPU ran something, on the host's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +29,8 @@ pub enum Work {
     },
     /// Its `call` is not used: the operation has the call.
     Transfer(Transfer),
-    /// With the number of nodes that were observed, each of which is an operation too.
-    Replay(u64),
+    /// With the number of nodes that were observed, each of which is an operation too, and the graph.
+    Replay(u64, Handle),
     Memory(Memory),
     Prefetch(Bytes),
     Migration(Direction, Bytes),
@@ -60,7 +60,7 @@ impl Op {
                 (it.call, Work::Kernel { name: it.name, grid: it.grid, block: it.block, shared: it.shared })
             }
             Record::Transfer(it) => (it.call, Work::Transfer(it)),
-            Record::Replay(it) => (it.call, Work::Replay(0)),
+            Record::Replay(it) => (it.call, Work::Replay(0, it.graph)),
             Record::Memory(it) => (it.call, Work::Memory(it)),
             Record::Prefetch(it) => (it.call, Work::Prefetch(it.bytes)),
             Record::Wait(it) => (it.call, Work::Wait),
@@ -78,7 +78,7 @@ impl Op {
             SpanKind::Transfer => {
                 Work::Transfer(Transfer { direction, from, to, bytes, count: 1, ..Transfer::default() })
             }
-            SpanKind::Graph => Work::Replay(0),
+            SpanKind::Graph => Work::Replay(0, Handle(0)),
             SpanKind::Call | SpanKind::Piece => Work::Opaque,
             SpanKind::Migration => Work::Migration(direction, bytes),
             SpanKind::Unknown => Work::Other,

@@ -4,7 +4,7 @@ use super::cell::Cell;
 use super::names::{printable, printable_path};
 use super::{Style, devices, ranks, scopes, tables};
 use crate::findings::findings;
-use crate::measure::{Totals, caveats, failures, migrations_counted, sum, wall_time, why_empty};
+use crate::measure::{Subject, Totals, caveats, failures, migrations_counted, sum, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::Direction;
 use serde_json::{Value, json};
@@ -37,6 +37,7 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "dropped": completeness.dropped,
             "unjoined": completeness.unjoined,
             "opaque_replays": totals.opaque_replays,
+            "is_sampled": totals.is_sampled,
             "is_whole": Totals::is_whole(context),
         },
         "filter": totals.sieve.selection.describe(),
@@ -49,8 +50,8 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "kernel_ns": time(totals.all.compute_time()),
             "graph_kernels": totals.graph_kernels,
             "graph_replays": totals.replays.count,
-            "graph_ns": time(totals.replays.times.total()),
-            "bytes": sum(totals.processes.iter().map(|process| process.bytes)),
+            "graph_ns": time(totals.estimate(Subject::Replays, &totals.replays.times).map(|it| it.total)),
+            "bytes": sum(totals.transfers.iter().filter(|it| *it.0 != Direction::Memset).map(|it| it.1.bytes)),
             "memset_bytes": totals.transfers.get(&Direction::Memset).map_or(0, |it| it.bytes),
             "syncs": totals.syncs.count,
             "allocations": totals.allocations,
@@ -60,13 +61,13 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
             "recorded_ns": time(totals.part().or(wall_time(context))),
         },
         "kernels": tables::kernels(context, totals, style).to_json(),
-        "transfers": tables::transfers(&totals.transfers, "").to_json(),
+        "transfers": tables::transfers(totals).to_json(),
         "managed": migrations_counted(context).map(|counted| json!({
             "allocations": totals.managed.allocations,
             "allocated_bytes": totals.managed.allocated_bytes,
             "prefetches": totals.managed.prefetches,
             "prefetched_bytes": totals.managed.prefetched_bytes,
-            "migrations": counted.then(|| tables::transfers(&totals.migrations, "").to_json()),
+            "migrations": counted.then(|| tables::migrations(totals, "").to_json()),
         })),
         "findings": findings(context, totals).iter().map(|it| json!({
             "rule": it.rule,

@@ -25,7 +25,7 @@ pub(crate) use overview::subject;
 pub(crate) use post_mortem::lines as post_mortem_lines;
 pub use post_mortem::signal_name;
 pub(crate) use ranks::{clocks, gaps as rank_gaps};
-pub use sheet::{Column, Row, Table, column, fitted};
+pub use sheet::{Column, Row, Table, fitted, if_any};
 
 use crate::measure::Selection;
 use crate::read::{Error, Input};
@@ -61,8 +61,6 @@ pub struct Style {
     /// The terminal's width. Without one, nothing is cut or wrapped.
     pub width: Option<usize>,
     pub full_names: bool,
-    /// A column with nothing in it is left out of a table.
-    pub omits_empty: bool,
 }
 
 impl Style {
@@ -70,7 +68,7 @@ impl Style {
     pub fn for_stream(stream: impl std::os::fd::AsFd) -> Self {
         let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.trim().parse().ok());
         let width = asked.or_else(|| Some(rustix::termios::tcgetwinsize(stream).ok()?.ws_col.into()));
-        Self { width: width.filter(|&width| width > 0), ..Self::default() }
+        Self { width: width.filter(|&width| width > 0), full_names: false }
     }
 
     /// The width that lines with kernel names are cut to.

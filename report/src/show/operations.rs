@@ -93,7 +93,7 @@ impl Operations {
                 to: known(it.to),
                 ..Details::default()
             },
-            Work::Replay(nodes) => Details {
+            Work::Replay(nodes, _) => Details {
                 kind: "graph",
                 name: "graph".into(),
                 count: (nodes > 0).then_some(Cell::Count(nodes)),

@@ -5,7 +5,7 @@ use super::names::{command_line, printable, quoted};
 use super::sheet::fitted;
 use super::{Format, Style, devices, post_mortem, ranks, scopes, tables};
 use crate::findings::findings;
-use crate::measure::{Durations, Totals, caveats, wall_time, why_empty};
+use crate::measure::{Durations, Subject, Totals, caveats, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::{RunEnd, Topic};
 use std::collections::BTreeSet;
@@ -192,7 +192,11 @@ fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write
 
 fn graph_line(totals: &Totals) -> Option<String> {
     let mut line = format!("Graphs: {}", counted(totals.replays.count, "replay"));
-    if let Some((total, median)) = totals.replays.times.total().zip(totals.replays.times.median()) {
+    if let Some((total, median)) = totals
+        .estimate(Subject::Replays, &totals.replays.times)
+        .map(|it| it.total)
+        .zip(totals.replays.times.median())
+    {
         line += &format!(", {} in all, median {}", Cell::Time(total), Cell::Time(median));
     }
     if totals.graph_kernels > 0 {

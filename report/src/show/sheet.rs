@@ -18,14 +18,20 @@ pub struct Column {
     pub title: &'static str,
     /// It is left out of a table that would not fit.
     pub is_optional: bool,
+    /// It is left out of a table in which it would be empty.
+    pub needs_values: bool,
 }
 
 pub const fn column(key: &'static str, title: &'static str) -> Column {
-    Column { key, title, is_optional: false }
+    Column { key, title, is_optional: false, needs_values: false }
 }
 
 pub const fn optional(key: &'static str, title: &'static str) -> Column {
-    Column { key, title, is_optional: true }
+    Column { is_optional: true, ..column(key, title) }
+}
+
+pub const fn if_any(key: &'static str, title: &'static str) -> Column {
+    Column { needs_values: true, ..column(key, title) }
 }
 
 pub type Row = Vec<Cell>;
@@ -165,7 +171,7 @@ impl<'a> Sheet<'a> {
 fn lay_out(columns: &[Column], rows: &[Row], style: Style) -> Vec<Place> {
     let shown = (0..columns.len()).filter(|&index| !columns[index].title.is_empty());
     let is_empty = |index: usize| rows[1..].iter().all(|row| matches!(row[index], Cell::Missing));
-    let shown = shown.filter(|&index| !(style.omits_empty && is_empty(index)));
+    let shown = shown.filter(|&index| !(columns[index].needs_values && is_empty(index)));
     let place = |index: usize| Place {
         index,
         width: rows.iter().map(|row| row[index].to_string().width()).max().unwrap_or(0),

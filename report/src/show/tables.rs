@@ -3,8 +3,8 @@
 use super::Style;
 use super::cell::Cell;
 use super::names::{KernelName, printable};
-use super::sheet::{Column, Table, column, optional};
-use crate::measure::{Totals, Transfers};
+use super::sheet::{Column, Table, column, if_any, optional};
+use crate::measure::{Estimate, Subject, Totals, Transfers};
 use crate::read::{Context, ProcessInfo, Work};
 use foldhash::HashMap;
 use gputrace_trace::record::{Direction, TimerKind};
@@ -21,13 +21,26 @@ pub fn timer_of(process: &ProcessInfo) -> &'static str {
     process.timing.map_or(TimerKind::Off, |timing| timing.timer).label()
 }
 
+/// The total, and if it is an estimate its error, as a time and as a share.
+fn total_cells(totals: &Totals, estimate: Option<Estimate>) -> [Cell; 3] {
+    let doubt = estimate.filter(|_| totals.is_sampled);
+    [
+        estimate.map(|it| it.total).into(),
+        doubt.map(|it| it.error).into(),
+        doubt.map(|it| Cell::share(it.error.0, it.total.0)).into(),
+    ]
+}
+
 /// The kernels, the costliest first.
 pub fn kernels(context: &Context, totals: &Totals, style: Style) -> Table {
     const COLUMNS: &[Column] = &[
         column("name", ""),
         column("share", "Share"),
         column("total_ns", "Total"),
+        column("error_ns", ""),
+        if_any("", "Error"),
         column("count", "Count"),
+        column("inferred", ""),
         column("timed", ""),
         column("median_ns", "Median"),
         optional("min_ns", "Min"),
@@ -38,23 +51,34 @@ pub fn kernels(context: &Context, totals: &Totals, style: Style) -> Table {
         column("mangled", ""),
         column("", "Kernel"),
     ];
-    let named = totals.kernels.iter().map(|(&name, runs)| (KernelName::new(context.texts.get(name)), runs));
+    let named = totals.kernels.iter().map(|(&name, runs)| {
+        (
+            KernelName::new(context.texts.get(name)),
+            (runs, totals.estimate(Subject::Kernel(name), &runs.times)),
+        )
+    });
     let mut kernels: Vec<_> = named.collect();
-    kernels
-        .sort_by_cached_key(|(name, runs)| (Reverse((runs.times.total(), runs.count)), name.mangled.clone()));
+    kernels.sort_by_cached_key(|(name, (runs, estimate))| {
+        (Reverse((estimate.map(|it| it.total), runs.count)), name.mangled.clone())
+    });
     let mut namesakes = HashMap::<_, usize>::default();
     kernels.iter().for_each(|(name, _)| *namesakes.entry(&name.short).or_default() += 1);
     let all = totals.kernel_time();
-    let rows = kernels.iter().map(|(name, runs)| {
+    let rows = kernels.iter().map(|(name, (runs, estimate))| {
+        let (inferred, [total, error, relative]) =
+            (estimate.map_or(0, |it| it.inferred), total_cells(totals, *estimate));
         let times = &runs.times;
         // A long name that is cut to fit says less than a short one that two kernels share.
         let is_unclear = namesakes[&name.short] > 1 && name.demangled.len() <= 80;
         let shown = if style.full_names || is_unclear { &name.demangled } else { &name.short };
         vec![
             Cell::text(shown),
-            times.total().map(|total| Cell::share(total.0, all)).into(),
-            times.total().into(),
-            Cell::Count(runs.count),
+            estimate.map(|it| Cell::share(it.total.0, all)).into(),
+            total,
+            error,
+            relative,
+            Cell::Count(runs.count.saturating_add(inferred)),
+            Cell::Count(inferred),
             Cell::Count(times.count),
             times.median().into(),
             times.min().into(),
@@ -71,12 +95,25 @@ pub fn kernels(context: &Context, totals: &Totals, style: Style) -> Table {
 
 /// The copies and memsets, then the migrations of managed memory.
 pub fn transfers_and_migrations(totals: &Totals) -> Table {
-    let mut table = transfers(&totals.transfers, "");
-    table.rows.extend(transfers(&totals.migrations, " managed").rows);
+    let mut table = transfers(totals);
+    table.rows.extend(migrations(totals, " managed").rows);
     table
 }
 
-pub fn transfers(by_direction: &BTreeMap<Direction, Transfers>, suffix: &str) -> Table {
+pub fn transfers(totals: &Totals) -> Table {
+    by_direction(totals, &totals.transfers, None)
+}
+
+pub fn migrations(totals: &Totals, suffix: &str) -> Table {
+    by_direction(totals, &totals.migrations, Some(suffix))
+}
+
+/// Migrations have a `suffix` for their names.
+fn by_direction(
+    totals: &Totals,
+    by_direction: &BTreeMap<Direction, Transfers>,
+    suffix: Option<&str>,
+) -> Table {
     const COLUMNS: &[Column] = &[
         column("kind", "Transfer"),
         column("count", "Count"),
@@ -85,20 +122,28 @@ pub fn transfers(by_direction: &BTreeMap<Direction, Transfers>, suffix: &str) ->
         column("pageable_bytes", ""),
         optional("", "Pageable"),
         column("total_ns", "Total"),
+        column("error_ns", ""),
+        if_any("", "Error"),
         column("bytes_per_second", "Bandwidth"),
     ];
     let rows = by_direction.iter().map(|(direction, it)| {
         let touches_host =
             matches!(direction, Direction::HostToDevice | Direction::DeviceToHost | Direction::HostToHost);
+        let exact = it.times.total().map(|total| Estimate { total, ..Estimate::default() });
+        let estimate =
+            if suffix.is_none() { totals.estimate(Subject::Transfer(*direction), &it.times) } else { exact };
+        let [total, error, relative] = total_cells(totals, estimate);
         let seconds = it.times.total().filter(|time| time.0 > 0).map(|time| time.0 as f64 / 1e9);
         vec![
-            Cell::text(format!("{}{suffix}", direction.label())),
+            Cell::text(format!("{}{}", direction.label(), suffix.unwrap_or_default())),
             Cell::Count(it.count),
             Cell::Count(it.timed),
             Cell::Size(it.bytes),
             Cell::Size(it.pageable_bytes),
-            (touches_host && suffix.is_empty()).then(|| Cell::share(it.pageable_bytes, it.bytes)).into(),
-            it.times.total().into(),
+            (touches_host && suffix.is_none()).then(|| Cell::share(it.pageable_bytes, it.bytes)).into(),
+            total,
+            error,
+            relative,
             seconds.map(|seconds| Cell::Rate(it.timed_bytes as f64 / seconds)).into(),
         ]
     });

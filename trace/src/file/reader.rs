@@ -27,7 +27,7 @@ pub struct Reader<R> {
     /// How much has been passed over because it was no intact segment.
     pub damaged: Bytes,
     /// How much has been read as segments.
-    pub passed: Bytes,
+    passed: Bytes,
     source: R,
     buffer: Vec<u8>,
     at: usize,
@@ -63,6 +63,11 @@ impl<R: Read> Reader<R> {
             at: 0,
             reached: HashMap::default(),
         })
+    }
+
+    /// Where in the file the next segment starts.
+    pub fn position(&self) -> u64 {
+        HEADER as u64 + self.passed.0 + self.damaged.0
     }
 
     /// The next `length` bytes, or all that are left.

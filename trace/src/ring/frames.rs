@@ -63,7 +63,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Publishes `row`, or counts `loss` if the ring is full.
-    #[inline]
+    #[inline(always)]
     pub fn push<R: Row>(&mut self, row: &R, loss: Loss) {
         self.leave();
         let stored = self.writer.push(1 + R::WORDS, |words| {
@@ -87,7 +87,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Publishes the call that this thread is entering, until its next record.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, call: &Unreturned) {
         self.entered = self.writer.slot();
         if let Some(slot) = self.entered {

@@ -70,6 +70,7 @@ impl<'a> Ring<'a> {
     }
 
     /// Claims the lowest free chunk, so that a calm program touches few pages.
+    #[cold]
     fn claim(&self) -> Option<Claim<'a>> {
         for (group, bits) in self.taken.iter().enumerate() {
             let mut seen = bits.load(Relaxed);
@@ -197,7 +198,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Has `fill` write `length` words, at most a chunk, and publishes them. False if the ring is full.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, length: usize, fill: impl FnOnce(&[AtomicU32])) -> bool {
         let Some(claim) = self.room(length) else { return false };
         fill(&claim.words[claim.length()..][..length]);

@@ -156,12 +156,12 @@ impl Timer for EventTimer {
         PERIOD
     }
 
-    fn begin(&self, work: &Submission) -> Ticket {
-        Ticket(self.open(work))
+    fn begin(&self, work: &Submission, ticket: &mut Ticket) {
+        ticket.0 = self.open(work);
     }
 
-    fn end(&self, ticket: Ticket, call: &Call) -> Correlation {
-        let Some(Open { scope, stream, turn, pair: Some(mut pair) }) = ticket.0 else {
+    fn end(&self, ticket: &mut Ticket, call: &Call) -> Correlation {
+        let Some(Open { scope, stream, turn, pair: Some(mut pair) }) = ticket.0.take() else {
             return Correlation(0);
         };
         (pair.called, pair.call) = (call.start, call.duration);

@@ -1,0 +1,77 @@
+"""The half of the benchmark that needs no GPU. It runs on stand-in drivers."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from .tools import ROOT, Traced, fresh_folder, gputrace, run, tool
+
+Figures = Iterator[tuple[str, str, float]]
+
+
+@cache
+def built() -> Path:
+    folder, sources = fresh_folder(), ROOT / "tests/standin"
+    (folder / "null").mkdir()
+    driver, library = folder / "libcuda.so.1", ["-shared", "-fPIC", "-Wl,-Bsymbolic"]
+    recipes: list[tuple[str, str, Sequence[str | Path]]] = [
+        ("null.c", "null/libcuda.so.1", library),
+        ("cuda.c", driver.name, [*library, "-DVERSION=13000", "-Wl,-soname,libcuda.so.1"]),
+        ("cupti.c", "libcupti.so.13", [*library, driver]),
+        ("launches.c", "launches", [driver]),
+    ]
+    for source, output, flags in recipes:
+        run([tool("cc"), "-O2", "-pthread", sources / source, *flags, "-ldl", "-o", folder / output])
+    return folder
+
+
+def launches(prefix: Sequence[str | Path], threads: int, count: int, is_null: bool = True) -> list[float]:
+    """Nanoseconds for each launch, and peak KiB halfway and at the end."""
+    env = {"LD_LIBRARY_PATH": str(built() / "null")}
+    if not is_null:
+        env = {"LD_LIBRARY_PATH": str(built()), "GPUTRACE_CUPTI": str(built()), "LAUNCHES_LOADS": "1"}
+    pace = 2_000_000 if is_null else 1_000_000
+    command = [*prefix, built() / "launches", *map(str, [threads, count // threads, pace // threads])]
+    return [float(word) for word in run(command, env).stdout.split()]
+
+
+def hooks() -> Figures:
+    for threads in (1, 8):
+        trace = fresh_folder() / "run.gtrace"
+        for mode, prefix in [("untraced", []), ("off", [gputrace(), "-q", "--timer=off", "-o", str(trace)])]:
+            yield (
+                f"launch on a null driver, {threads} threads, ns",
+                mode,
+                launches(prefix, threads, 2_000_000)[0],
+            )
+        if Traced("", "", [trace]).summary["completeness"]["dropped"]:
+            raise RuntimeError("launches were dropped")
+
+
+def start_up() -> Figures:
+    library = run([gputrace(), "lib"]).stdout.strip()
+    for mode, env in [("untraced", {}), ("off", {"LD_PRELOAD": library})]:
+        start = time.perf_counter()
+        for _ in range(300):
+            os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
+        yield "process that uses no GPU, ms", mode, (time.perf_counter() - start) / 300 * 1e3
+
+
+def long_run(count: int) -> str:
+    """The program's memory, and what it takes to report on its trace."""
+    trace = fresh_folder() / "run.gtrace"
+    untraced = launches([], 1, 2000, is_null=False)[2]
+    _, halfway, end = launches([gputrace(), "-q", "-o", trace], 1, count, is_null=False)
+    start = time.perf_counter()
+    report = subprocess.Popen([gputrace(), "report", trace], stdout=subprocess.PIPE, text=True)
+    usage = os.wait4(report.pid, 0)[2]
+    rate = count / (time.perf_counter() - start) / 1e6
+    [line] = [it for it in report.communicate()[0].splitlines() if it.startswith("Operations")]
+    halfway, end, used = ((halfway - untraced) / 1024, (end - untraced) / 1024, usage.ru_maxrss / 1024)
+    return (
+        f"{line}. The program grew by {halfway:.1f} MiB halfway and {end:.1f} MiB at the end. "
+        f"The report read {rate:.2f} million launches a second in {used:.0f} MiB."
+    )
