@@ -148,7 +148,9 @@ fn the_page_sorts_searches_and_zooms_offline() {
     assert!(seen.rows("found").len() > 3 && seen.rows("found").iter().all(|it| text(it).contains("gemm")));
     assert_has(&text(&seen.0["text"]), "in the range load batch");
 
-    let work = format!("--ring-size 256M proc launch {HOSTILE} 1 300000000 stream threads 8 125000 0 0 100");
+    let work = format!(
+        "--ring-size 256M proc launch {HOSTILE} 1 300000000 sync sleep 200 stream threads 8 125000 0 0 100"
+    );
     sandbox.gputrace(&format!("-q -o big.gtrace {work}")).ok();
     let seen = browse("big.gtrace");
     assert_eq!(seen.rows("kernels")[0], HOSTILE);

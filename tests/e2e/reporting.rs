@@ -49,7 +49,7 @@ fn a_name_stays_text() {
     let summary = sandbox.gputrace("dlsym launch").args([name, "1", "10"]).ok().stderr;
     assert!(!summary.contains('\x1b'));
     let csv = sandbox.gputrace("report dlsym.gtrace --format csv").ok().stdout;
-    assert_has(&csv, "\n\"'=cmd(\"\"a,b\"\")\\u{1b}[2J\",1.0,10,1,1,");
+    assert_has(&csv, "\n\"'=cmd(\"\"a,b\"\")\\u{1b}[2J\",1.0,10,,1,0,1,");
 }
 
 #[test]
