@@ -2,7 +2,7 @@
 //! and its pieces are framed as intact segments.
 #![no_main]
 
-use gputrace_report::{Format, Input, Style, View};
+use gputrace_report::{Format, Input, Selection, Style, View};
 use gputrace_trace::units::Key;
 use std::io::sink;
 
@@ -24,6 +24,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for (view, format) in [(None, Format::Table), (Some(View::Op), Format::Json)] {
         let (inputs, style) =
             (vec![Input::open(file.path()).unwrap()], Style { width: Some(80), full_names: false });
-        gputrace_report::report(inputs, view, format, style, &mut sink(), &mut sink()).unwrap();
+        gputrace_report::report(inputs, Selection::default(), view, format, style, &mut sink(), &mut sink())
+            .unwrap();
     }
 });

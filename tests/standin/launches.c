@@ -8,7 +8,7 @@
 
 enum { ROUND = 2000 };
 int cuInit(unsigned);
-__attribute__((weak)) int cuModuleLoadData(void**, void*), cuModuleGetFunction(void**, void*, const char*);
+__attribute__((weak)) int cuCtxSynchronize(void), cuModuleLoadData(void**, void*), cuModuleGetFunction(void**, void*, const char*);
 int cuLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void*, void*);
 
 static long count, per_second, halfway;
@@ -31,6 +31,8 @@ static void* launch(void* unused) {
     for (int i = 0; i < ROUND; i++)
       ns = i % 7, cuLaunchKernel(kernels[i % 4], 1 + i % 4, 1, 1, 32, 1, 1, 0, (void*)2, (uint64_t*[]){&ns}, 0);
     spent += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    // The stand-in's queue has no end, so its GPU would fall ever further behind.
+    if (getenv("LAUNCHES_LOADS")) cuCtxSynchronize();
     if (!halfway && done >= count / 2) halfway = peak_memory();
   }
   return 0;
