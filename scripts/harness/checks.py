@@ -184,6 +184,14 @@ def light() -> str:
     return f"{timed:.1%} timed; {len(errors)} kernels off by {median:.1%}, at most {worst:.1%}"
 
 
+def flight_recorder() -> str:
+    trace = traced([compiled("micro"), "flood"], "--max-size=4M")
+    [kernel], size = trace.summary["kernels"], trace.files[0].stat().st_size
+    same("launches and times", [kernel["count"], kernel["timed"]], [1_500_000] * 2)
+    same(f"{size} bytes is trimmed to the limit", ["removed" in trace.stderr, size <= 4 << 20], [True] * 2)
+    return f"{size} bytes"
+
+
 def hazards() -> str:
     trace = in_every_mode([compiled("hazards")])
     same("launches", trace.report["totals"]["launches"], 307)
@@ -298,6 +306,7 @@ TIMING: dict[str, Check] = {
     "events-truth": events_truth,
     "events-total": events_total,
     "light": light,
+    "max-size": flight_recorder,
 }
 # There is no reference here but the program itself and the other timer.
 AMD: dict[str, Check] = {

@@ -1,6 +1,7 @@
 """The half of the benchmark that needs no GPU. It runs on stand-in drivers."""
 
 import os
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -43,7 +44,7 @@ def hooks() -> Figures:
         trace = fresh_folder() / "run.gtrace"
         for mode, prefix in [("untraced", []), ("off", [gputrace(), "-q", "--timer=off", "-o", str(trace)])]:
             yield (
-                f"launch on a null driver, {threads} threads, ns",
+                f"Launch on a null driver, {threads} threads, ns",
                 mode,
                 launches(prefix, threads, 2_000_000)[0],
             )
@@ -53,11 +54,14 @@ def hooks() -> Figures:
 
 def start_up() -> Figures:
     library = run([gputrace(), "lib"]).stdout.strip()
-    for mode, env in [("untraced", {}), ("off", {"LD_PRELOAD": library})]:
+    modes = {"untraced": {}, "off": {"LD_PRELOAD": library}}
+    times: dict[str, list[float]] = {mode: [] for mode in modes}
+    for mode, env in [*modes.items()] * 300:
         start = time.perf_counter()
-        for _ in range(300):
-            os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
-        yield "process that uses no GPU, ms", mode, (time.perf_counter() - start) / 300 * 1e3
+        os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
+        times[mode].append(time.perf_counter() - start)
+    for mode, own in times.items():
+        yield "Process that uses no GPU, ms", mode, statistics.median(own) * 1e3
 
 
 def long_run(count: int) -> str:

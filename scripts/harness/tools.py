@@ -144,12 +144,16 @@ def openacc() -> list[str]:
     return [program]
 
 
-def framework(workload: str, module: str) -> list[str]:
-    """The command for a workload of frameworks.py, which needs `module`."""
+def python_with(module: str) -> str:
     python = os.environ.get("PYTHON", sys.executable)
     if run([python, "-c", f"import importlib.util as u; print(u.find_spec({module!r}))"]).stdout == "None\n":
         raise Unavailable(f"{python} has no {module}")
-    return [python, str(PROGRAMS / "frameworks.py"), workload]
+    return python
+
+
+def framework(workload: str, module: str) -> list[str]:
+    """The command for a workload of frameworks.py, which needs `module`."""
+    return [python_with(module), str(PROGRAMS / "frameworks.py"), workload]
 
 
 @dataclass

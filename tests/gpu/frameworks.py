@@ -1,44 +1,14 @@
-"""Framework workloads. `frameworks.py NAME` prints a result that is the same in every run, and
-`frameworks.py steps` prints the milliseconds that PyTorch steps take."""
+"""Framework workloads. `frameworks.py NAME` prints a result that is the same in every run."""
 
 import contextlib
 import json
 import os
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-
-def transformer():
-    import torch
-
-    torch.manual_seed(0)
-    layer = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, 6).cuda().bfloat16()
-    optimizer = torch.optim.AdamW(model.parameters())
-
-    def tokens(batch, length):
-        return torch.randn(batch, length, 512, device="cuda", dtype=torch.bfloat16)
-
-    def train(x):
-        loss = model(x).float().square().mean()
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        return loss
-
-    def graph_of(x):
-        graph = torch.cuda.CUDAGraph()
-        model.eval()
-        with torch.no_grad():
-            model(x)
-            with torch.cuda.graph(graph):
-                output = model(x)
-        return graph, output
-
-    return torch, tokens, train, graph_of
+from models import transformer
 
 
 def pytorch():
@@ -57,6 +27,12 @@ def gpu_bound():
     return [round(train(x).item(), 2) for _ in range(20)]
 
 
+def training():
+    _, tokens, train, _ = transformer()
+    small, large = tokens(2, 64), tokens(64, 512)
+    return len([train(x).item() for x in [small] * 100 + [large] * 100])
+
+
 def hot():
     """Draws more power than a GPU is allowed, for some seconds."""
     import torch
@@ -65,33 +41,6 @@ def hot():
     for _ in range(3000):
         y = x @ x
     return y.isfinite().all().item()
-
-
-def decoder():
-    """A step that decodes one token, with a cache, in a model of GPT-2's shape with random weights."""
-    import torch
-    from torch.nn import functional
-
-    def weights(*shape):
-        return torch.randn(*shape, device="cuda", dtype=torch.bfloat16) / 30
-
-    words, caches = weights(50257, 768), weights(12, 2, 12, 256, 64)
-    layers = [[weights(*it) for it in [(768, 2304), (768, 768), (768, 3072), (3072, 768)]] for _ in caches]
-    tokens = [0]
-
-    def step():
-        x, length = words[tokens[-1]][None], len(tokens)
-        for (mix, out, up, down), cache in zip(layers, caches, strict=True):
-            parts = (functional.layer_norm(x, [768]) @ mix).view(3, 12, 1, 64)
-            cache[:, :, length - 1 : length] = parts[1:]
-            x = (
-                x
-                + functional.scaled_dot_product_attention(parts[0], *cache[:, :, :length]).view(1, 768) @ out
-            )
-            x = x + functional.gelu(functional.layer_norm(x, [768]) @ up) @ down
-        tokens.append((x @ words.T).argmax().item())
-
-    return step
 
 
 def long_mix():
@@ -104,29 +53,6 @@ def long_mix():
     for _ in range(5000):
         graph.replay()
     return torch.cuda.synchronize()
-
-
-def steps():
-    torch, tokens, train, graph_of = transformer()
-
-    def milliseconds(step, count):
-        times = []
-        with torch.profiler.profile() if os.environ.get("UNDER_PROFILER") else contextlib.nullcontext():
-            for _ in range(10 + count):
-                start = time.perf_counter()
-                step()
-                torch.cuda.synchronize()
-                times.append(time.perf_counter() - start)
-        # A median would hide what --light costs, as most steps have no burst in them.
-        return statistics.mean(times[10:]) * 1e3
-
-    small, large, single = tokens(2, 64), tokens(64, 512), tokens(1, 16)
-    return {
-        "PyTorch step, launch-bound, ms": milliseconds(lambda: train(small), 60),
-        "PyTorch step, GPU-bound, ms": milliseconds(lambda: train(large), 25),
-        "PyTorch graph replay, ms": milliseconds(graph_of(single)[0].replay, 1500),
-        "decoding a token, ms": milliseconds(decoder(), 100),
-    }
 
 
 def libraries():
