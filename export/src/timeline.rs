@@ -227,9 +227,11 @@ impl<'a> Timeline<'a> {
                 if let Some(call) = op.own_call() {
                     self.call(process, op, call)?;
                 }
-                if let (Work::Memory(it), Some(_)) = (op.work, op.device.known().filter(|_| op.ran())) {
+                if let (Work::Memory(_), Some(call), Some(_)) =
+                    (op.work, op.call, op.device.known().filter(|_| op.ran()))
+                {
                     let ([time], bytes) = (
-                        self.moments(process, [it.call.start]),
+                        self.moments(process, [call.start]),
                         totals.processes[process].memory.now(op.device).0,
                     );
                     self.lanes.sink.take(&Event::Memory { process, device: op.device, time, bytes })?;

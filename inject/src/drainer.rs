@@ -4,11 +4,12 @@ use crate::logger::warn;
 use crate::options::Options;
 use crate::session::Session;
 use crate::{lifecycle, own_trace, shield};
-use gputrace_report::trim::Trimmer;
-use gputrace_trace::control::{Conductor, Control};
-use gputrace_trace::drain::{self, POLL, RingDrain};
+use gputrace_report::duties::{Duties, Notice};
+use gputrace_trace::control::Control;
+use gputrace_trace::drain::{POLL, RingDrain};
 use gputrace_trace::folder::{self, RunFolders};
 use gputrace_trace::output::Output;
+use gputrace_trace::recovery;
 use gputrace_trace::ring::{SharedRing, TextStore};
 use gputrace_trace::units::{Key, Time};
 use parking_lot::Mutex;
@@ -34,9 +35,7 @@ pub struct Drainer {
     /// The trace is this process's own, and no launcher will print its summary.
     is_alone: bool,
     state: Mutex<State>,
-    conductor: Mutex<Conductor>,
-    /// Only for a trace that no other process writes to.
-    trimmer: Option<Mutex<Trimmer>>,
+    duties: Mutex<Duties>,
 }
 
 impl Drainer {
@@ -79,10 +78,19 @@ impl Drainer {
     }
 
     fn new(folders: RunFolders, texts: &TextStore, trace: PathBuf, state: State) -> Self {
-        let conductor = Conductor::new(Options::get().schedule, lifecycle::started()).into();
-        let is_alone = !matches!(state, State::Watching);
-        let trimmer = Options::get().max_size.filter(|_| is_alone).map(|size| Trimmer::new(size.0).into());
-        Self { trimmer, folders, ring: texts.path().into(), trace, is_alone, state: state.into(), conductor }
+        let (options, is_alone) = (Options::get(), !matches!(state, State::Watching));
+        let (max_size, is_quiet) =
+            (options.max_size.filter(|_| is_alone), options.is_quiet || options.is_silent_rank);
+        let duties =
+            Duties::new(options.schedule, lifecycle::started(), options.hang_after, max_size, is_quiet);
+        Self {
+            folders,
+            ring: texts.path().into(),
+            trace,
+            is_alone,
+            state: state.into(),
+            duties: duties.into(),
+        }
     }
 
     /// The run's page, which a process that is alone makes for itself.
@@ -92,7 +100,7 @@ impl Drainer {
         }
         let control = Control::create(&self.folders, &Options::get().schedule, lifecycle::started())?;
         // The delay may be over by now.
-        self.conductor.lock().poll(&control, Time::now(), || Ok(0));
+        self.duties.lock().catch_up(&control);
         Some(control)
     }
 
@@ -125,37 +133,23 @@ impl Drainer {
         shield::spawn("gputrace-drain", || self.run(session));
         if self.is_alone {
             let bases = folder::bases();
-            shield::spawn("gputrace-sweep", move || drain::sweep(&bases));
+            shield::spawn("gputrace-sweep", move || recovery::sweep(&bases));
         }
     }
 
     /// Does what the launcher would: drains, keeps to the schedule, and reports while the program runs.
     fn serve(&self, drain: &mut RingDrain, output: &Output, control: Option<&Control>) {
-        let options = Options::get();
         if drain.is_due()
             && output.is_open()
             && let Err(error) = drain.drain(output)
         {
             log::warn!("cannot write {}: {error}", output.path.display());
         }
-        if options.hang_after.is_some_and(|it| output.is_open() && drain.reports_stall(output, it.0)) {
-            own_trace::print_meanwhile(output.path.clone(), gputrace_report::state);
-        }
-        if let Some(Err(error)) =
-            self.trimmer.as_ref().filter(|_| output.is_open()).map(|it| it.lock().poll(output))
-        {
-            warn(format!("cannot keep the trace to its size: {error}"));
-        }
-        let flush = || match output.is_open() {
-            true => drain.drain(output).and_then(|()| output.size()),
-            false => Err(std::io::ErrorKind::NotFound.into()),
-        };
-        if control.is_some_and(|it| self.conductor.lock().poll(it, Time::now(), flush))
-            && !options.is_quiet
-            && !options.is_silent_rank
-        {
-            own_trace::print_meanwhile(output.path.clone(), gputrace_report::summary_so_far);
-        }
+        self.duties.lock().poll(&mut (drain, output), output, control, |notice| match notice {
+            Notice::Print(bulletin) => own_trace::print_meanwhile(output.path.clone(), bulletin),
+            Notice::Warn(warning) => warn(warning),
+            Notice::Trimmed => {}
+        });
     }
 
     fn run(&self, session: &Session) {
@@ -186,21 +180,14 @@ impl Drainer {
         let State::Draining(mut drain, output) = std::mem::replace(&mut *state, State::Closed) else {
             return;
         };
-        if let Some(trimmer) = self.trimmer.as_ref().filter(|_| output.is_open())
-            && let Err(error) = drain.drain(&output).and_then(|()| trimmer.lock().finish(&output))
-        {
-            warn(format!("cannot keep the trace to its size: {error}"));
-        }
+        let mut duties = self.duties.lock();
+        duties.finish(&mut (&mut *drain, &output), &output).unwrap_or_else(warn);
         if let Err(error) = drain.finish(&output, Time::now()) {
             warn(output.explain_failure(&error));
         }
         self.folders.remove_if_done();
         if self.is_alone {
-            own_trace::finish(
-                output,
-                code,
-                control.is_some_and(|it| self.conductor.lock().is_summarized(it)),
-            );
+            own_trace::finish(output, code, duties.is_summarized(control));
         }
     }
 }

@@ -3,6 +3,7 @@
 use crate::logger::{self, warn};
 use crate::options::Options;
 use crate::shield;
+use gputrace_report::duties::Bulletin;
 use gputrace_report::{Input, Style, printable_path};
 use gputrace_trace::folder::RunFolders;
 use gputrace_trace::output::{self, Output};
@@ -72,7 +73,7 @@ pub fn finish(output: Output, code: u8, is_summarized: bool) {
 }
 
 /// Prints a report while the program runs, from a thread that leaves the drain free.
-pub fn print_meanwhile(trace: PathBuf, report: fn(&Path, Style) -> Result<String, gputrace_report::Error>) {
+pub fn print_meanwhile(trace: PathBuf, report: Bulletin) {
     shield::spawn("gputrace-report", move || match report(&trace, Style::for_stream(io::stderr())) {
         Ok(state) => logger::print(&state),
         Err(error) => warn(error),

@@ -21,15 +21,33 @@ pub fn is_stopped() -> bool {
     STOPPED.load(Relaxed)
 }
 
-/// Runs code of ours. A panic gives `None`, and stops the recording.
+/// The place of this thread's `errno`. The raw pointer keeps it on its thread.
+#[derive(Clone, Copy)]
+pub struct Shield(*mut libc::c_int);
+
+impl Shield {
+    #[inline(always)]
+    pub fn new() -> Self {
+        // SAFETY: it has no precondition.
+        Self(unsafe { libc::__errno_location() })
+    }
+
+    /// Runs code of ours. A panic gives `None`, and stops the recording.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> Option<T> {
+        // SAFETY: the pointer is to this thread's errno, which lives as long as the thread.
+        let saved = unsafe { *self.0 };
+        let outcome = catch_unwind(AssertUnwindSafe(work)).map_err(stop).ok();
+        // SAFETY: as above.
+        unsafe { *self.0 = saved };
+        outcome
+    }
+}
+
+/// [`Shield::run`], for a single use.
 #[inline(always)]
 pub fn shielded<T>(work: impl FnOnce() -> T) -> Option<T> {
-    // SAFETY: the pointer is to this thread's errno, which lives as long as the thread.
-    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let outcome = catch_unwind(AssertUnwindSafe(work)).map_err(stop).ok();
-    // SAFETY: as above.
-    unsafe { *errno = saved };
-    outcome
+    Shield::new().run(work)
 }
 
 #[cold]

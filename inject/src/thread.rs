@@ -1,16 +1,18 @@
 //! What the library keeps for each of the program's threads.
 
+use crate::calls::contexts::Changing;
 use crate::handles::StreamKey;
 use crate::options::Options;
 use crate::pinpoint::Marking;
 use crate::session::Session;
 use crate::timer::{Sampler, Ticket};
 use foldhash::HashMap;
+use gputrace_trace::clock::QuickClock;
 use gputrace_trace::ring::Recorder;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, Handle, StreamId, ThreadId};
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -56,11 +58,11 @@ impl Inside {
     }
 
     /// This thread's state, made on first use. `None` if the process cannot be recorded.
-    #[inline]
+    #[inline(always)]
     pub fn thread(&mut self) -> Option<&mut Thread> {
         let thread = &self.local().thread;
         if thread.get().is_null() {
-            thread.set(Thread::start(Session::get().filter(|_| !crate::shield::is_stopped())?));
+            thread.set(Thread::start()?);
         }
         // SAFETY: the box is freed only as the thread ends, and a thread has one `Inside` at a
         // time, which this borrows uniquely.
@@ -80,13 +82,15 @@ pub struct Thread {
     pub id: ThreadId,
     pub session: &'static Session,
     pub recorder: Recorder<'static>,
+    pub clock: QuickClock,
     /// One bit for each low-numbered device that is known to be in the trace.
     pub known_devices: u64,
     /// The copy of the driver and the stream of its latest call, and that stream's device.
     pub last_stream: Option<((usize, StreamId), DeviceId)>,
-    /// What the timer and the marks carry from before a call to after it.
+    /// What the timer, the marks and a change of context carry from before a call to after it.
     pub ticket: Ticket,
     pub marking: Option<Marking>,
+    pub changing: Option<Changing>,
     pub sampler: Option<Sampler>,
     last_api: (usize, TextId),
     apis: HashMap<usize, TextId>,
@@ -97,15 +101,19 @@ pub struct Thread {
 
 impl Thread {
     #[cold]
-    fn start(session: &'static Session) -> *mut Self {
+    fn start() -> Option<*mut Self> {
+        let session = Session::get().filter(|_| !crate::shield::is_stopped())?;
         let thread = Box::into_raw(Box::new(Self {
             id: ThreadId(rustix::thread::gettid().as_raw_pid() as u32),
             session,
             recorder: session.recorder(),
+            // Marks order the calls of different threads by their times, which takes the system's own clock.
+            clock: QuickClock::new(session.has_counter && session.pinpoint.is_none()),
             known_devices: 0,
             last_stream: None,
             ticket: Ticket::default(),
             marking: None,
+            changing: None,
             sampler: Options::get().is_light.then(Sampler::new),
             last_api: (0, TextId::NONE),
             apis: HashMap::default(),
@@ -117,16 +125,22 @@ impl Thread {
             // SAFETY: the key is live. Any non-null value has its destructor run.
             unsafe { libc::pthread_setspecific(key, thread.cast()) };
         }
-        thread
+        Some(thread)
     }
 
-    #[inline]
-    pub fn api(&mut self, name: &'static [u8]) -> TextId {
-        let address = name.as_ptr() as usize;
-        if self.last_api.0 != address {
-            self.last_api = (address, *self.apis.entry(address).or_insert_with(|| self.session.text(name)));
+    #[inline(always)]
+    pub fn api(&mut self, name: &'static CStr) -> TextId {
+        if self.last_api.0 != name.as_ptr().addr() {
+            self.change_api(name);
         }
         self.last_api.1
+    }
+
+    #[inline(never)]
+    fn change_api(&mut self, name: &'static CStr) {
+        let address = name.as_ptr().addr();
+        self.last_api =
+            (address, *self.apis.entry(address).or_insert_with(|| self.session.text(name.to_bytes())));
     }
 
     /// The id of a stream whose driver has none for it.
@@ -137,12 +151,17 @@ impl Thread {
     /// The name of `kernel`, for which `look_up` is asked only once.
     #[inline(always)]
     pub fn kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
+        match self.kernels.get(&kernel) {
+            Some(&name) if self.unloads == UNLOADS.load(Acquire) => name,
+            _ => self.learn_kernel_name(kernel, look_up),
+        }
+    }
+
+    #[cold]
+    fn learn_kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
         let unloads = UNLOADS.load(Acquire);
         if std::mem::replace(&mut self.unloads, unloads) != unloads {
             self.kernels.clear();
-        }
-        if let Some(&name) = self.kernels.get(&kernel) {
-            return name;
         }
         // A handle that has no name may be invalid now and valid later, so that is not kept.
         let Some(name) = look_up() else { return TextId::NONE };

@@ -5,12 +5,14 @@
 #![forbid(unsafe_code)]
 
 pub mod diff;
+pub mod duties;
 pub mod findings;
 pub mod measure;
 pub mod read;
 pub mod show;
+mod sticky;
 mod study;
-pub mod trim;
+mod trim;
 
 pub use measure::Selection;
 pub use read::{Error, Input};

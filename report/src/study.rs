@@ -43,7 +43,7 @@ impl Study {
         progress: &dyn Fn(f64),
     ) -> Result<Self, Error> {
         let mut totals = Totals::new(selection);
-        let context = read::read(inputs, &mut |context, item| match item {
+        let context = read::read(inputs, &mut |context: &Context, item: Item<'_>| match item {
             Item::Op(process, op) => {
                 let is_selected = totals.add(context, process, op);
                 watch(Seen::Op { context, totals: &totals, process, op, is_selected })

@@ -89,3 +89,15 @@ fn both_styles_of_death_test_pass() {
         assert_eq!(sandbox.report(&traces.join(" ")).kernels("count"), "work=10");
     }
 }
+
+#[test]
+fn a_program_runs_under_valgrind() {
+    let sandbox = Sandbox::new();
+    if sandbox.words("valgrind --version").output().is_err() {
+        return skip("it needs valgrind");
+    }
+    assert_eq!(
+        sandbox.trace("valgrind --tool=none proc launch work 2 10 sync").kernels("total_ns"),
+        "work=20"
+    );
+}

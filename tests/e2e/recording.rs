@@ -132,3 +132,13 @@ fn the_programs_own_profiler_gets_cupti() {
         assert_has(&report.notes(), "a profiler of its own");
     }
 }
+
+/// On a real GPU the graph's next replay can fault.
+#[test]
+fn cupti_is_not_detached_once_it_has_timed_a_graph() {
+    let sandbox = Sandbox::new();
+    let outcome =
+        sandbox.gputrace(&format!("proc graph 1 0 profile {}/libcupti.so.13", built("cupti-copy"))).ok();
+    assert_eq!(outcome.stdout, "subscribed: 39\n");
+    assert_has(&outcome.stderr, "own profiler may see no kernels");
+}

@@ -152,6 +152,13 @@ macro_rules! records {
         }
 
         impl Record {
+            /// The size of the largest kind.
+            pub const MAX_WORDS: usize = {
+                let mut most = 0;
+                $(if $name::WORDS > most { most = $name::WORDS })*
+                most
+            };
+
             pub fn kind(&self) -> u32 {
                 match self {
                     $(Self::$name(_) => $kind,)*
@@ -171,6 +178,15 @@ macro_rules! records {
                 match kind {
                     $($kind => Some(Self::$name(Columns::take(from))),)*
                     _ => None,
+                }
+            }
+
+            /// The same for many rows of one kind.
+            #[inline(always)]
+            pub fn take_each(kind: u32, rows: impl Iterator<Item = impl Take>, visit: &mut impl FnMut(Self)) {
+                match kind {
+                    $($kind => for mut row in rows { visit(Self::$name(Columns::take(&mut row))) },)*
+                    _ => {}
                 }
             }
         }

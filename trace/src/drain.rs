@@ -1,21 +1,18 @@
 //! Moves records from rings into the trace file.
 //!
 //! The launcher drains all the rings of its run with a [`RunDrain`]. A process with no launcher
-//! drains its own with a [`RingDrain`], and [`recover`] collects what both had to leave behind.
+//! drains its own with a [`RingDrain`].
 
-use crate::file::{Origin, Reader, SegmentBuilder};
+use crate::file::{Origin, SegmentBuilder};
 use crate::folder::RunFolders;
 use crate::output::Output;
 use crate::pulse::Pulse;
 use crate::record::{Losses, ProcessEnd, Record};
 use crate::ring::{self, Frames, RingFile};
-use crate::text::Texts;
 use crate::units::{Nanos, Time};
 use foldhash::HashMap;
 use std::collections::{BTreeMap, VecDeque};
-use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -30,14 +27,44 @@ const BATCH_CHUNKS: u64 = 64;
 const CENSUS: Nanos = Nanos(10_000_000);
 /// How often to look for a stall.
 const STALL_CHECK: Nanos = Nanos(50_000_000);
-/// How old a run must be before [`sweep`] recovers it. Its user may be about to.
-const GRACE: Duration = Duration::from_secs(60);
-/// How long rings are kept whose trace is gone. It may only have been moved.
-const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Rings, and the trace that they go to.
+pub trait Drain {
+    /// Writes all that has been published, and gives the size of the trace.
+    fn flush(&mut self) -> io::Result<u64>;
+    /// True if a process has newly gone for `limit` without progress, and the trace now says so.
+    fn reports_stall(&mut self, limit: Nanos) -> bool;
+}
+
+/// A process's own. The program may close the trace's descriptor at any time.
+impl Drain for (&mut RingDrain, &Output) {
+    fn flush(&mut self) -> io::Result<u64> {
+        if !self.1.is_open() {
+            return Err(io::Error::other("the program closed its descriptor"));
+        }
+        self.0.drain(self.1).and_then(|()| self.1.size())
+    }
+
+    fn reports_stall(&mut self, limit: Nanos) -> bool {
+        self.1.is_open() && self.0.reports_stall(self.1, limit)
+    }
+}
+
+impl Drain for RunDrain<'_> {
+    fn flush(&mut self) -> io::Result<u64> {
+        self.discover();
+        self.rings.values_mut().try_for_each(|ring| ring.drain(self.output))?;
+        self.output.size()
+    }
+
+    fn reports_stall(&mut self, limit: Nanos) -> bool {
+        self.rings.values_mut().fold(false, |any, ring| ring.reports_stall(self.output, limit) | any)
+    }
+}
 
 /// Drains one ring.
 pub struct RingDrain {
-    file: RingFile,
+    pub(crate) file: RingFile,
     /// What every segment repeats so as to stand alone, by kind and device.
     context: BTreeMap<(u32, u32), Record>,
     written_losses: Losses,
@@ -84,8 +111,7 @@ impl RingDrain {
         Ok(())
     }
 
-    /// True if the process has newly gone for `limit` without progress, and the trace now says so.
-    pub fn reports_stall(&mut self, output: &Output, limit: Nanos) -> bool {
+    fn reports_stall(&mut self, output: &Output, limit: Nanos) -> bool {
         let now = Time::now();
         if now.since(self.stall_check) < STALL_CHECK {
             return false;
@@ -228,19 +254,6 @@ impl<'a> RunDrain<'a> {
         });
     }
 
-    /// Writes all that has been published, and gives the size of the trace.
-    pub fn flush(&mut self) -> io::Result<u64> {
-        self.discover();
-        self.rings.values_mut().try_for_each(|ring| ring.drain(self.output))?;
-        self.output.size()
-    }
-
-    /// [`RingDrain::reports_stall`], of any process.
-    pub fn reports_stall(&mut self, limit: Nanos) -> bool {
-        self.rings.values_mut().map(|ring| ring.reports_stall(self.output, limit)).filter(|&it| it).count()
-            > 0
-    }
-
     /// Writes all there is. A process that still runs keeps its ring, and drains it itself from
     /// now on. Returns sentences about the processes that could not be recorded.
     pub fn finish(mut self, ended: Time) -> io::Result<Vec<String>> {
@@ -254,49 +267,4 @@ impl<'a> RunDrain<'a> {
         }
         Ok(problems)
     }
-}
-
-/// Appends to the trace at `path` what dead processes of its run left in their rings, and removes
-/// those rings. It does nothing while the run's launcher lives. Returns how many it recovered.
-pub fn recover(path: &Path) -> io::Result<usize> {
-    let Some(folders) = folders_of(path).filter(|folders| !folders.is_attended()) else { return Ok(0) };
-    let mut recovered = 0;
-    for mut ring in folders.rings().filter_map(|ring| RingDrain::open(&ring).ok()) {
-        if ring.file.inherit() {
-            ring.finish(&Output::resume(path, folders.run)?, Time(0))?;
-            recovered += 1;
-        }
-    }
-    folders.take_unrecorded();
-    folders.remove_if_done();
-    Ok(recovered)
-}
-
-/// Recovers the runs whose rings nobody came for, so that they do not fill shared memory.
-pub fn sweep(bases: &[PathBuf]) {
-    for folders in bases.iter().flat_map(|base| RunFolders::all_in(base)) {
-        let Some((trace, age)) = folders.trace().filter(|&(_, age)| age >= GRACE) else { continue };
-        if folders_of(&trace).is_some_and(|found| found.run == folders.run) {
-            let _ = recover(&trace);
-        } else if age >= ABANDONED && !folders.is_attended() {
-            let dead = folders.rings().filter(|ring| RingFile::open(ring).is_ok_and(|ring| ring.inherit()));
-            dead.for_each(|ring| drop(std::fs::remove_file(ring)));
-            folders.remove_if_done();
-        }
-    }
-}
-
-fn folders_of(path: &Path) -> Option<RunFolders> {
-    // Reading from a pipe would take the bytes from the report.
-    if !path.is_file() {
-        return None;
-    }
-    let mut reader = Reader::new(std::fs::File::open(path).ok()?).ok()?;
-    let (mut texts, mut list) = (Texts::default(), None);
-    reader.next_segment().ok()??.records(&mut texts, |record| {
-        if let Record::Run(run) = record {
-            list = Some(run.folders);
-        }
-    });
-    RunFolders::find(OsStr::from_bytes(texts.get(list?))).filter(|folders| folders.run == reader.run)
 }

@@ -3,6 +3,7 @@
 //! A traced process pushes [`record`]s into its [`ring`], which lies in the [`folder`] of its run.
 //! The [`drain`] moves them from there into the trace [`file`](mod@file).
 
+pub mod clock;
 pub mod columns;
 pub mod control;
 pub mod drain;
@@ -12,6 +13,7 @@ pub mod job;
 pub mod output;
 mod pulse;
 pub mod record;
+pub mod recovery;
 pub mod ring;
 pub mod settings;
 pub mod text;

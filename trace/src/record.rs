@@ -154,6 +154,13 @@ structs! {
     }
 }
 
+impl From<[u32; 3]> for Dim {
+    #[inline]
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
 impl From<[u64; 3]> for Amounts {
     fn from([first, second, third]: [u64; 3]) -> Self {
         Self { first, second, third }
@@ -164,6 +171,14 @@ impl Call {
     /// Whether the call did what it asks for.
     pub fn ran(&self) -> bool {
         self.result == 0 && !self.captured
+    }
+}
+
+impl Timing {
+    /// Whether some work is timed, and some is not on purpose.
+    #[inline]
+    pub fn leaves_work_out(&self) -> bool {
+        self.is_sampled && self.timer != TimerKind::Off
     }
 }
 

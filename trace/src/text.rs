@@ -53,6 +53,15 @@ impl Texts {
         self.texts.get((id.0 as usize).wrapping_sub(1)).map_or(&[], |text| text)
     }
 
+    pub fn count(&self) -> usize {
+        self.texts.len()
+    }
+
+    /// Those that were added after the first `count`.
+    pub fn after(&self, count: usize) -> &[Arc<[u8]>] {
+        &self.texts[count..]
+    }
+
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.texts.iter().map(|text| &**text)
     }

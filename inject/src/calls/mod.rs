@@ -1,20 +1,23 @@
 //! What a GPU call means, in terms that CUDA and HIP share.
 //!
-//! A vendor's module has a table that turns each function's arguments into a [`Request`], and
+//! A vendor's module has a table that turns each function's arguments into a [`Kernel`] or a [`Request`], and
 //! implements [`Vendor`]. The rest is here.
 
 pub mod arguments;
 mod call;
 pub mod contexts;
 pub mod copies;
+mod launch;
 pub mod memory;
 mod place;
+mod records;
 mod request;
 pub mod table;
 pub mod timers;
 
-pub use call::{DriverCall, dim, intercept};
-pub use request::{Kernel, Launches, Request};
+pub use call::{Asked, Site};
+pub use launch::Kernel;
+pub use request::{Launches, Request};
 
 use crate::interpose::Route;
 use crate::latest::Latest;
@@ -44,7 +47,7 @@ pub struct Copy<V: 'static>(usize, V, Latest<Copy<V>>);
 
 /// The copy of the library that answers our questions about calls to `real`.
 #[inline]
-fn vendor_of<V: Vendor>(real: usize, route: &Route<V>) -> Option<&'static V> {
+pub fn vendor_of<V: Vendor>(real: usize, route: &Route<V>) -> Option<&'static V> {
     route.library.get().or_else(|| {
         route.library.set(find(real));
         route.library.get()

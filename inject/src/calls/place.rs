@@ -27,13 +27,25 @@ pub fn locate(driver: &impl Gpu, thread: &mut Thread, stream: Option<Stream>) ->
     if let Some((_, device)) = thread.last_stream.filter(|&(last, _)| last == key) {
         return Place { device, stream: key.1, captured: false };
     }
+    locate_anew(driver, thread, live, id, capturing == Some(true))
+}
+
+#[inline(never)]
+fn locate_anew(
+    driver: &impl Gpu,
+    thread: &mut Thread,
+    live: Option<Stream>,
+    id: Option<u64>,
+    captured: bool,
+) -> Place {
+    let key = (std::ptr::from_ref(driver).addr(), StreamId(id.unwrap_or(0)));
     let device = live.and_then(|stream| driver.stream_device(stream)).or_else(|| driver.current_device());
     let device = device.map_or(DeviceId::UNKNOWN, |device| introduce(driver, thread, device));
     if id.is_some() {
         thread.last_stream = Some((key, device));
     }
     let numbered = live.filter(|_| !driver.knows_stream_ids()).map(|it| number_stream(thread, it, device));
-    Place { device, stream: numbered.unwrap_or(key.1), captured: capturing == Some(true) }
+    Place { device, stream: numbered.unwrap_or(key.1), captured }
 }
 
 fn number_stream(thread: &mut Thread, stream: Stream, device: DeviceId) -> StreamId {
@@ -67,7 +79,7 @@ pub fn introduce(driver: &impl Gpu, thread: &mut Thread, device: u32) -> DeviceI
 #[inline(always)]
 pub fn kernel_name(driver: &impl Gpu, thread: &mut Thread, kernel: &Kernel) -> TextId {
     let (handle, handles) = (Handle(kernel.function.address()), &thread.session.handles);
-    thread.kernel_name(handle, || {
+    thread.kernel_name(handle, move || {
         let name = if kernel.is_stub {
             driver.stub_name(kernel.function)
         } else {

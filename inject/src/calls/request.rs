@@ -1,23 +1,12 @@
 //! What a call asks for.
 
+use super::Kernel;
 use super::arguments::{Accepted, List, Name, Out};
 use super::contexts::Lifetime;
 use super::copies::Copies;
 use super::memory::{Change, Prefetch};
-use crate::options::Options;
-use crate::timer::Shape;
 use gputrace_ffi::hip::StubLaunchParams;
 use gputrace_ffi::types::{Function, LaunchParams, Stream};
-
-pub struct Kernel {
-    pub function: Function,
-    /// `function` is the address of the kernel's host function.
-    pub is_stub: bool,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared: u32,
-    pub stream: Stream,
-}
 
 /// The launches of a call that makes one on each of several devices.
 pub enum Launches {
@@ -50,10 +39,10 @@ impl Launches {
     }
 }
 
-/// What a call asks of the driver.
+/// What a call other than a plain launch asks of the driver.
+#[derive(Default)]
 pub enum Request<'a> {
     Init,
-    Launch(Kernel),
     LaunchOnDevices(Launches, usize),
     Replay(u64, Stream),
     /// With no stream it is a synchronous copy, on the default stream.
@@ -73,16 +62,16 @@ pub enum Request<'a> {
     Context(Lifetime),
     /// It asks a profiler to start or to stop.
     Profile(bool),
+    #[default]
     Other,
 }
 
 impl Request<'_> {
     pub(super) fn stream(&self) -> Option<Stream> {
         match self {
-            Self::Launch(Kernel { stream, .. })
-            | Self::Replay(_, stream)
-            | Self::Prefetch(_, stream)
-            | Self::BlockingCopy(_, stream) => Some(*stream),
+            Self::Replay(_, stream) | Self::Prefetch(_, stream) | Self::BlockingCopy(_, stream) => {
+                Some(*stream)
+            }
             Self::Copy(_, stream) => Some(stream.unwrap_or_default()),
             Self::Memory(_, stream) | Self::Wait(stream) => *stream,
             _ => None,
@@ -91,19 +80,11 @@ impl Request<'_> {
 
     /// Whether it has to be followed even while recording is paused.
     pub(super) fn changes_state(&self) -> bool {
-        self.shape().is_none() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Other)
+        !self.is_work() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Other)
     }
 
-    /// `None` if the call gives the GPU nothing to time.
-    pub(super) fn shape(&self) -> Option<Shape> {
-        match self {
-            Self::Launch(_) if !Options::get().launches_block => Some(Shape::HandedOverAtReturn),
-            Self::Launch(_)
-            | Self::LaunchOnDevices(..)
-            | Self::Replay(..)
-            | Self::Copy(..)
-            | Self::BlockingCopy(..) => Some(Shape::MayRunDuringCall),
-            _ => None,
-        }
+    /// Whether it gives the GPU something to time.
+    pub(super) fn is_work(&self) -> bool {
+        matches!(self, Self::LaunchOnDevices(..) | Self::Replay(..) | Self::Copy(..) | Self::BlockingCopy(..))
     }
 }

@@ -42,14 +42,23 @@ macro_rules! hooks {
     };
     (@handler $vendor:ty, $gpu:ident, $name:ident ($($argument:ident: $type:ty),*) => $request:expr) => {
         #[allow(non_snake_case, unused_variables, clippy::too_many_arguments)]
-        #[inline(never)]
+        #[inline(always)]
         fn $name<const PER_THREAD: bool>(
             hook: &'static $crate::interpose::Hook<$vendor>,
             route: usize,
             $($argument: $type),*
         ) -> u32 {
-            let forward = &mut |real| $crate::interpose::forward!(real, $($argument: $type),*);
-            $crate::calls::intercept(hook, route, PER_THREAD, &|$gpu, request| *request = $request, forward)
+            // Each closure holds one pointer, and not one for each argument.
+            let arguments = &($($argument,)*);
+            let describe = move |$gpu: &$vendor, request: &mut _| {
+                let ($($argument,)*) = *arguments;
+                *request = $request;
+            };
+            let forward = move |real| {
+                let ($($argument,)*) = *arguments;
+                $crate::interpose::forward!(real, $($argument: $type),*)
+            };
+            $crate::recording::intercept(hook, route, PER_THREAD, &describe, &forward)
         }
     };
     (@entries $vendor:ty, $name:ident, $handler:ident::<$per_thread:literal>, ($($argument:ident: $type:ty),*)) => {
@@ -77,14 +86,8 @@ macro_rules! give_way_on {
 
 pub(crate) use {give_way_on, hooks};
 
-pub fn launch(
-    function: Function,
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared: u32,
-    stream: Stream,
-) -> Request<'static> {
-    Request::Launch(Kernel { function, is_stub: false, grid, block, shared, stream })
+pub fn launch(function: Function, grid: [u32; 3], block: [u32; 3], shared: u32, stream: Stream) -> Kernel {
+    Kernel { function, is_stub: false, grid, block, shared, stream }
 }
 
 pub fn copy(to: End, from: End, bytes: u64, stream: Option<Stream>) -> Request<'static> {

@@ -36,7 +36,7 @@ hooks! {
         (f: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, s: Stream, a: Opaque)
         => launch(f, [gx, gy, gz], [bx, by, bz], shared, s);
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz [11060] (c: Option<&LaunchConfig>, f: Function, a: Opaque, b: Opaque)
-        => c.map_or(Request::Other, |c| launch(f, c.grid, c.block, c.shared, c.stream));
+        => c.map(|c| launch(f, c.grid, c.block, c.shared, c.stream)).unwrap_or_default();
     cuLaunchCooperativeKernelMultiDevice [9000] (list: List<LaunchParams>, count: u32, flags: u32)
         => Request::LaunchOnDevices(Launches::Functions(list), count as usize);
     cuLaunch [2000] (f: Function) => launch(f, [1; 3], [0; 3], 0, Stream::LEGACY);

@@ -22,35 +22,20 @@ pub static TABLE: &[Row<Driver>] = &[
     Row { hook: &cuGetProcAddress_v2::HOOK, since: 12000, per_thread: false },
 ];
 
-entry_points!(Driver, cuGetProcAddress(name: Name, out: Out<usize>, version: u32, flags: u64), first_form);
-entry_points!(Driver, cuGetProcAddress_v2(name: Name, out: Out<usize>, version: u32, flags: u64, status: Opaque), second_form);
-
-fn first_form(
-    hook: &Hook<Driver>,
-    route: usize,
-    name: Name,
-    out: Out<usize>,
-    version: u32,
-    flags: u64,
-) -> u32 {
-    let Some((real, _)) = hook.target(route) else { return ERROR_NO_DEVICE };
-    let result = forward!(real, name: Name, out: Out<usize>, version: u32, flags: u64);
-    substitute(result, name, out, version, flags)
+/// Declares one form of the function, with the arguments that it has after the usual ones.
+macro_rules! form {
+    ($export:ident $(, $more:ident)*) => {
+        entry_points!(Driver, $export(name: Name, out: Out<usize>, version: u32, flags: u64 $(, $more: Opaque)*),
+            |hook: &Hook<Driver>, route, name, out, version, flags $(, $more)*| {
+                let Some((real, _)) = hook.target(route) else { return ERROR_NO_DEVICE };
+                let result = forward!(real, name: Name, out: Out<usize>, version: u32, flags: u64 $(, $more: Opaque)*);
+                substitute(result, name, out, version, flags)
+            });
+    };
 }
 
-fn second_form(
-    hook: &Hook<Driver>,
-    route: usize,
-    name: Name,
-    out: Out<usize>,
-    version: u32,
-    flags: u64,
-    status: Opaque,
-) -> u32 {
-    let Some((real, _)) = hook.target(route) else { return ERROR_NO_DEVICE };
-    let result = forward!(real, name: Name, out: Out<usize>, version: u32, flags: u64, status: Opaque);
-    substitute(result, name, out, version, flags)
-}
+form!(cuGetProcAddress);
+form!(cuGetProcAddress_v2, status);
 
 fn substitute(result: u32, name: Name, out: Out<usize>, version: u32, flags: u64) -> u32 {
     if let Some(_inside) = Inside::enter()

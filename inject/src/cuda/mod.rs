@@ -2,10 +2,8 @@
 //! static or a shared runtime, from a library, or from the program itself.
 
 mod cupti;
-mod cupti_search;
 mod events;
 mod hooks;
-mod loans;
 mod lookup;
 
 use crate::calls::{Copy, Vendor};
@@ -42,7 +40,7 @@ impl Vendor for Driver {
 
     fn own_timer(&'static self, session: &'static Session) -> Result<&'static dyn Timer, String> {
         let mut first_problem = None;
-        for candidate in cupti_search::candidates(self.version()) {
+        for candidate in cupti::search::candidates(self.version()) {
             let refusal = match CuptiTimer::start(session, &candidate) {
                 Ok(timer) => return Ok(timer),
                 Err(refusal) if refusal.is_final => return Err(refusal.why),

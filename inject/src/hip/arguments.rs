@@ -12,15 +12,8 @@ use gputrace_trace::record::Space;
 use std::cell::Cell;
 
 /// A launch by the address of the kernel's host function.
-pub fn stub(function: Function, grid: Dim3, block: Dim3, shared: u64, stream: Stream) -> Request<'static> {
-    Request::Launch(Kernel {
-        function,
-        is_stub: true,
-        grid: grid.0,
-        block: block.0,
-        shared: shared as u32,
-        stream,
-    })
+pub fn stub(function: Function, grid: Dim3, block: Dim3, shared: u64, stream: Stream) -> Kernel {
+    Kernel { function, is_stub: true, grid: grid.0, block: block.0, shared: shared as u32, stream }
 }
 
 /// A launch that counts work-items in all, and not blocks.
@@ -30,7 +23,7 @@ pub fn work_items(
     block: [u32; 3],
     shared: u64,
     stream: Stream,
-) -> Request<'static> {
+) -> Kernel {
     let grid = [0, 1, 2].map(|axis| items[axis].div_ceil(block[axis].max(1)));
     launch(function, grid, block, shared as u32, stream)
 }
@@ -45,7 +38,7 @@ pub fn configure(grid: Dim3, block: Dim3, shared: u64, stream: Stream) -> Reques
     Request::Other
 }
 
-pub fn configured(function: Function) -> Request<'static> {
+pub fn configured(function: Function) -> Kernel {
     let (grid, block, shared, stream) =
         CONFIGURED.take().unwrap_or((Dim3([0; 3]), Dim3([0; 3]), 0, Stream::LEGACY));
     stub(function, grid, block, shared, stream)

@@ -39,7 +39,7 @@ hooks! {
     hipExtLaunchKernel (f: Function, grid: Dim3, block: Dim3, a: Opaque, shared: u64, s: Stream, b: Opaque, c: Opaque, flags: u32)
         => stub(f, grid, block, shared, s);
     hipLaunchKernelExC (c: Option<&StubLaunchConfig>, f: Function, a: Opaque)
-        => c.map_or(Request::Other, |c| stub(f, Dim3(c.grid), Dim3(c.block), c.shared, c.stream));
+        => c.map(|c| stub(f, Dim3(c.grid), Dim3(c.block), c.shared, c.stream)).unwrap_or_default();
     hipConfigureCall (grid: Dim3, block: Dim3, shared: u64, s: Stream) => configure(grid, block, shared, s);
     hipLaunchByPtr (f: Function) => configured(f);
     hipModuleLaunchKernel (f: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, s: Stream, a: Opaque, b: Opaque)
@@ -47,7 +47,7 @@ hooks! {
     hipModuleLaunchCooperativeKernel (f: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, s: Stream, a: Opaque)
         => launch(f, [gx, gy, gz], [bx, by, bz], shared, s);
     hipDrvLaunchKernelEx (c: Option<&LaunchConfig>, f: Function, a: Opaque, b: Opaque)
-        => c.map_or(Request::Other, |c| launch(f, c.grid, c.block, c.shared, c.stream));
+        => c.map(|c| launch(f, c.grid, c.block, c.shared, c.stream)).unwrap_or_default();
     hipExtModuleLaunchKernel
         (f: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u64, s: Stream, a: Opaque, b: Opaque, c: Opaque, d: Opaque, flags: u32)
         => work_items(f, [gx, gy, gz], [bx, by, bz], shared, s);

@@ -32,17 +32,24 @@ pub struct Hook<L: 'static> {
     pub name: &'static CStr,
     /// The address of the entry point of each route.
     pub entries: fn() -> [usize; COPIES + 1],
-    routes: [Route<L>; COPIES + 1],
+    routes: &'static Routes<L>,
+}
+
+/// They lie apart from their hook, among the zeros, which costs a process nothing at load.
+pub type Routes<L> = [Route<L>; COPIES + 1];
+
+pub const fn unbound<L>() -> Routes<L> {
+    [const { Route { real: OnceNonZeroUsize::new(), library: Latest::none() } }; _]
 }
 
 impl<L> Hook<L> {
-    pub const fn new(name: &'static str, entries: fn() -> [usize; COPIES + 1]) -> Self {
+    pub const fn new(
+        name: &'static str,
+        entries: fn() -> [usize; COPIES + 1],
+        routes: &'static Routes<L>,
+    ) -> Self {
         let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!("the name must end in NUL") };
-        Self {
-            name,
-            entries,
-            routes: [const { Route { real: OnceNonZeroUsize::new(), library: Latest::none() } }; _],
-        }
+        Self { name, entries, routes }
     }
 
     /// The real function that calls on `route` go to. `None` if the program has none.
@@ -129,9 +136,10 @@ macro_rules! entry_points {
         pub mod $name {
             #[allow(unused_imports)]
             use super::*;
-            use $crate::interpose::{COPIES, EXPORT, Hook};
+            use $crate::interpose::{COPIES, EXPORT, Hook, Routes, unbound};
 
-            pub static HOOK: Hook<$library> = Hook::new(concat!(stringify!($name), "\0"), entries);
+            static ROUTES: Routes<$library> = unbound();
+            pub static HOOK: Hook<$library> = Hook::new(concat!(stringify!($name), "\0"), entries, &ROUTES);
 
             fn entries() -> [usize; COPIES + 1] {
                 let entries: [unsafe extern "C-unwind" fn($($type),*) -> $result; _] =

@@ -10,7 +10,7 @@ use gputrace_trace::units::{Key, Nanos, Time};
 /// A burst has this many calls, or one replay.
 const BURST: u32 = 64;
 /// The mean time from one burst to the next.
-const PERIOD: Nanos = Nanos(50_000_000);
+const PERIOD: Nanos = Nanos(100_000_000);
 /// Of each kernel, graph and copy function, this many runs are timed whenever they come.
 const FIRST: u64 = 3;
 /// How many of those are told apart.
@@ -41,7 +41,7 @@ impl Sampler {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn chooses(&mut self, work: &Submission) -> bool {
         self.calls += 1;
         if self.burst == 0 {

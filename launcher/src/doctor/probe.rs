@@ -107,7 +107,7 @@ pub fn runtime(vendor: &str, preload: Option<&Path>, is_expected: bool) -> Vec<F
     in_scratch(|folder| {
         let mut findings = ask(vendor, folder, preload, remedy)?;
         let trace = folder.join("probe.gtrace");
-        let _ = gputrace_trace::drain::recover(&trace);
+        let _ = gputrace_trace::recovery::recover(&trace);
         if findings.is_empty() {
             let text = "its library was not found";
             findings.push(if is_expected { problem(text, remedy) } else { fine(text) });

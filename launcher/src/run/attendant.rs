@@ -3,23 +3,20 @@
 use super::bulletins::Bulletins;
 use super::telemetry::Sampler;
 use crate::cli::Tracing;
-use gputrace_report::trim::Trimmer;
-use gputrace_trace::control::{Conductor, Control};
+use gputrace_report::duties::{Duties, Notice};
+use gputrace_trace::control::Control;
 use gputrace_trace::drain::RunDrain;
 use gputrace_trace::folder::RunFolders;
 use gputrace_trace::output::Output;
-use gputrace_trace::settings::{self, Period, Schedule};
+use gputrace_trace::settings::{self, Schedule};
 use gputrace_trace::units::{Key, Time};
 
 pub struct Attendant<'a> {
     output: &'a Output,
     run: Key,
-    is_quiet: bool,
-    hang_after: Option<Period>,
     control: Option<Control>,
-    conductor: Conductor,
+    duties: Duties,
     sampler: Option<Sampler>,
-    trimmer: Option<Trimmer>,
     bulletins: Bulletins,
 }
 
@@ -44,40 +41,22 @@ impl<'a> Attendant<'a> {
                     .into(),
             );
         }
-        Ok(Self {
-            output,
-            run: folders.run,
-            is_quiet: super::is_quiet(tracing) || super::is_silent_rank(tracing),
-            hang_after: tracing
-                .hang_after
-                .or_else(|| settings::parsed(settings::HANG_AFTER, &mut Vec::new())),
-            control,
-            conductor: Conductor::new(schedule, started),
-            sampler: None,
-            trimmer: tracing
-                .max_size
-                .or_else(|| settings::parsed(settings::MAX_SIZE, &mut Vec::new()))
-                .map(|it| Trimmer::new(it.0)),
-            bulletins: Bulletins::default(),
-        })
+        let hang_after =
+            tracing.hang_after.or_else(|| settings::parsed(settings::HANG_AFTER, &mut Vec::new()));
+        let max_size = tracing.max_size.or_else(|| settings::parsed(settings::MAX_SIZE, &mut Vec::new()));
+        let is_quiet = super::is_quiet(tracing) || super::is_silent_rank(tracing);
+        let duties = Duties::new(schedule, started, hang_after, max_size, is_quiet);
+        Ok(Self { output, run: folders.run, control, duties, sampler: None, bulletins: Bulletins::default() })
     }
 
     pub fn poll(&mut self, drain: &mut RunDrain<'_>) {
-        let Self { output, control, conductor, bulletins, .. } = self;
-        if self.hang_after.is_some_and(|limit| drain.reports_stall(limit.0)) {
-            bulletins.issue(&output.path, gputrace_report::state);
-        }
-        if control.as_ref().is_some_and(|it| conductor.poll(it, Time::now(), || drain.flush()))
-            && !self.is_quiet
-        {
-            bulletins.issue(&output.path, gputrace_report::summary_so_far);
-        }
-        match self.trimmer.as_mut().map(|trimmer| trimmer.poll(output)) {
+        let Self { output, control, .. } = self;
+        self.duties.poll(drain, output, control.as_ref(), |notice| match notice {
+            Notice::Print(bulletin) => self.bulletins.issue(&output.path, bulletin),
+            Notice::Warn(warning) => crate::say(warning),
             // It was writing to the old file.
-            Some(Ok(true)) => self.sampler = None,
-            Some(Err(error)) => crate::say(format!("cannot keep the trace to --max-size: {error}")),
-            _ => {}
-        }
+            Notice::Trimmed => self.sampler = None,
+        });
         // Samples from a pause would say nothing about the work in the trace.
         if drain.has_seen_a_ring && control.as_ref().is_none_or(|it| it.position().is_on()) {
             self.sampler.get_or_insert_with(|| Sampler::start(output, self.run)).check(output);
@@ -89,11 +68,7 @@ impl<'a> Attendant<'a> {
     /// Whether the summary of all that was recorded has been printed.
     pub fn finish(mut self, drain: &mut RunDrain<'_>) -> bool {
         self.sampler = None;
-        if let Some(trimmer) = &mut self.trimmer
-            && let Err(error) = drain.flush().and_then(|_| trimmer.finish(self.output))
-        {
-            crate::say(format!("cannot keep the trace to --max-size: {error}"));
-        }
-        self.control.as_ref().is_some_and(|control| self.conductor.is_summarized(control))
+        self.duties.finish(drain, self.output).unwrap_or_else(crate::say);
+        self.duties.is_summarized(self.control.as_ref())
     }
 }

@@ -1,7 +1,8 @@
 //! Prints reports while the program runs, from a thread that leaves the drain free.
 
 use crate::say;
-use gputrace_report::{Error, Style};
+use gputrace_report::Style;
+use gputrace_report::duties::Bulletin;
 use std::io::{self, Write};
 use std::path::Path;
 use std::thread::JoinHandle;
@@ -11,7 +12,7 @@ use std::thread::JoinHandle;
 pub struct Bulletins(Option<JoinHandle<()>>);
 
 impl Bulletins {
-    pub fn issue(&mut self, trace: &Path, report: fn(&Path, Style) -> Result<String, Error>) {
+    pub fn issue(&mut self, trace: &Path, report: Bulletin) {
         let (earlier, trace) = (Self(self.0.take()), trace.to_owned());
         let print = move || {
             drop(earlier);

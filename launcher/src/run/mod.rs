@@ -16,7 +16,7 @@ use crate::{Failure, library, say};
 use attendant::Attendant;
 use gputrace_ffi::posix::{clock, signals};
 use gputrace_report::{Input, Style, printable_path};
-use gputrace_trace::drain::{self, POLL, RunDrain};
+use gputrace_trace::drain::{POLL, RunDrain};
 use gputrace_trace::folder::{self, RunFolders};
 use gputrace_trace::output::{self, Output};
 use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
@@ -154,7 +154,7 @@ fn supervise(
     let mut child = command.spawn().map_err(|error| program::failed_to_start(&exe, &error))?;
     release_pipes();
     folders.point_to(&absolute(&output.path));
-    let _ = std::thread::Builder::new().spawn(|| drain::sweep(&folder::bases()));
+    let _ = std::thread::Builder::new().spawn(|| gputrace_trace::recovery::sweep(&folder::bases()));
     let mut drain = RunDrain::new(folders, output);
     let status = loop {
         relay.pass_on(&child, POLL);

@@ -1,6 +1,6 @@
 //! What is worth changing in a program, ranked by the time at stake.
 //!
-//! To add a finding, write a file with a [`Rule`] and list it in [`RULES`].
+//! To add a finding, write a file with a [`Rule`] and name it in `rules!`.
 
 mod allocation;
 mod blocking;
@@ -25,8 +25,22 @@ use step::Step;
 const OFTEN: u64 = 8;
 const COSTLY: Nanos = Nanos(1_000_000);
 
-const RULES: [Rule; 6] =
-    [idle::RULE, launch_bound::RULE, pageable::RULE, tiny_copies::RULE, blocking::RULE, allocation::RULE];
+/// Declares `RULES`, and a function that asks each. Through a loop, that would be a tenth of a report's time.
+macro_rules! rules {
+    ($($file:ident),*) => {
+        const RULES: &[Rule] = &[$($file::RULE),*];
+
+        #[inline(always)]
+        fn weigh(step: &Step<'_>, evidence: &mut [Evidence; RULES.len()]) {
+            let [$($file),*] = evidence;
+            $(if let Some(case) = ($file::RULE.weigh)(step) {
+                $file.merge(&case);
+            })*
+        }
+    };
+}
+
+rules!(idle, launch_bound, pageable, tiny_copies, blocking, allocation);
 
 struct Rule {
     name: &'static str,

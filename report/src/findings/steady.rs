@@ -29,7 +29,8 @@ impl Evidence {
         Self { count: 1, cost, amount, worst: (cost, name, None) }
     }
 
-    fn merge(&mut self, other: &Self) {
+    #[inline]
+    pub fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.cost.0 = self.cost.0.saturating_add(other.cost.0);
         self.amount = self.amount.saturating_add(other.amount);
@@ -57,7 +58,7 @@ impl Slice {
 #[derive(Default)]
 pub struct History {
     pace: Pace,
-    seen: HashSet<(u8, u32)>,
+    seen: HashSet<u64>,
     slices: Vec<Slice>,
     /// A slice is full at two to this power of steps.
     scale: u32,
@@ -77,12 +78,13 @@ impl History {
         }
         let Some(slice) = self.slices.last_mut() else { return };
         slice.steps += 1;
-        slice.is_novel |= match op.work {
-            Work::Kernel { name, .. } => self.seen.insert((0, name.0)),
-            Work::Transfer(it) => self.seen.insert((1, it.direction as u32)),
-            Work::Replay(..) => self.seen.insert((2, 0)),
-            _ => self.seen.insert((3, step.call.api.0)),
+        let kind = match op.work {
+            Work::Kernel { name, .. } => name.0.into(),
+            Work::Transfer(it) => 1 << 32 | it.direction as u64,
+            Work::Replay(..) => 2 << 32,
+            _ => 3 << 32 | u64::from(step.call.api.0),
         };
+        slice.is_novel |= !self.seen.contains(&kind) && self.seen.insert(kind);
         // Time in a pause is no part of it.
         let resumed = info.windows[..info.windows.partition_point(|it| it.time <= step.call.start)]
             .last()
@@ -92,11 +94,7 @@ impl History {
             if self.reached.0 == 0 { step.call.start } else { self.reached.max(resumed.unwrap_or_default()) };
         slice.length.0 = slice.length.0.saturating_add(end.since(from).0);
         self.reached = self.reached.max(end);
-        for (evidence, rule) in slice.evidence.iter_mut().zip(&RULES) {
-            if let Some(case) = (rule.weigh)(&step) {
-                evidence.merge(&case);
-            }
-        }
+        super::weigh(&step, &mut slice.evidence);
     }
 
     /// All of the steady state as one slice, if there is one.

@@ -2,7 +2,7 @@
 
 use crate::measure::Label;
 use crate::read::{Op, ProcessInfo, Work};
-use foldhash::HashMap;
+use crate::sticky::StickyMap;
 use gputrace_trace::record::{Call, Direction, MemoryAction, Space};
 use gputrace_trace::units::{DeviceId, Nanos, Time};
 
@@ -55,7 +55,7 @@ impl Step<'_> {
 #[derive(Default)]
 pub struct Pace {
     /// When all that was submitted to each device will have finished, if that is known.
-    busy_until: HashMap<DeviceId, Time>,
+    busy_until: StickyMap<DeviceId, Option<Time>>,
     before: Before,
     last_call: Time,
 }
@@ -76,7 +76,8 @@ impl Pace {
             *self = Self::default();
         }
         self.last_call = call.start;
-        let (returned, busy_until) = (call.start + call.duration, self.busy_until.get(&op.device).copied());
+        let device = self.busy_until.entry(op.device, || None);
+        let (returned, busy_until) = (call.start + call.duration, *device);
         let stalled = returned.since(busy_until.unwrap_or_default().max(call.start));
         let mut step = Step { op, call, gap: Nanos(0), stalled, before: self.before, range: None };
         match op.work {
@@ -86,12 +87,7 @@ impl Pace {
                     step.gap = Nanos(until.since(idle).0.saturating_sub(self.before.allocating.0));
                     step.range = step.is_long().then(|| range_in(idle, until)).flatten();
                 }
-                match op.gpu {
-                    Some(gpu) => {
-                        self.busy_until.insert(op.device, gpu.end().max(busy_until.unwrap_or_default()))
-                    }
-                    None => self.busy_until.remove(&op.device),
-                };
+                *device = op.gpu.map(|gpu| gpu.end().max(busy_until.unwrap_or_default()));
                 let waited =
                     matches!(op.work, Work::Transfer(it) if it.blocking && it.direction != Direction::Memset);
                 self.before = Before { waited, tiny_copy: step.tiny_copy(), allocating: Nanos(0) };

@@ -79,6 +79,12 @@ impl Aftermath {
 
 impl Tail {
     fn add(&mut self, op: &Op, reached: Option<Time>) {
+        if op.gpu.is_some() && self.unfinished_count == 0 {
+            if self.finished.len() == FINISHED {
+                self.finished.pop_front();
+            }
+            return self.finished.push_back(*op);
+        }
         self.unfinished_count += 1;
         if self.latest.is_none() && self.unfinished.len() < reached.map_or(UNFINISHED, |_| MARKED) {
             self.unfinished.push_back(*op);

@@ -19,7 +19,9 @@ impl Totals {
                     let estimate = self.estimates.results.entry(Subject::Kernel(it.name)).or_default();
                     grow(&mut estimate.total.0, first);
                     grow(&mut estimate.inferred, third);
-                    estimate.error = Nanos((estimate.error.0 as f64).hypot(second as f64) as u64);
+                    // `hypot` would have every traced process load libm, which is a third of our start-up.
+                    let [own, more] = [estimate.error.0, second].map(|error| u128::from(error).pow(2));
+                    estimate.error = Nanos(own.saturating_add(more).isqrt() as u64);
                 }
             }
             DigestKind::Transfer | DigestKind::Migration => {

@@ -1,8 +1,8 @@
 //! The total, extremes and median of many durations.
 
+use super::histogram::Histogram;
 use gputrace_trace::record::{Digest, DigestKind};
 use gputrace_trace::units::Nanos;
-use hdrhistogram::Histogram;
 
 /// Up to this many are kept, and give an exact median.
 const EXACT: usize = 1 << 16;
@@ -15,28 +15,28 @@ pub struct Durations {
     extremes: Option<(Nanos, Nanos)>,
     values: Vec<u64>,
     /// Replaces `values` once there are too many. It is right to 0.1%.
-    histogram: Option<Histogram<u64>>,
+    histogram: Option<Histogram>,
 }
 
 impl Durations {
+    #[inline(always)]
     pub fn add(&mut self, duration: Nanos) {
         self.count += 1;
         self.total = self.total.saturating_add(duration.0);
         self.squares = self.squares.saturating_add(u128::from(duration.0).pow(2));
         let (min, max) = self.extremes.unwrap_or((duration, duration));
         self.extremes = Some((min.min(duration), max.max(duration)));
-        self.values.push(duration.0);
-        if self.histogram.is_none() && self.values.len() > EXACT {
-            self.histogram = Histogram::new(3).ok();
+        match &mut self.histogram {
+            Some(histogram) => histogram.add(duration.0),
+            None if self.values.len() < EXACT => self.values.push(duration.0),
+            None => self.give_up_exactness(duration),
         }
-        if let Some(histogram) = &mut self.histogram {
-            for value in self.values.drain(..) {
-                if histogram.record(value).is_err() {
-                    histogram.saturating_record(value);
-                }
-            }
-            self.values.shrink_to(4);
-        }
+    }
+
+    #[cold]
+    fn give_up_exactness(&mut self, next: Nanos) {
+        let histogram = self.histogram.insert(Histogram::default());
+        std::mem::take(&mut self.values).into_iter().chain([next.0]).for_each(|value| histogram.add(value));
     }
 
     pub fn total(&self) -> Option<Nanos> {
@@ -90,9 +90,7 @@ impl Durations {
     pub fn middle(&self) -> Option<[u64; 2]> {
         let (min, max) = self.extremes?;
         if let Some(histogram) = &self.histogram {
-            return Some(
-                [histogram.median_equivalent(histogram.value_at_quantile(0.5)).clamp(min.0, max.0); 2],
-            );
+            return Some([histogram.median().clamp(min.0, max.0); 2]);
         }
         let mut values = self.values.clone();
         values.sort_unstable();

@@ -1,5 +1,6 @@
 //! The most device memory that one process had allocated at once.
 
+use crate::read::MemoryChange;
 use foldhash::HashMap;
 use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
 use gputrace_trace::units::{Bytes, DeviceId, Handle};
@@ -68,15 +69,15 @@ impl MemoryUse {
     }
 
     /// Follows a call that ran.
-    pub fn apply(&mut self, memory: &Memory) {
-        let Memory { space, address, bytes, owner, call, .. } = *memory;
+    pub fn apply(&mut self, device: DeviceId, memory: &MemoryChange) {
+        let MemoryChange { space, address, bytes, owner, .. } = *memory;
         match memory.action {
             MemoryAction::Allocate if !matches!(space, Space::Pinned | Space::Managed) => {
                 self.remove(name(space, address));
-                let (now, peak) = self.devices.entry(call.device).or_default();
+                let (now, peak) = self.devices.entry(device).or_default();
                 *now = now.saturating_add(bytes.0);
                 *peak = (*peak).max(*now);
-                let block = Block { device: call.device, bytes: bytes.0, context: owner, references: 1 };
+                let block = Block { device, bytes: bytes.0, context: owner, references: 1 };
                 self.blocks.insert(name(space, address), block);
             }
             MemoryAction::Free => self.release(name(space, address)),
@@ -131,7 +132,7 @@ mod tests {
         let mut memory = MemoryUse::default();
         for &(action, space, address, bytes, owner) in steps {
             let (address, bytes, owner) = (Handle(address), Bytes(bytes), Handle(owner));
-            memory.apply(&Memory { action, space, address, bytes, owner, ..Memory::default() });
+            memory.apply(DeviceId(0), &MemoryChange { action, space, address, bytes, owner, paused: false });
         }
         memory.peak(DeviceId(0)).0
     }

@@ -6,6 +6,7 @@ mod coverage;
 mod digests;
 mod durations;
 mod estimates;
+mod histogram;
 mod memory;
 mod ranges;
 mod ranks;
@@ -24,10 +25,11 @@ pub use tally::Tally;
 pub use tests::{TestRow, failures};
 
 use crate::findings::History;
-use crate::read::{Context, Op, ProcessInfo, Telemetry, Work};
+use crate::read::{Context, Op, ProcessInfo, Telemetry, Transfer, Work};
+use crate::sticky::StickyMap;
 use coverage::Coverage;
 use foldhash::HashMap;
-use gputrace_trace::record::{Call, Device, Direction, MemoryAction, Note, Space, Topic, Transfer};
+use gputrace_trace::record::{Call, Device, Direction, MemoryAction, Note, Space, Topic};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 use memory::MemoryUse;
@@ -102,7 +104,9 @@ pub struct ProcessTotals {
     pub history: History,
     pub teamwork: ranks::Teamwork,
     /// By the time of their scope, or 0 before the first.
-    scopes: HashMap<Time, Tally>,
+    scopes: StickyMap<Time, Tally>,
+    /// Where its devices are among those of all processes.
+    device_places: StickyMap<DeviceId, usize>,
 }
 
 /// One GPU, however many processes used it.
@@ -142,6 +146,7 @@ pub struct Totals {
     pub unsized_allocations: u64,
     pub processes: Vec<ProcessTotals>,
     pub devices: Vec<DeviceTotals>,
+    /// It is complete only after [`Totals::finish`].
     pub all: Tally,
     pub job: Job,
     /// Operations that were dropped by processes that are no longer in the trace.
@@ -154,7 +159,6 @@ pub struct Totals {
     pub sieve: Sieve,
     /// The time that the figures are about, if that is not the whole run.
     part: Option<Coverage>,
-    device_places: HashMap<(usize, DeviceId), usize>,
 }
 
 /// How much of the work that ran is in the figures.
@@ -191,7 +195,7 @@ impl Totals {
         own.aftermath.add(info, op);
         let is_paused = match op.work {
             Work::Memory(memory) if op.ran() => {
-                own.memory.apply(&memory);
+                own.memory.apply(op.device, &memory);
                 memory.paused
             }
             Work::Memory(memory) => memory.paused,
@@ -212,9 +216,8 @@ impl Totals {
             let scope = op.time().and_then(|time| info.scope_at(time)).map_or(Time(0), |scope| scope.time);
             // The time of a sample is not that of a test or a range.
             let whole = if info.is_sampled() { &Op { gpu: None, ..*op } } else { op };
-            own.scopes.entry(scope).or_default().add(whole);
+            own.scopes.entry(scope, Tally::default).add(whole);
             self.ranges.add(whole);
-            self.all.add(whole);
             self.is_sampled |= info.is_sampled();
             if info.is_sampled() {
                 self.estimates.add(process, op);
@@ -234,10 +237,10 @@ impl Totals {
         }
         if let Work::Memory(memory) = op.work
             && memory.action == MemoryAction::Allocate
-            && memory.call.result == 0
+            && let Some(call) = op.call.filter(|call| call.result == 0)
         {
             self.allocations += u64::from(op.ran());
-            self.unsized_allocations += u64::from(memory.call.captured || memory.bytes.0 == 0);
+            self.unsized_allocations += u64::from(call.captured || memory.bytes.0 == 0);
         }
         if op.ran() {
             self.add_work(context, process, op);
@@ -250,6 +253,7 @@ impl Totals {
     pub fn finish(&mut self, context: &Context) {
         self.cover(context);
         self.processes.iter_mut().zip(&context.processes).for_each(|(own, info)| own.aftermath.finish(info));
+        self.processes.iter().flat_map(|own| own.scopes.iter()).for_each(|(_, tally)| self.all.merge(tally));
         self.estimates.finish();
         let is_whole_run = !self.sieve.is_active;
         context.digests.iter().filter(|_| is_whole_run).for_each(|digest| self.absorb(context, digest));
@@ -278,8 +282,11 @@ impl Totals {
     }
 
     /// Makes room for every process so far.
+    #[inline(always)]
     fn cover(&mut self, context: &Context) {
-        self.processes.resize_with(context.processes.len(), ProcessTotals::default);
+        if self.processes.len() < context.processes.len() {
+            self.processes.resize_with(context.processes.len(), ProcessTotals::default);
+        }
     }
 
     fn add_call(&mut self, op: &Op, call: &Call) {
@@ -353,7 +360,7 @@ impl Totals {
             return;
         }
         let info = &context.processes[process];
-        let place = *self.device_places.entry((process, op.device)).or_insert_with(|| {
+        let place = *self.processes[process].device_places.entry(op.device, || {
             let unnamed = Device { id: op.device, ..Device::default() };
             let device = info.devices.get(&op.device).copied().unwrap_or(unnamed);
             let is_same = |it: &DeviceTotals| it.device.uuid == device.uuid && device.uuid != TextId::NONE;

@@ -92,8 +92,16 @@ impl Ranges {
     }
 
     /// The ranges that `op` was submitted in: by their own thread, or by `any_thread`. Each name counts once.
+    #[inline]
     pub fn locate(&mut self, process: usize, op: &Op, any_thread: bool) -> impl Iterator<Item = Label> + '_ {
         self.found.clear();
+        if !self.rows.is_empty() {
+            self.find(process, op, any_thread);
+        }
+        self.found.iter().map(|&row| self.rows[row].label)
+    }
+
+    fn find(&mut self, process: usize, op: &Op, any_thread: bool) {
         if let Some((process, call)) = self.processes.get(&process).zip(op.call) {
             let others = any_thread.then(|| process.open.values()).into_iter().flatten();
             let open = others.chain(process.open.get(&call.thread)).flat_map(BTreeMap::values);
@@ -105,7 +113,6 @@ impl Ranges {
             self.found.sort_unstable();
             self.found.dedup();
         }
-        self.found.iter().map(|&row| self.rows[row].label)
     }
 
     /// The shortest range that `thread` was in for most of a stretch that has just ended.

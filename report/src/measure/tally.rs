@@ -26,6 +26,7 @@ pub struct Tally {
 
 impl Tally {
     /// Takes an operation that ran.
+    #[inline]
     pub fn add(&mut self, op: &Op) {
         self.last = self.last.max(op.time().unwrap_or_default());
         let (count, computes) = match op.work {

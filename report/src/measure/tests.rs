@@ -72,7 +72,7 @@ pub fn rows(context: &Context, totals: &Totals) -> Vec<TestRow> {
     let owners: Vec<_> = (0..context.processes.len()).map(|index| owner(context, totals, index)).collect();
     let mut tallies = HashMap::<Occasion, Tally>::default();
     for (index, (info, own)) in context.processes.iter().zip(&totals.processes).enumerate() {
-        for (&time, tally) in &own.scopes {
+        for &(time, ref tally) in own.scopes.iter() {
             let is_inherited = info
                 .scopes
                 .get(&time)

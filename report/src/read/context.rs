@@ -1,20 +1,14 @@
 //! What a trace says besides its operations: its runs, processes, devices and notes.
 
-use super::op::Interval;
 use super::telemetry::Telemetry;
 use gputrace_trace::record::{
-    Clock, Device, Digest, DigestKind, Losses, Managed, Note, Outcome, Process, ProcessEnd, Progress, Record,
-    Run, RunEnd, Scope, ScopeKind, Sign, Span, SpanKind, Stall, TimerKind, Timing, Unreturned, Window,
+    Device, Digest, DigestKind, Losses, Managed, Note, Outcome, Process, ProcessEnd, Progress, Record, Run,
+    RunEnd, Scope, ScopeKind, Sign, Stall, Timing, Unreturned, Window,
 };
 use gputrace_trace::text::{TextId, Texts};
-use gputrace_trace::units::{Bytes, DeviceId, GpuTime, Key, Nanos, StreamId, ThreadId, Time};
+use gputrace_trace::units::{Bytes, DeviceId, Key, Nanos, StreamId, ThreadId, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-
-/// How many clock pairs are kept for spans that come late.
-const CLOCKS: usize = 4096;
-/// A change of less than this between the clocks is taken for noise.
-const JITTER: Nanos = Nanos(1000);
 
 #[derive(Default)]
 pub struct Context {
@@ -47,6 +41,7 @@ impl RunInfo {
         self.run.map(|run| run.host).unwrap_or_default()
     }
 
+    #[inline]
     pub fn witness(&mut self, time: Time) {
         if time.0 != 0 {
             self.extent = Some(self.extent.map_or((time, time), |(a, b)| (a.min(time), b.max(time))));
@@ -83,14 +78,12 @@ pub struct ProcessInfo {
     pub stream_names: BTreeMap<StreamId, TextId>,
     /// When recording was resumed or paused.
     pub windows: Vec<Window>,
-    /// In the order of their GPU times.
-    clocks: Vec<Clock>,
 }
 
 impl ProcessInfo {
     /// Whether only a sample of its work was timed.
     pub fn is_sampled(&self) -> bool {
-        self.timing.is_some_and(|it| it.is_sampled && it.timer != TimerKind::Off)
+        self.timing.is_some_and(|timing| timing.leaves_work_out())
     }
 
     pub fn rank(&self) -> Option<u32> {
@@ -100,11 +93,6 @@ impl ProcessInfo {
     /// Such as "rank 3" or "process 812".
     pub fn label(&self) -> String {
         self.rank().map_or(format!("process {}", self.process.pid), |rank| format!("rank {rank}"))
-    }
-
-    /// All its spans have been placed.
-    pub(super) fn forget_clocks(&mut self) {
-        self.clocks = Vec::new();
     }
 
     pub fn scope_at(&self, time: Time) -> Option<&Scope> {
@@ -132,52 +120,22 @@ impl ProcessInfo {
             .filter(|it| it.0.1)
             .map(|((start, _), end)| (start, end))
     }
-
-    /// Forgets what each segment says anew.
-    pub(super) fn begin_segment(&mut self) {
-        self.unreturned.clear();
-        self.stall = None;
-    }
-
-    /// When `span` ran, by the nearest clock pair. Its length stays as the timer measured it.
-    pub fn place(&self, span: &Span) -> Option<Interval> {
-        let start =
-            if span.kind == SpanKind::Call { Time(span.start.0) } else { self.host_time(span.start)? };
-        (span.start.0 != 0).then_some(Interval {
-            start,
-            duration: span.duration,
-            correction: span.correction,
-        })
-    }
-
-    fn host_time(&self, time: GpuTime) -> Option<Time> {
-        let after = self.clocks.partition_point(|clock| clock.gpu < time);
-        let near = self.clocks[after.saturating_sub(1)..].iter().take(2);
-        let clock = near.min_by_key(|clock| clock.gpu.0.abs_diff(time.0))?;
-        Some(Time(clock.host.0.saturating_add_signed(time.0.wrapping_sub(clock.gpu.0) as i64)))
-    }
-
-    fn add_clock(&mut self, mut clock: Clock) {
-        if self.clocks.len() == 2 * CLOCKS {
-            self.clocks.drain(..CLOCKS);
-        }
-        if let Err(at) = self.clocks.binary_search_by_key(&clock.gpu, |clock| clock.gpu) {
-            // Reading two clocks jitters, which would make neighbouring kernels seem to overlap.
-            if let Some(before) = self.clocks[..at].last() {
-                let expected = before.host + Nanos(clock.gpu.0 - before.gpu.0);
-                if expected.0.abs_diff(clock.host.0) <= JITTER.0 {
-                    clock.host = expected;
-                }
-            }
-            self.clocks.insert(at, clock);
-        }
-    }
 }
 
 impl Context {
     /// The time from the start of the run of `process` to `time`.
     pub fn moment(&self, process: &ProcessInfo, time: Time) -> Nanos {
         time.since(self.runs[process.run].run.map_or(process.process.started, |run| run.started))
+    }
+
+    /// Adds the process at `index` if it is new, and forgets what each of its segments says anew.
+    pub(super) fn begin_segment(&mut self, index: usize, key: Key) -> usize {
+        if index == self.processes.len() {
+            self.processes.push(ProcessInfo { run: self.runs.len() - 1, key, ..ProcessInfo::default() });
+        }
+        self.processes[index].unreturned.clear();
+        self.processes[index].stall = None;
+        index
     }
 
     /// Takes in a record of the last run that is no operation. `process` is `None` for the run's own.
@@ -207,7 +165,6 @@ impl Context {
             }
             (Record::Device(it), Some(process)) => drop(process.devices.insert(it.id, it)),
             (Record::Timing(it), Some(process)) => process.timing = Some(it),
-            (Record::Clock(it), Some(process)) => process.add_clock(it),
             (Record::Managed(it), Some(process)) => process.managed = Some(it),
             (Record::Losses(it), Some(process)) => process.losses = it,
             (Record::Unreturned(it), Some(process)) => process.unreturned.push(it),

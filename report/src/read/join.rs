@@ -2,33 +2,25 @@
 //!
 //! Either half may come first, so both wait in a window of bounded size.
 
-use super::op::{Interval, Op, Work};
-use super::queue::Queue;
+use super::entry::Entry;
+use super::index::Index;
+use super::op::{Op, Work};
+use super::queue::{Key, Queue};
 use foldhash::{HashMap, HashSet};
-use gputrace_trace::record::{Call, MemoryAction};
-use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Correlation, Nanos, Time};
+use gputrace_trace::record::MemoryAction;
+use gputrace_trace::units::{Correlation, Time};
 use std::collections::VecDeque;
 
 /// How many calls and spans may wait. It is far more than a driver queues.
 const WINDOW: usize = 1 << 19;
 
-/// The operations of one call, and the spans that carry its id.
-struct Entry {
-    first: Op,
-    further: Vec<Op>,
-    spans: Vec<Op>,
-    /// Some of its spans may never have been collected.
-    is_cut: bool,
-}
-
 #[derive(Default)]
 pub struct Joiner {
     entries: Queue<Entry>,
     /// The keys of the entries: in order of time, and those of the segment in hand.
-    order: VecDeque<(Time, usize)>,
-    unsorted: Vec<(Time, usize)>,
-    keys: HashMap<Correlation, usize>,
+    order: VecDeque<(Time, Key)>,
+    unsorted: Vec<(Time, Key)>,
+    keys: Index,
     /// Spans whose call has not come, and their ids in order of arrival.
     early: HashMap<Correlation, Vec<Op>>,
     early_order: VecDeque<Correlation>,
@@ -47,47 +39,68 @@ pub struct Joiner {
 }
 
 impl Joiner {
+    #[inline(always)]
     pub fn call(&mut self, op: Op) {
         let Some(call) = op.call else { return };
         let id = call.correlation;
-        if call.continued
-            && let Some(entry) = self.keys.get(&id).and_then(|&key| self.entries.get_mut(key))
-        {
-            return entry.further.push(op);
+        if call.continued && self.grow(id, |entry| entry.add_part(op)) {
+            return;
         }
         // An address is given out before its call returns, and given up after its call starts.
         let takes_address = matches!(op.work, Work::Memory(it) if it.action == MemoryAction::Allocate);
-        let spans = if id.0 == 0 { Vec::new() } else { self.early.remove(&id).unwrap_or_default() };
-        self.waiting_early -= spans.len();
-        self.waiting_spans += spans.len();
-        let key = self.entries.push(Entry { first: op, further: Vec::new(), spans, is_cut: false });
+        let key = self.entries.push(Entry::new(op));
         self.unsorted.push((if takes_address { call.start + call.duration } else { call.start }, key));
         if id.0 != 0 {
-            self.keys.insert(id, key);
+            self.keys.insert(id, key, self.entries.size());
+            if !self.early.is_empty() {
+                self.take_early(id);
+            }
         }
+    }
+
+    fn take_early(&mut self, id: Correlation) {
+        for span in self.early.remove(&id).unwrap_or_default() {
+            self.waiting_early -= 1;
+            self.grow(id, |entry| entry.add_span(span));
+        }
+    }
+
+    /// False if no call with this id is waiting.
+    #[inline(always)]
+    fn grow(&mut self, id: Correlation, add: impl FnOnce(&mut Entry)) -> bool {
+        let Some(entry) = self.keys.get(id).and_then(|key| self.entries.get_mut(key)) else { return false };
+        self.waiting_spans -= entry.weight();
+        add(entry);
+        self.waiting_spans += entry.weight();
+        true
     }
 
     /// Puts an operation that has no call in its place among the calls.
     pub fn lone(&mut self, op: Op) {
-        let key =
-            self.entries.push(Entry { first: op, further: Vec::new(), spans: Vec::new(), is_cut: false });
+        let key = self.entries.push(Entry::new(op));
         self.unsorted.push((op.time().unwrap_or(self.settled), key));
     }
 
+    #[inline(always)]
     pub fn span(&mut self, id: Correlation, span: Op) {
         if matches!(span.work, Work::Migration(..)) {
-            return self.lone(span);
+            self.lone(span);
+        } else if !self.grow(
+            id,
+            #[inline(always)]
+            |entry| entry.add_span(span),
+        ) {
+            self.keep_early(id, span);
         }
-        if let Some(entry) = self.keys.get(&id).and_then(|&key| self.entries.get_mut(key)) {
-            self.waiting_spans += 1;
-            return push_lean(&mut entry.spans, span);
-        }
+    }
+
+    fn keep_early(&mut self, id: Correlation, span: Op) {
         self.waiting_early += 1;
         let spans = self.early.entry(id).or_insert_with(|| {
             self.early_order.push_back(id);
-            Vec::new()
+            Vec::with_capacity(1)
         });
-        push_lean(spans, span);
+        spans.push(span);
     }
 
     fn sort(&mut self) {
@@ -99,7 +112,7 @@ impl Joiner {
     }
 
     /// Emits what is ready, after a segment. A thread's record can be one segment late.
-    pub fn advance(&mut self, emit: &mut dyn FnMut(&Op)) {
+    pub fn advance(&mut self, emit: &mut impl FnMut(&Op)) {
         self.sort();
         while let Some(&(time, key)) = self.order.front() {
             let has_room = self.entries.size() + self.waiting_spans <= WINDOW;
@@ -107,7 +120,7 @@ impl Joiner {
             if has_room && !(time < self.settled && entry.is_complete()) {
                 break;
             }
-            self.calls_missing |= entry.first.awaits_time() && entry.spans.is_empty();
+            self.calls_missing |= entry.first.awaits_time() && !entry.has_spans();
             self.emit_first_call(emit);
         }
         self.settled = self.order.back().map_or(self.settled, |&(time, _)| time);
@@ -119,12 +132,16 @@ impl Joiner {
     }
 
     /// Emits everything.
-    pub fn finish(&mut self, emit: &mut dyn FnMut(&Op)) {
+    pub fn finish(&mut self, emit: &mut impl FnMut(&Op)) {
         self.sort();
         let mut later_work = HashSet::default();
         for &(_, key) in self.order.iter().rev().filter(|_| !self.is_whole) {
-            if let Some(entry) = self.entries.get_mut(key).filter(|entry| !entry.spans.is_empty()) {
-                entry.is_cut = later_work.insert(entry.first.call.map(|call| call.stream));
+            if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.has_spans())
+                && later_work.insert(entry.first.call.map(|call| call.stream))
+            {
+                self.waiting_spans -= entry.weight();
+                entry.cut();
+                self.waiting_spans += entry.weight();
             }
         }
         while !self.order.is_empty() {
@@ -133,21 +150,21 @@ impl Joiner {
         while !self.early_order.is_empty() {
             self.emit_first_stray(emit);
         }
+        // A file may hold thousands of processes, one after the other.
+        (self.entries, self.keys, self.order, self.unsorted) = Default::default();
     }
 
-    fn emit_first_call(&mut self, emit: &mut dyn FnMut(&Op)) {
+    #[inline(always)]
+    fn emit_first_call(&mut self, emit: &mut impl FnMut(&Op)) {
         let Some((_, key)) = self.order.pop_front() else { return };
-        let Some(entry) = self.entries.remove(key) else { return };
-        let id = entry.first.call.map(|call| call.correlation).unwrap_or_default();
-        // Ids wrap, so a later call may have this one by now.
-        if id.0 != 0 && self.keys.get(&id) == Some(&key) {
-            self.keys.remove(&id);
-        }
-        self.waiting_spans -= entry.spans.len();
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        self.keys.remove(entry.first.call.map(|call| call.correlation).unwrap_or_default(), key);
+        self.waiting_spans -= entry.weight();
         self.unjoined += entry.emit(emit);
+        self.entries.remove(key);
     }
 
-    fn emit_first_stray(&mut self, emit: &mut dyn FnMut(&Op)) {
+    fn emit_first_stray(&mut self, emit: &mut impl FnMut(&Op)) {
         let spans = self.early_order.pop_front().and_then(|id| self.early.remove(&id)).unwrap_or_default();
         self.waiting_early -= spans.len();
         self.unjoined += if self.has_pauses { 0 } else { spans.len() as u64 };
@@ -157,139 +174,13 @@ impl Joiner {
     }
 }
 
-/// Nearly every call has one span, for which `push` alone would make room for four.
-fn push_lean(spans: &mut Vec<Op>, span: Op) {
-    if spans.is_empty() {
-        spans.reserve_exact(1);
-    }
-    spans.push(span);
-}
-
-fn bytes(op: &Op) -> u64 {
-    if let Work::Transfer(transfer) = op.work { transfer.bytes.0 } else { 0 }
-}
-
-fn total_bytes<'a>(ops: impl IntoIterator<Item = &'a Op>) -> u64 {
-    ops.into_iter().map(bytes).fold(0, u64::saturating_add)
-}
-
-/// The time of a copy that the driver split. The time between the pieces is not the copy's.
-fn total_time(pieces: impl Iterator<Item = Op>) -> Option<Interval> {
-    pieces.map(|piece| piece.gpu).reduce(|a, b| {
-        let duration = Nanos(a?.duration.0.saturating_add(b?.duration.0));
-        Some(Interval { start: a?.start.min(b?.start), duration, ..a? })
-    })?
-}
-
-impl Entry {
-    fn parts(&self) -> impl Iterator<Item = &Op> {
-        std::iter::once(&self.first).chain(&self.further)
-    }
-
-    /// Whether the timer knows the work only as that of the call, so that nothing can be checked.
-    fn is_opaque(&self) -> bool {
-        let is_blind = |span: &Op| matches!(span.work, Work::Opaque);
-        let is_copy = matches!(self.first.work, Work::Transfer(_));
-        // HIP makes some copies and memsets with kernels of its own.
-        let is_own_kernel = |span: &Op| is_copy && matches!(span.work, Work::Kernel { .. });
-        !self.spans.is_empty() && self.spans.iter().all(|span| is_blind(span) || is_own_kernel(span))
-    }
-
-    fn is_complete(&self) -> bool {
-        match self.first.work {
-            _ if !self.parts().any(Op::awaits_time) => true,
-            _ if self.is_opaque() => true,
-            // How many nodes a graph has is unknown.
-            Work::Replay(..) => self.spans.iter().any(|span| matches!(span.work, Work::Replay(..))),
-            Work::Transfer(_) => total_bytes(&self.spans) >= total_bytes(self.parts()),
-            _ => self.spans.len() > self.further.len(),
-        }
-    }
-
-    /// Emits the call's operations, and returns how many spans fitted none of them.
-    fn emit(self, emit: &mut dyn FnMut(&Op)) -> u64 {
-        if self.is_opaque() {
-            // The parts of a batch have finished, but their one time cannot be shared out.
-            let gpu = total_time(self.spans.iter().copied()).filter(|_| self.further.is_empty());
-            for part in self.parts() {
-                let correlation = |call: Call| if gpu.is_some() { call.correlation } else { Correlation(0) };
-                emit(&Op {
-                    gpu,
-                    call: part.call.map(|call| Call { correlation: correlation(call), ..call }),
-                    ..*part
-                });
-            }
-            return 0;
-        }
-        let Self { first, further, mut spans, is_cut } = self;
-        if matches!(first.work, Work::Replay(..)) {
-            emit_replay(first, spans, is_cut, emit);
-            return 0;
-        }
-        let is_alone = further.is_empty();
-        for mut part in std::iter::once(first).chain(further) {
-            take_spans(&mut part, &mut spans, is_alone);
-            emit(&part);
-        }
-        spans.len() as u64
-    }
-}
-
-/// Gives `part` the time of the spans that agree with it in name or size, and removes those.
-fn take_spans(part: &mut Op, spans: &mut Vec<Op>, is_alone: bool) {
-    match part.work {
-        Work::Kernel { name, .. } => {
-            let fits = |span: &Op| match span.work {
-                Work::Kernel { name: seen, .. } => {
-                    (seen == name || name == TextId::NONE || seen == TextId::NONE)
-                        && (is_alone || span.device == part.device)
-                }
-                _ => false,
-            };
-            if let Some(span) = spans.iter().position(fits).map(|at| spans.swap_remove(at)) {
-                part.gpu = span.gpu;
-                if name == TextId::NONE {
-                    part.work = span.work;
-                }
-            }
-        }
-        Work::Transfer(transfer) => {
-            let fits = |span: &Op| matches!(span.work, Work::Transfer(seen) if is_alone || seen.direction == transfer.direction);
-            if total_bytes(spans.iter().filter(|span| fits(span))) == transfer.bytes.0 {
-                part.gpu = total_time(spans.extract_if(.., |span| fits(span)));
-            }
-        }
-        _ => {}
-    }
-}
-
-fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, is_cut: bool, emit: &mut dyn FnMut(&Op)) {
-    let times = || nodes.iter().filter_map(|node| node.gpu);
-    let extent = times().map(|it| it.start).min().zip(times().map(Interval::end).max());
-    // The time of some of its nodes is not the replay's.
-    let is_whole = nodes.iter().all(|node| node.gpu.is_some())
-        && (!is_cut || nodes.iter().any(|node| matches!(node.work, Work::Replay(..))));
-    replay.gpu = extent.filter(|_| is_whole).map(|(start, end)| Interval {
-        start,
-        duration: end.since(start),
-        correction: Nanos(0),
-    });
-    nodes.retain(|node| !matches!(node.work, Work::Replay(..)));
-    nodes.sort_by_key(|node| node.gpu.map_or(Time(u64::MAX), |it| it.start));
-    if let Work::Replay(count, _) = &mut replay.work {
-        *count = nodes.len() as u64;
-    }
-    emit(&replay);
-    for node in nodes {
-        emit(&Op { call: replay.call, in_graph: true, ..node });
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use gputrace_trace::record::{Direction, Launch, Span, SpanKind, Transfer};
-    use gputrace_trace::units::Bytes;
+    use crate::read::Interval;
+    use gputrace_trace::record::{Call, Direction, Launch, Span, SpanKind, Transfer};
+    use gputrace_trace::text::TextId;
+    use gputrace_trace::units::{Bytes, Nanos};
 
     fn call(id: u32, start: u64) -> Call {
         Call { correlation: Correlation(id), start: Time(start), ..Call::default() }
@@ -312,7 +203,7 @@ mod tests {
 
     fn times(joiner: &mut Joiner) -> Vec<Option<u64>> {
         let mut times = Vec::new();
-        joiner.finish(&mut |op| times.push(op.gpu.map(|gpu| gpu.duration.0)));
+        joiner.finish(&mut |op: &Op| times.push(op.gpu.map(|gpu| gpu.duration.0)));
         times
     }
 
@@ -321,7 +212,7 @@ mod tests {
         let mut joiner = Joiner::default();
         joiner.span(Correlation(2), kernel(7, 20));
         joiner.call(launch(2, 200, 7));
-        joiner.advance(&mut |_| panic!("too early"));
+        joiner.advance(&mut |_: &Op| panic!("too early"));
         joiner.call(launch(1, 100, 7));
         joiner.span(Correlation(1), kernel(7, 10));
         assert_eq!((times(&mut joiner), joiner.unjoined), (vec![Some(10), Some(20)], 0));
@@ -352,6 +243,28 @@ mod tests {
             joiner.span(Correlation(1), kernel(7, round));
         }
         assert_eq!(times(&mut joiner), [Some(1), Some(2)]);
+    }
+
+    #[test]
+    fn a_second_span_changes_what_the_first_one_meant() {
+        let piece = |duration| span(Span { kind: SpanKind::Piece, ..Span::default() }, duration);
+        for (spans, expected) in [
+            ([piece(10), piece(5)], (vec![Some(15)], 0)),
+            ([kernel(7, 10), kernel(7, 5)], (vec![Some(10)], 1)),
+        ] {
+            let mut joiner = Joiner::default();
+            joiner.call(launch(1, 100, 7));
+            spans.into_iter().for_each(|span| joiner.span(Correlation(1), span));
+            assert_eq!((times(&mut joiner), joiner.unjoined), expected);
+        }
+    }
+
+    #[test]
+    fn ids_that_are_far_apart_are_told_apart() {
+        let mut joiner = Joiner::default();
+        (1..3000).for_each(|id| joiner.call(launch(id << 12, id.into(), 7)));
+        (1..3000).for_each(|id| joiner.span(Correlation(id << 12), kernel(7, id.into())));
+        assert_eq!(times(&mut joiner), Vec::from_iter((1..3000).map(Some)));
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! An operation: a call, a piece of GPU work, or the two joined.
 
-use gputrace_trace::record::{Annotation, Call, Dim, Direction, Memory, Record, Span, SpanKind, Transfer};
+use gputrace_trace::record::{
+    Annotation, Call, Dim, Direction, Memory, MemoryAction, Record, Space, Span, SpanKind,
+};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, Time};
 
@@ -19,6 +21,34 @@ impl Interval {
     }
 }
 
+/// The record of that name, without its call. A report's speed depends on the size of an operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub direction: Direction,
+    pub from: Space,
+    pub to: Space,
+    pub bytes: Bytes,
+    pub count: u32,
+    pub blocking: bool,
+}
+
+/// A [`Memory`] record, likewise.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryChange {
+    pub action: MemoryAction,
+    pub space: Space,
+    pub address: Handle,
+    pub bytes: Bytes,
+    pub owner: Handle,
+    pub paused: bool,
+}
+
+impl From<Memory> for MemoryChange {
+    fn from(Memory { action, space, address, bytes, owner, paused, call: _ }: Memory) -> Self {
+        Self { action, space, address, bytes, owner, paused }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Work {
     Kernel {
@@ -27,11 +57,10 @@ pub enum Work {
         block: Dim,
         shared: u32,
     },
-    /// Its `call` is not used: the operation has the call.
     Transfer(Transfer),
     /// With the number of nodes that were observed, each of which is an operation too, and the graph.
     Replay(u64, Handle),
-    Memory(Memory),
+    Memory(MemoryChange),
     Prefetch(Bytes),
     Migration(Direction, Bytes),
     /// Only in a span: all or some of what its call asked for, whatever that was.
@@ -52,16 +81,27 @@ pub struct Op {
     pub gpu: Option<Interval>,
 }
 
+const _: () = assert!(size_of::<Op>() <= 128);
+
 impl Op {
     /// The operation that a call's record asks for.
+    #[inline(always)]
     pub fn called(record: Record) -> Option<Self> {
         let (call, work) = match record {
             Record::Launch(it) => {
                 (it.call, Work::Kernel { name: it.name, grid: it.grid, block: it.block, shared: it.shared })
             }
-            Record::Transfer(it) => (it.call, Work::Transfer(it)),
+            Record::Transfer(gputrace_trace::record::Transfer {
+                call,
+                direction,
+                from,
+                to,
+                bytes,
+                count,
+                blocking,
+            }) => (call, Work::Transfer(Transfer { direction, from, to, bytes, count, blocking })),
             Record::Replay(it) => (it.call, Work::Replay(0, it.graph)),
-            Record::Memory(it) => (it.call, Work::Memory(it)),
+            Record::Memory(it) => (it.call, Work::Memory(it.into())),
             Record::Prefetch(it) => (it.call, Work::Prefetch(it.bytes)),
             Record::Wait(it) => (it.call, Work::Wait),
             Record::Other(it) => (it.call, Work::Other),
@@ -71,12 +111,13 @@ impl Op {
     }
 
     /// The operation that the GPU ran, with no call yet.
+    #[inline(always)]
     pub fn observed(span: &Span, gpu: Option<Interval>) -> Self {
         let Span { name, grid, block, shared, direction, from, to, bytes, .. } = *span;
         let work = match span.kind {
             SpanKind::Kernel => Work::Kernel { name, grid, block, shared },
             SpanKind::Transfer => {
-                Work::Transfer(Transfer { direction, from, to, bytes, count: 1, ..Transfer::default() })
+                Work::Transfer(Transfer { direction, from, to, bytes, count: 1, blocking: false })
             }
             SpanKind::Graph => Work::Replay(0, Handle(0)),
             SpanKind::Call | SpanKind::Piece => Work::Opaque,

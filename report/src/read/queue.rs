@@ -3,10 +3,13 @@
 
 use std::collections::VecDeque;
 
+/// It wraps, long after its value has left.
+pub type Key = u32;
+
 pub struct Queue<T> {
     slots: VecDeque<Option<T>>,
     /// The key of the first slot.
-    first: usize,
+    first: Key,
 }
 
 impl<T> Default for Queue<T> {
@@ -22,21 +25,26 @@ impl<T> Queue<T> {
     }
 
     /// Adds `value`, and returns its key.
-    pub fn push(&mut self, value: T) -> usize {
+    #[inline(always)]
+    pub fn push(&mut self, value: T) -> Key {
+        let key = self.first.wrapping_add(self.slots.len() as Key);
         self.slots.push_back(Some(value));
-        self.first + self.slots.len() - 1
+        key
     }
 
-    pub fn get_mut(&mut self, key: usize) -> Option<&mut T> {
-        self.slots.get_mut(key.checked_sub(self.first)?)?.as_mut()
+    #[inline(always)]
+    pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
+        self.slots.get_mut(key.wrapping_sub(self.first) as usize)?.as_mut()
     }
 
-    pub fn remove(&mut self, key: usize) -> Option<T> {
-        let value = self.slots.get_mut(key.checked_sub(self.first)?)?.take();
+    #[inline(always)]
+    pub fn remove(&mut self, key: Key) {
+        if let Some(slot) = self.slots.get_mut(key.wrapping_sub(self.first) as usize) {
+            *slot = None;
+        }
         while let Some(None) = self.slots.front() {
             self.slots.pop_front();
-            self.first += 1;
+            self.first = self.first.wrapping_add(1);
         }
-        value
     }
 }

@@ -8,14 +8,19 @@ use crate::units::Key;
 use std::ops::Range;
 
 const MAX_COLUMNS: u64 = 1024;
+/// No record of this release has more.
+const KNOWN_COLUMNS: usize = Record::MAX_WORDS;
+/// How many rows are decoded at a time.
+const BLOCK: usize = 64;
 
+#[derive(Clone, Copy)]
 struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,
 }
 
 impl Cursor<'_> {
-    #[inline]
+    #[inline(always)]
     fn varint(&mut self) -> Option<u64> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
@@ -27,6 +32,16 @@ impl Cursor<'_> {
             }
         }
         None
+    }
+
+    /// A value of up to four bytes, with no branch on its length, which is as good as random.
+    #[inline(always)]
+    fn short_varint(&mut self) -> Option<u64> {
+        let word = u32::from_le_bytes(*self.bytes.get(self.at..)?.first_chunk()?);
+        let ends = std::num::NonZeroU32::new(!word & 0x8080_8080)?;
+        self.at += ends.trailing_zeros() as usize / 8 + 1;
+        let own = word & (ends.get() ^ (ends.get() - 1));
+        Some((own & 0x7f | own >> 1 & 0x3f80 | own >> 2 & 0x1f_c000 | own >> 3 & 0xfe0_0000).into())
     }
 
     fn counted(&mut self) -> Option<Range<usize>> {
@@ -72,43 +87,96 @@ impl Segment {
     }
 
     /// Passes each record of a known kind to `visit`, kind by kind. Their ids refer to `texts`.
-    pub fn records(&self, texts: &mut Texts, mut visit: impl FnMut(Record)) {
-        let ids: Vec<_> = self.texts.iter().map(|text| texts.intern(&self.body[text.clone()])).collect();
+    pub fn records(&self, texts: &mut Texts, visit: impl FnMut(Record)) {
+        self.records_with(&self.intern(texts), visit);
+    }
+
+    /// Adds its texts to `texts`, and gives their ids there.
+    pub fn intern(&self, texts: &mut Texts) -> Vec<TextId> {
+        self.texts.iter().map(|text| texts.intern(&self.body[text.clone()])).collect()
+    }
+
+    /// [`Segment::records`], with the `ids` that [`Segment::intern`] gave.
+    #[inline]
+    pub fn records_with(&self, ids: &[TextId], mut visit: impl FnMut(Record)) {
         for table in &self.tables {
-            let cursors = table.columns.iter().map(|at| (Cursor { bytes: &self.body[at.clone()], at: 0 }, 0));
-            let mut row = RowReader { columns: cursors.collect(), next: 0, ids: &ids };
-            for _ in 0..table.rows {
-                row.next = 0;
-                let Some(record) = Record::take(table.kind, &mut row) else { break };
-                visit(record);
+            let mut block = [[0; BLOCK]; KNOWN_COLUMNS];
+            let mut columns: Vec<_> =
+                table.columns.iter().map(|at| Column::new(&self.body[at.clone()])).collect();
+            for first in (0..table.rows).step_by(BLOCK) {
+                let rows = (table.rows - first).min(BLOCK as u64) as usize;
+                columns
+                    .iter_mut()
+                    .zip(&mut block)
+                    .for_each(|(column, values)| column.read(&mut values[..rows]));
+                let rows = (0..rows).map(|row| RowReader { block: &block, row, next: 0, ids });
+                Record::take_each(table.kind, rows, &mut visit);
             }
         }
     }
 }
 
+/// The unread part of one column.
+struct Column<'a> {
+    deltas: Cursor<'a>,
+    last: u64,
+    /// The block holds nothing but `last`.
+    is_flat: bool,
+}
+
+impl<'a> Column<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        Self { deltas: Cursor { bytes, at: 0 }, last: 0, is_flat: true }
+    }
+
+    /// Replaces the values that it gave last with the next ones. Most columns seldom change.
+    fn read(&mut self, values: &mut [u64]) {
+        let Self { deltas, last, is_flat } = self;
+        let bytes = deltas.bytes[deltas.at..].first_chunk::<BLOCK>().filter(|_| values.len() == BLOCK);
+        let bits = bytes.map_or(u8::MAX, |bytes| bytes.iter().fold(0, |bits, byte| bits | byte));
+        let was_flat = std::mem::replace(is_flat, bits == 0);
+        let mut value = *last;
+        let mut step = |zigzag: u64| {
+            value = value.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+            value
+        };
+        match bytes.filter(|_| bits < 0x80) {
+            Some(_) if bits == 0 && was_flat => {}
+            Some(bytes) => values.iter_mut().zip(bytes).for_each(|(value, &byte)| *value = step(byte.into())),
+            None => {
+                // As a copy, it stays in registers.
+                let mut cursor = *deltas;
+                for value in values {
+                    *value = step(cursor.short_varint().or_else(|| cursor.varint()).unwrap_or(0));
+                }
+                *deltas = cursor;
+            }
+        }
+        deltas.at += if bits < 0x80 { BLOCK } else { 0 };
+        *last = value;
+    }
+}
+
 struct RowReader<'a> {
-    /// Each column's unread deltas and last value.
-    columns: Vec<(Cursor<'a>, u64)>,
+    block: &'a [[u64; BLOCK]; KNOWN_COLUMNS],
+    row: usize,
     next: usize,
     ids: &'a [TextId],
 }
 
 impl Take for RowReader<'_> {
-    #[inline]
+    #[inline(always)]
     fn narrow(&mut self) -> u32 {
         self.wide() as u32
     }
 
-    #[inline]
+    #[inline(always)]
     fn wide(&mut self) -> u64 {
-        let Some((deltas, last)) = self.columns.get_mut(self.next) else { return 0 };
         self.next += 1;
-        let zigzag = deltas.varint().unwrap_or(0);
-        *last = last.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
-        *last
+        self.block[self.next - 1][self.row]
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self) -> TextId {
         let index = (self.wide() as usize).wrapping_sub(1);
         self.ids.get(index).copied().unwrap_or_default()

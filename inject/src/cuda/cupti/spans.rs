@@ -1,0 +1,75 @@
+//! From CUPTI's records to ours.
+
+use crate::session::Session;
+use gputrace_ffi::cupti::{Activity, migration};
+use gputrace_trace::record::{Direction, Space, Span, SpanKind};
+use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos};
+
+pub fn span(session: &Session, activity: Activity<'_>) -> Span {
+    let timed = |kind, correlation, start: u64, end: u64, device, queue| Span {
+        kind,
+        correlation: Correlation(correlation),
+        // Work that did not finish, or that a fault cut short, has zeros.
+        start: GpuTime(if end >= start { start } else { 0 }),
+        duration: Nanos(if start == 0 { 0 } else { end.saturating_sub(start) }),
+        device: DeviceId(device),
+        queue,
+        ..Span::default()
+    };
+    match activity {
+        Activity::Kernel(it, name) => Span {
+            name: session.text(name),
+            grid: it.grid.into(),
+            block: it.block.into(),
+            shared: it.dynamic_shared,
+            ..timed(SpanKind::Kernel, it.correlation, it.start, it.end, it.device, it.stream)
+        },
+        Activity::Copy(it) => Span {
+            direction: direction(it.kinds[0]),
+            from: space(it.kinds[1].into()),
+            to: space(it.kinds[2].into()),
+            bytes: Bytes(it.bytes),
+            ..timed(SpanKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
+        },
+        Activity::Memset(it) => Span {
+            direction: Direction::Memset,
+            to: space(it.memset_space),
+            bytes: Bytes(it.bytes),
+            ..timed(SpanKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
+        },
+        Activity::Migration(it) => {
+            let (direction, device) = match it.counter {
+                migration::TO_DEVICE => (Direction::HostToDevice, it.to),
+                migration::TO_HOST => (Direction::DeviceToHost, it.from),
+                _ => (Direction::PeerToPeer, it.to),
+            };
+            let span = timed(SpanKind::Migration, 0, it.start, it.end, device, 0);
+            Span { direction, bytes: Bytes(it.bytes), ..span }
+        }
+        Activity::Graph(it) => timed(SpanKind::Graph, it.correlation, it.start, it.end, it.device, it.stream),
+    }
+}
+
+/// From `CUpti_ActivityMemcpyKind`. An array is device memory.
+fn direction(kind: u8) -> Direction {
+    match kind {
+        1 | 3 => Direction::HostToDevice,
+        2 | 4 => Direction::DeviceToHost,
+        5..=8 => Direction::DeviceToDevice,
+        9 => Direction::HostToHost,
+        10 => Direction::PeerToPeer,
+        _ => Direction::Unknown,
+    }
+}
+
+/// From `CUpti_ActivityMemoryKind`.
+fn space(kind: u16) -> Space {
+    match kind {
+        1 => Space::Pageable,
+        2 => Space::Pinned,
+        3 | 6 => Space::Device,
+        4 => Space::Array,
+        5 | 7 => Space::Managed,
+        _ => Space::Unknown,
+    }
+}

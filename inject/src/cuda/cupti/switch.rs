@@ -1,0 +1,87 @@
+//! Turns CUPTI's records and callbacks on and off.
+
+use crate::options::Options;
+use crate::session::Session;
+use gputrace_ffi::Failure;
+use gputrace_ffi::cupti::{Cupti, Subscriber, kind};
+use gputrace_trace::record::Topic;
+use gputrace_trace::settings::GraphDetail;
+use parking_lot::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+const KINDS: [u32; 4] = [kind::KERNEL, kind::MEMCPY, kind::MEMSET, kind::PEER_MEMCPY];
+/// How the names of the functions that give the GPU work begin.
+const WORK: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
+
+pub struct Switch {
+    cupti: &'static Cupti,
+    session: &'static Session,
+    subscriber: Subscriber,
+    functions: Vec<u32>,
+    is_on: AtomicBool,
+    /// How many calls under way hold it on. It is `None` once CUPTI has been given up.
+    holders: Mutex<Option<u32>>,
+}
+
+impl Switch {
+    pub fn new(cupti: &'static Cupti, session: &'static Session, subscriber: Subscriber) -> Self {
+        let functions = cupti.functions(|name| WORK.iter().any(|work| name.starts_with(work.as_bytes())));
+        Self { cupti, session, subscriber, functions, is_on: false.into(), holders: Some(0).into() }
+    }
+
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+
+    /// With `holds`, it stays on until [`Switch::release`].
+    pub fn turn_on(&self, holds: bool) -> Result<(), Failure> {
+        let Some(holders) = &mut *self.holders.lock() else { return Ok(()) };
+        *holders += u32::from(holds);
+        if self.is_on.swap(true, Relaxed) {
+            return Ok(());
+        }
+        self.cupti.watch(self.subscriber, &self.functions, true)?;
+        KINDS.into_iter().try_for_each(|kind| self.cupti.enable(kind))?;
+        if whole_graphs().is_some_and(|kind| self.cupti.enable(kind).is_err()) {
+            self.session
+                .note(Topic::Info, "This CUPTI cannot time a graph as a whole, so each node is timed.");
+        }
+        Ok(())
+    }
+
+    pub fn release(&self) {
+        if let Some(holders) = &mut *self.holders.lock() {
+            *holders -= 1;
+        }
+    }
+
+    /// Turns it off, unless it is in use.
+    pub fn rest(&self) {
+        if let Some(holders) = self.holders.try_lock()
+            && *holders == Some(0)
+        {
+            self.turn_off();
+        }
+    }
+
+    pub fn give_up(&self) {
+        let mut holders = self.holders.lock();
+        *holders = None;
+        self.turn_off();
+        self.cupti.disable(kind::MIGRATION);
+        self.cupti.unsubscribe(self.subscriber);
+    }
+
+    fn turn_off(&self) {
+        if self.is_on.swap(false, Relaxed) {
+            let _ = self.cupti.watch(self.subscriber, &self.functions, false);
+            KINDS.into_iter().chain(whole_graphs()).for_each(|kind| self.cupti.disable(kind));
+        }
+    }
+}
+
+fn whole_graphs() -> Option<u32> {
+    (Options::get().graphs == GraphDetail::Whole).then_some(kind::GRAPH)
+}
