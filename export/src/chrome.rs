@@ -15,6 +15,14 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+pub const FORMAT: crate::Format = crate::Format {
+    name: "chrome",
+    extensions: &["json"],
+    about: "The same as Kineto's JSON, for Holistic Trace Analysis and others",
+    next_step: "open it at https://ui.perfetto.dev",
+    start,
+};
+
 /// Rows that are no real process or thread get numbers from here.
 const MADE_UP: u64 = 1 << 23;
 /// How many files are kept open.
@@ -40,7 +48,7 @@ impl std::fmt::Display for Micros {
     }
 }
 
-pub fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let pattern = path.to_str().filter(|name| name.contains("%r"));
     let ranks = &study.totals.job.ranks;
     let only = ranks.keys().next().copied().filter(|_| ranks.len() == 1).unwrap_or(0);

@@ -19,12 +19,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use timeline::{Event, Timeline};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Html,
-    Perfetto,
-    Chrome,
-    Sqlite,
+/// To add a format, write a file with a [`Format`] and a `Sink`, and list it here.
+pub static FORMATS: &[Format] = &[html::FORMAT, perfetto::FORMAT, chrome::FORMAT, sqlite::FORMAT];
+
+pub struct Format {
+    pub name: &'static str,
+    /// The usual one first.
+    pub extensions: &'static [&'static str],
+    pub about: &'static str,
+    /// What to do with the file.
+    pub next_step: &'static str,
+    start: for<'a> fn(&'a Study, &Path) -> io::Result<Box<dyn Sink + 'a>>,
 }
 
 /// The writer of one format.
@@ -44,7 +49,7 @@ pub struct Exported {
 pub fn export(
     inputs: Vec<Input>,
     selection: Selection,
-    format: Format,
+    format: &Format,
     path: &Path,
     progress: &dyn Fn(f64),
 ) -> Result<Exported, Error> {
@@ -52,13 +57,7 @@ pub fn export(
     let failed = |error| Error::Export(path.into(), error);
     draft::check(path).map_err(failed)?;
     let study = Study::watching(inputs, selection.clone(), &mut |_| Ok(()), &|done| progress(done * 0.3))?;
-    let mut sink = match format {
-        Format::Html => html::start(&study, path),
-        Format::Perfetto => perfetto::start(&study, path),
-        Format::Chrome => chrome::start(&study, path),
-        Format::Sqlite => sqlite::start(&study, path),
-    }
-    .map_err(failed)?;
+    let mut sink = (format.start)(&study, path).map_err(failed)?;
     let mut timeline = Timeline::new(&study, &mut *sink);
     let second = Study::watching(again, selection, &mut |seen| timeline.follow(seen), &|done| {
         progress(0.3 + done * 0.7)

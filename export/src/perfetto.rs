@@ -13,6 +13,14 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+pub const FORMAT: crate::Format = crate::Format {
+    name: "perfetto",
+    extensions: &["pftrace", "perfetto-trace"],
+    about: "The full timeline, for ui.perfetto.dev",
+    next_step: "open it at https://ui.perfetto.dev",
+    start,
+};
+
 const BEGIN: i32 = 1;
 const END: i32 = 2;
 const INSTANT: i32 = 3;
@@ -105,7 +113,7 @@ struct Perfetto<'a> {
     buffer: Vec<u8>,
 }
 
-pub fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let (draft, (tracks, names, buffer)) = (Draft::new(path)?, Default::default());
     let mut sink =
         Perfetto { study, out: draft.append()?, draft, pids: unique_pids(study), tracks, names, buffer };

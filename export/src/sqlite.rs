@@ -14,6 +14,14 @@ use rusqlite::{Connection, Result, params, params_from_iter};
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub const FORMAT: crate::Format = crate::Format {
+    name: "sqlite",
+    extensions: &["sqlite", "db"],
+    about: "The tables of nsys",
+    next_step: "query it with sqlite3 or nsys stats",
+    start,
+};
+
 /// nsys's `eventType`.
 const MARK: u32 = 34;
 const PUSH_POP: u32 = 59;
@@ -39,7 +47,7 @@ struct Sqlite<'a> {
     domains: HashSet<(usize, TextId)>,
 }
 
-pub fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let draft = Draft::new(path)?;
     let database = Connection::open(&draft.temporary).map_err(io::Error::other)?;
     let (strings, domains) = Default::default();

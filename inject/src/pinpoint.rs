@@ -1,6 +1,7 @@
 //! Has the GPU mark its progress in the ring after each operation.
 
 use crate::session::Session;
+use crate::shield::Uncancelled;
 use crate::timer::{Events, Lane, Submission, Turn};
 use foldhash::HashMap;
 use gputrace_ffi::Failure;
@@ -48,6 +49,7 @@ impl Pinpoint {
 
     /// Runs just before a call that gives the GPU work.
     pub fn begin(&self, session: &Session, work: &Submission) -> Option<Marking> {
+        let _uncancelled = Uncancelled::new();
         let stream = work.handle?;
         let context = work.library.context_of(stream, work.device)?;
         let mut state = self.0.lock();
@@ -125,6 +127,7 @@ impl State {
 impl Marking {
     /// Runs just after the call.
     pub fn end(self, session: &Session, call: &Call) {
+        let _uncancelled = Uncancelled::new();
         if call.ran() {
             self.write(session, call.start);
         }

@@ -51,18 +51,21 @@ pub fn intercept<V: Vendor, A: Asked>(
 /// Gives the timer, if the call is timed.
 #[inline(always)]
 fn begin(thread: &mut Thread, site: &mut Site) -> Option<&'static dyn Timer> {
-    let timer = site.submission.as_ref().and_then(|work| {
-        if let Some(pinpoint) = &thread.session.pinpoint {
-            thread.marking = pinpoint.begin(thread.session, work);
-        }
-        let timer = thread.session.timers.current()?;
-        if thread.sampler.as_mut().is_some_and(|sampler| !sampler.chooses(work)) {
-            timer.skip();
-            return None;
-        }
-        timer.begin(work, &mut thread.ticket);
-        Some(timer)
-    });
+    let timer = site.submission.as_ref().and_then(
+        #[inline(always)]
+        |work| {
+            if let Some(pinpoint) = &thread.session.pinpoint {
+                thread.marking = pinpoint.begin(thread.session, work);
+            }
+            let timer = thread.session.timers.current()?;
+            if thread.sampler.as_mut().is_some_and(|sampler| !sampler.chooses(work)) {
+                timer.skip();
+                return None;
+            }
+            timer.begin(work, &mut thread.ticket);
+            Some(timer)
+        },
+    );
     (site.call.thread, site.call.start) = (thread.id, thread.clock.now());
     let Call { api, start, stream, .. } = site.call;
     thread.recorder.enter(&Unreturned { api, thread: thread.id, start, stream, name: site.name });

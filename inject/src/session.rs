@@ -6,6 +6,7 @@ use crate::handles::Handles;
 use crate::latest::{Latest, leak};
 use crate::options::Options;
 use crate::pinpoint::Pinpoint;
+use crate::shield::Uncancelled;
 use crate::timer::Timers;
 use crate::window::Window;
 use crate::{lifecycle, logger, other_tools, shield, thread};
@@ -138,6 +139,7 @@ impl Session {
 
     /// Stores a text. It takes a lock and may write to a file, so the launch path caches the id.
     pub fn text(&self, text: &[u8]) -> TextId {
+        let _uncancelled = Uncancelled::new();
         let stored = self.texts.lock().intern(text);
         stored.inspect_err(|error| log::warn!("cannot store a name: {error}")).unwrap_or_default()
     }
@@ -156,6 +158,7 @@ impl Session {
 
     /// Puts a sentence into the report, once.
     pub fn note(&self, topic: Topic, text: &str) {
+        let _uncancelled = Uncancelled::new();
         let mut notes = self.notes.lock();
         if !notes.iter().any(|note| note == text) {
             notes.push(text.into());

@@ -1,4 +1,4 @@
-//! Keeps the library's failures, and its traces in `errno`, away from the program.
+//! Keeps the library's failures, and its traces in `errno` and its cancellation points away from the program.
 
 use crate::session::Session;
 use gputrace_ffi::posix::signals::Signals;
@@ -44,9 +44,37 @@ impl Shield {
     }
 }
 
-/// [`Shield::run`], for a single use.
+/// While it lives, a cancellation of this thread waits for the program's own next cancellation point.
+/// One that struck under a [`Shield`] would abort the process.
+///
+/// A launch is too short for this, so on its path each step that may enter the system or the driver has its own.
+pub struct Uncancelled(libc::c_int);
+
+unsafe extern "C-unwind" {
+    fn pthread_setcancelstate(state: libc::c_int, before: &mut libc::c_int) -> libc::c_int;
+}
+
+impl Uncancelled {
+    pub fn new() -> Self {
+        const DISABLED: libc::c_int = 1;
+        let mut before = DISABLED;
+        // SAFETY: the state is a valid one.
+        unsafe { pthread_setcancelstate(DISABLED, &mut before) };
+        Self(before)
+    }
+}
+
+impl Drop for Uncancelled {
+    fn drop(&mut self) {
+        // SAFETY: the state is the one that the thread had.
+        unsafe { pthread_setcancelstate(self.0, &mut 0) };
+    }
+}
+
+/// [`Shield::run`] and [`Uncancelled`] together, for all but the launch path.
 #[inline(always)]
 pub fn shielded<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let _uncancelled = Uncancelled::new();
     Shield::new().run(work)
 }
 

@@ -5,6 +5,7 @@ use crate::handles::StreamKey;
 use crate::options::Options;
 use crate::pinpoint::Marking;
 use crate::session::Session;
+use crate::shield::Uncancelled;
 use crate::timer::{Sampler, Ticket};
 use foldhash::HashMap;
 use gputrace_trace::clock::QuickClock;
@@ -102,6 +103,7 @@ pub struct Thread {
 impl Thread {
     #[cold]
     fn start() -> Option<*mut Self> {
+        let _uncancelled = Uncancelled::new();
         let session = Session::get().filter(|_| !crate::shield::is_stopped())?;
         let thread = Box::into_raw(Box::new(Self {
             id: ThreadId(rustix::thread::gettid().as_raw_pid() as u32),
@@ -159,6 +161,7 @@ impl Thread {
 
     #[cold]
     fn learn_kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
+        let _uncancelled = Uncancelled::new();
         let unloads = UNLOADS.load(Acquire);
         if std::mem::replace(&mut self.unloads, unloads) != unloads {
             self.kernels.clear();

@@ -5,6 +5,7 @@ use crate::annotations::journal;
 use crate::lifecycle;
 use crate::options::Options;
 use crate::session::Session;
+use crate::shield::Uncancelled;
 use gputrace_trace::control::{Control, Position};
 use gputrace_trace::record;
 use gputrace_trace::settings::CaptureRange;
@@ -79,6 +80,7 @@ impl Window {
 
     #[cold]
     fn apply(&self, session: &Session) -> bool {
+        let _uncancelled = Uncancelled::new();
         let mut backlog = journal::backlog();
         let position = self.position();
         let (is_open, before) = (position.is_on(), self.applied.load(Acquire));

@@ -1,19 +1,23 @@
 //! The command line.
 
 use crate::Failure;
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
+use gputrace_export::FORMATS;
 use gputrace_report::diff::Rule;
-use gputrace_report::{NsysReport, Selection};
+use gputrace_report::{Format, NsysReport, Selection, View};
 use gputrace_trace::settings::{GraphDetail, MaxSize, Period, RingSize, TimerChoice};
 use gputrace_trace::units::Nanos;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Examples:
   gputrace python train.py
   gputrace report python.gtrace --by kernel
   gputrace export python.gtrace -o run.html
+  gputrace --pinpoint ./app            # name the kernel that faults
+  gputrace diff base.gtrace new.gtrace --fail-on launches,bytes
   mpirun -n 8 gputrace ./app
   LD_PRELOAD=$(gputrace lib) ./app
 
@@ -27,7 +31,7 @@ Each tracing option can also be set as a variable: GPUTRACE_OUTPUT, GPUTRACE_TIM
     subcommand_negates_reqs = true,
     arg_required_else_help = true
 )]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     subcommand: Option<Command>,
     #[command(flatten)]
@@ -56,6 +60,10 @@ pub enum Command {
     Doctor(Doctor),
     /// Print the path of libgputrace.so
     Lib,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Manpage,
 }
 
 #[derive(Args)]
@@ -63,7 +71,7 @@ pub struct Run {
     #[command(flatten)]
     pub tracing: Tracing,
     /// The program and its arguments
-    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
 }
 
@@ -73,46 +81,51 @@ pub struct Tracing {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<OsString>,
     /// Where GPU times come from [default: auto]
-    #[arg(long, value_name = "auto|vendor|events|off")]
+    #[arg(long, value_name = "auto|vendor|events|off", help_heading = "Timing and cost")]
     pub timer: Option<TimerChoice>,
     /// Time each node of a graph, or each replay as one, which is cheaper [default: nodes]
-    #[arg(long, value_name = "nodes|whole")]
+    #[arg(long, value_name = "nodes|whole", help_heading = "Timing and cost")]
     pub graphs: Option<GraphDetail>,
-    /// Count all the work but time only a sample of it, cheaply enough to leave on
-    #[arg(long)]
+    /// Count all the work but time only a sample of it, which is cheaper
+    #[arg(long, help_heading = "Timing and cost")]
     pub light: bool,
     /// Keep the trace within this size, with the newest detail and totals for the whole run
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", help_heading = "Timing and cost")]
     pub max_size: Option<MaxSize>,
     /// Have the GPU mark its progress, so that the very kernel that faults or hangs is named
-    #[arg(long)]
+    #[arg(long, help_heading = "Crashes and hangs")]
     pub pinpoint: bool,
     /// Say what the program is stuck on after this long without progress, such as 30s (implies --pinpoint)
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", help_heading = "Crashes and hangs")]
     pub hang_after: Option<Period>,
     /// Start recording after this long
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", help_heading = "What to record")]
     pub delay: Option<Period>,
     /// Stop recording this long after each start, and print the summary
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", help_heading = "What to record")]
     pub duration: Option<Period>,
     /// Record nothing until `gputrace start PID`
-    #[arg(long)]
+    #[arg(long, help_heading = "What to record")]
     pub paused: bool,
     /// Record only from cudaProfilerStart to cudaProfilerStop, or inside this NVTX or ROCTx range
-    #[arg(long, value_name = "cudaProfilerApi|NAME[@DOMAIN]", conflicts_with = "no_ranges")]
+    #[arg(
+        long,
+        value_name = "cudaProfilerApi|NAME[@DOMAIN]",
+        conflicts_with = "no_ranges",
+        help_heading = "What to record"
+    )]
     pub capture_range: Option<OsString>,
     /// Leave NVTX and ROCTx alone
-    #[arg(long)]
+    #[arg(long, help_heading = "What to record")]
     pub no_ranges: bool,
     /// Force UTF-8 where the locale is unset, C or broken; leave it; or set it [default: auto]
-    #[arg(long, value_name = "auto|keep|NAME")]
+    #[arg(long, value_name = "auto|keep|NAME", help_heading = "Environment")]
     pub locale: Option<OsString>,
     /// The size of each process's ring in shared memory [default: 32M]
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", help_heading = "Environment")]
     pub ring_size: Option<RingSize>,
     /// The libcupti to use, or its folder [default: search]
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", help_heading = "Environment")]
     pub cupti: Option<PathBuf>,
     /// Print a summary on every rank of a parallel job, not only on rank 0
     #[arg(long)]
@@ -219,8 +232,8 @@ pub struct Export {
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
     /// What to write [default: by the output's extension]
-    #[arg(long, value_enum, ignore_case = true)]
-    pub format: Option<ExportFormat>,
+    #[arg(long, ignore_case = true, value_parser = export_format())]
+    pub format: Option<&'static gputrace_export::Format>,
     /// The file to write. For chrome, %r makes one for each rank
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
@@ -228,16 +241,12 @@ pub struct Export {
     pub filter: Filter,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum ExportFormat {
-    /// One page with the findings, tables and an overview (.html)
-    Html,
-    /// The full timeline, for ui.perfetto.dev (.pftrace)
-    Perfetto,
-    /// The same as Kineto's JSON, for Holistic Trace Analysis and others (.json)
-    Chrome,
-    /// The tables of nsys (.sqlite)
-    Sqlite,
+fn export_format() -> impl TypedValueParser<Value = &'static gputrace_export::Format> {
+    let names = FORMATS
+        .iter()
+        .map(|it| PossibleValue::new(it.name).help(format!("{} (.{})", it.about, it.extensions[0])));
+    PossibleValuesParser::new(names)
+        .try_map(|name| FORMATS.iter().find(|it| name.eq_ignore_ascii_case(it.name)).ok_or("no such format"))
 }
 
 fn moment(text: &str) -> Result<Nanos, &'static str> {
@@ -287,25 +296,6 @@ pub struct Snapshot {
     /// The copy [default: NAME-snapshot.gtrace, here]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Table,
-    Json,
-    Csv,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum View {
-    Kernel,
-    Transfer,
-    Api,
-    Op,
-    Test,
-    Range,
-    Process,
-    Rank,
 }
 
 /// The command. Help, the version and mistakes are printed here, and end the process.

@@ -18,10 +18,6 @@ use std::time::{Duration, Instant};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-fn failed(message: impl ToString) -> Failure {
-    Failure::new(Failure::ERROR, message)
-}
-
 /// The run that a process belongs to.
 struct Run {
     control: Control,
@@ -33,8 +29,8 @@ impl Run {
     fn of(pid: u32) -> Result<Self, Failure> {
         let read = |name| {
             std::fs::read(format!("/proc/{pid}/{name}")).map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => failed(format!("there is no process {pid}")),
-                _ => failed(format!("cannot look into process {pid}: {error}")),
+                io::ErrorKind::NotFound => Failure::error(format!("there is no process {pid}")),
+                _ => Failure::error(format!("cannot look into process {pid}: {error}")),
             })
         };
         let (maps, environment) = (read("maps")?, read("environ")?);
@@ -51,7 +47,7 @@ impl Run {
         let open =
             |folders: RunFolders| Some(Self { control: Control::open(&folders)?, trace: folders.trace()?.0 });
         lists.filter_map(RunFolders::find).find_map(open).ok_or_else(|| {
-            failed(format!(
+            Failure::error(format!(
                 "process {pid} is not being traced, or has the library alone and has not called the GPU yet"
             ))
         })
@@ -68,7 +64,7 @@ impl Run {
             std::thread::sleep(Duration::from_millis(2));
         }
         let trace = printable_path(&self.trace);
-        Err(failed(format!(
+        Err(Failure::error(format!(
             "the run does not answer; it may have ended or be suspended. Its trace is {trace}"
         )))
     }
@@ -77,7 +73,7 @@ impl Run {
 fn print_summary(trace: &Path) -> Result<ExitCode, Failure> {
     let summary =
         Input::open(trace).and_then(|it| gputrace_report::summary(it, Style::for_stream(io::stdout())));
-    let _ = io::stdout().write_all(summary.map_err(failed)?.as_bytes());
+    let _ = io::stdout().write_all(summary.map_err(Failure::error)?.as_bytes());
     Ok(ExitCode::SUCCESS)
 }
 
@@ -112,5 +108,5 @@ pub fn snapshot(options: &cli::Snapshot) -> Result<ExitCode, Failure> {
         output.append_from(source.take(length.saturating_sub(start))).map(|()| output.path)
     };
     let [from, to] = [&run.trace, &path].map(|it| printable_path(it));
-    print_summary(&copy().map_err(|error| failed(format!("cannot copy {from} to {to}: {error}")))?)
+    print_summary(&copy().map_err(|error| Failure::error(format!("cannot copy {from} to {to}: {error}")))?)
 }

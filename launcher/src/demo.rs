@@ -10,7 +10,7 @@ use std::process::ExitCode;
 const LABEL: &str = "This is a recording that comes with gputrace. It was not made on this machine.";
 
 pub fn demo(options: &Demo) -> Result<ExitCode, Failure> {
-    let failed = |error: &dyn std::fmt::Display| Failure::new(Failure::ERROR, format!("demo: {error}"));
+    let failed = |error: &dyn std::fmt::Display| Failure::error(format!("demo: {error}"));
     if let Some(obstacle) = gputrace_demo::obstacle() {
         if options.workload {
             return Err(failed(&format!("no GPU was found ({obstacle})")));

@@ -4,7 +4,7 @@ use crate::cli::{self, DiffFormat};
 use crate::{Failure, report};
 use gputrace_report::diff::{Comparison, Figures, Standing};
 use gputrace_report::{Style, printable_path};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -23,19 +23,15 @@ fn load(path: &Path) -> Result<Figures, String> {
 }
 
 pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
-    let failed = |message| Failure::new(Failure::ERROR, message);
-    let (base, new) = (load(&options.base).map_err(failed)?, load(&options.new).map_err(failed)?);
+    let (base, new) =
+        (load(&options.base).map_err(Failure::error)?, load(&options.new).map_err(Failure::error)?);
     let comparison = Comparison::new(&base, &new, &options.fail_on);
     let text = match options.format {
         DiffFormat::Table => comparison.table(Style::for_stream(io::stdout())),
         DiffFormat::Json => comparison.json(),
         DiffFormat::Markdown => comparison.markdown(),
     };
-    if let Some(error) =
-        io::stdout().write_all(text.as_bytes()).err().filter(|it| it.kind() != ErrorKind::BrokenPipe)
-    {
-        return Err(failed(format!("cannot write the comparison: {error}")));
-    }
+    crate::print(text.as_bytes())?;
     if let Some(path) = &options.junit {
         let is_input = [&options.base, &options.new]
             .iter()
@@ -45,11 +41,11 @@ pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
         } else {
             std::fs::write(path, comparison.junit())
         };
-        written.map_err(|error| failed(format!("cannot write {}: {error}", printable_path(path))))?;
+        written.map_err(|error| Failure::error(format!("cannot write {}: {error}", printable_path(path))))?;
     }
     match comparison.standing() {
         Standing::Passed | Standing::Unjudged => Ok(ExitCode::SUCCESS),
         Standing::Failed => Ok(ExitCode::FAILURE),
-        Standing::Refused => Err(failed(comparison.refusals().join(" "))),
+        Standing::Refused => Err(Failure::error(comparison.refusals().join(" "))),
     }
 }

@@ -1,13 +1,14 @@
 //! Puts the embedded libgputrace.so where the loader can use it.
 //!
-//! It is a file, named by its hash, because children that outlive the launcher still load it.
+//! It is a file wherever that is possible, because children that outlive the launcher still load it.
 
 use gputrace_report::printable_path;
 use gputrace_trace::settings::variable;
-use rustix::fs::StatVfsMountFlags;
+use rustix::fs::{MemfdFlags, StatVfsMountFlags};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
+use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -15,27 +16,60 @@ use std::path::{Path, PathBuf};
 const NAME: &str = "libgputrace.so";
 const BYTES: &[u8] = include_bytes!(env!("GPUTRACE_LIBRARY_PATH"));
 
-/// The library's path, in the first cache folder that will do.
+/// The library's path: beside the launcher if it was installed there, else in the first cache folder that will do.
 pub fn extract() -> Result<PathBuf, String> {
+    if let Some(path) = installed() {
+        return Ok(path);
+    }
     let user = rustix::process::geteuid().as_raw();
     let home = variable("HOME").map(PathBuf::from).filter(|home| home.is_dir()).map(|it| it.join(".cache"));
     let caches = variable("XDG_CACHE_HOME").map(PathBuf::from).into_iter().chain(home);
-    let shared = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
-    let folders =
-        caches.map(|it| it.join("gputrace")).chain(shared.map(|it| it.join(format!("gputrace-{user}"))));
+    let mut shared = vec![std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+    shared.dedup();
+    let shared = shared.into_iter().map(|it| it.join(format!("gputrace-{user}")));
     let mut problems = Vec::new();
-    for folder in folders {
+    for folder in caches.map(|it| it.join("gputrace")).chain(shared) {
         match extract_in(&folder, user) {
             Ok(path) => return Ok(path),
             Err(error) => problems.push(format!("{}: {error}", printable_path(&folder))),
         }
     }
-    Err(format!("cannot store {NAME} ({}); set XDG_CACHE_HOME to a writable folder", problems.join("; ")))
+    Err(format!("cannot store {NAME} ({})", problems.join("; ")))
+}
+
+/// What to do when [`extract`] fails.
+pub const REMEDY: &str = "set XDG_CACHE_HOME to a writable folder that is not noexec, or install the tarball";
+
+/// The library's path in this process's memory. It is gone when the launcher is.
+pub fn lend() -> io::Result<PathBuf> {
+    let mut file = File::from(rustix::fs::memfd_create(NAME, MemfdFlags::CLOEXEC)?);
+    file.write_all(BYTES)?;
+    // The launcher gives up its standard descriptors, and so must not find this one among them.
+    let descriptor = rustix::io::fcntl_dupfd_cloexec(&file, 3)?.into_raw_fd();
+    Ok(Path::new("/proc/self").canonicalize()?.join(format!("fd/{descriptor}")))
+}
+
+fn installed() -> Option<PathBuf> {
+    let path = std::env::current_exe().ok()?.parent()?.parent()?.join("lib").join(NAME);
+    (check_name(&path).is_ok() && is_ours(&path)).then_some(path)
+}
+
+fn is_ours(path: &Path) -> bool {
+    fs::read(path).is_ok_and(|bytes| bytes == BYTES)
+}
+
+fn check_name(path: &Path) -> io::Result<()> {
+    if !path.is_absolute() || path.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
+        return Err(io::Error::other("LD_PRELOAD cannot name it"));
+    }
+    Ok(())
 }
 
 fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
-    if !folder.is_absolute() || folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
-        return Err(io::Error::other("LD_PRELOAD cannot name it"));
+    check_name(folder)?;
+    let existing = folder.ancestors().find_map(|it| rustix::fs::statvfs(it).ok());
+    if existing.is_some_and(|it| it.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
+        return Err(io::Error::other("it is mounted noexec"));
     }
     let create = |path: &Path| DirBuilder::new().recursive(true).mode(0o755).create(path);
     create(folder)?;
@@ -43,19 +77,21 @@ fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
     if metadata.uid() != user || metadata.mode() & 0o022 != 0 {
         return Err(io::Error::other("other users can change it"));
     }
-    if rustix::fs::statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
-        return Err(io::Error::other("it is mounted noexec"));
-    }
     let folder = folder.join(env!("GPUTRACE_LIBRARY_HASH"));
     let path = folder.join(NAME);
-    if fs::read(&path).is_ok_and(|bytes| bytes == BYTES) {
+    if is_ours(&path) {
         return Ok(path);
     }
     create(&folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
     draft.write_all(BYTES)?;
     draft.as_file().set_permissions(Permissions::from_mode(0o755))?;
-    draft.persist(&path)?;
+    // On NFS, replacing a copy that another launcher has just put there would pull it from under its program.
+    match draft.persist_noclobber(&path) {
+        Err(_) if is_ours(&path) => {}
+        Err(taken) => drop(taken.file.persist(&path)?),
+        Ok(_) => {}
+    }
     Ok(path)
 }
 
@@ -63,6 +99,9 @@ fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
 pub fn preload_list(library: &Path) -> OsString {
     let existing = variable("LD_PRELOAD").unwrap_or_default();
     let entries = existing.as_bytes().split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
-    let kept = entries.filter(|entry| Path::new(entry).file_name().is_some_and(|name| name != NAME));
+    let is_lent =
+        |path: &Path| path.read_link().is_ok_and(|it| it.as_os_str() == &*format!("/memfd:{NAME} (deleted)"));
+    let is_other = |path: &Path| path.file_name().is_some_and(|name| name != NAME) && !is_lent(path);
+    let kept = entries.filter(|entry| is_other(entry.as_ref()));
     kept.chain([library.as_os_str()]).collect::<Vec<_>>().join(OsStr::new(":"))
 }

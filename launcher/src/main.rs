@@ -8,6 +8,7 @@ mod diff;
 mod doctor;
 mod export;
 mod library;
+mod manual;
 mod report;
 mod run;
 
@@ -37,6 +38,10 @@ impl Failure {
     pub fn new(code: u8, message: impl ToString) -> Self {
         Self { code, message: message.to_string() }
     }
+
+    pub fn error(message: impl ToString) -> Self {
+        Self::new(Self::ERROR, message)
+    }
 }
 
 /// Writes a line to stderr, if stderr takes it.
@@ -44,10 +49,19 @@ pub fn say(message: impl std::fmt::Display) {
     let _ = std::io::stderr().write_all(format!("gputrace: {message}\n").as_bytes());
 }
 
+fn print(text: &[u8]) -> Result<ExitCode, Failure> {
+    match std::io::stdout().write_all(text) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Failure::error(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
 fn print_library() -> Result<ExitCode, Failure> {
-    let path = library::extract().map_err(|problem| Failure::new(Failure::ERROR, problem))?;
-    let written = std::io::stdout().write_all(&[path.as_os_str().as_bytes(), b"\n"].concat());
-    written.map(|()| ExitCode::SUCCESS).map_err(|error| Failure::new(Failure::ERROR, error))
+    let path =
+        library::extract().map_err(|problem| Failure::error(format!("{problem}; {}", library::REMEDY)))?;
+    print(&[path.as_os_str().as_bytes(), b"\n"].concat())
 }
 
 fn main() -> ExitCode {
@@ -69,6 +83,8 @@ fn main() -> ExitCode {
         Command::Demo(options) => demo::demo(&options),
         Command::Doctor(options) => doctor::doctor(&options),
         Command::Lib => print_library(),
+        Command::Completions { shell } => print(&manual::completions(shell)),
+        Command::Manpage => manual::page().map_err(Failure::error).and_then(|page| print(&page)),
     };
     outcome.unwrap_or_else(|failure| {
         say(failure.message);

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 pub fn report(options: &cli::Report) -> Result<ExitCode, Failure> {
     match print(options) {
         Err(Error::Write(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
-        Err(error) => Err(Failure::new(Failure::ERROR, error)),
+        Err(error) => Err(Failure::error(error)),
         Ok(()) => Ok(ExitCode::SUCCESS),
     }
 }
@@ -30,22 +30,8 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, Error> {
 
 fn print(options: &cli::Report) -> Result<(), Error> {
     let inputs = inputs(&options.files)?;
-    let format = match options.format {
-        cli::Format::Table => Format::Table,
-        cli::Format::Json => Format::Json,
-        cli::Format::Csv => Format::Csv,
-    };
-    let view = options.by.map(|view| match view {
-        cli::View::Kernel => View::Kernel,
-        cli::View::Transfer => View::Transfer,
-        cli::View::Api => View::Api,
-        cli::View::Op => View::Op,
-        cli::View::Test => View::Test,
-        cli::View::Range => View::Range,
-        cli::View::Rank => View::Rank,
-        cli::View::Process => View::Process,
-    });
-    let (view, format) = options.nsys.map_or((view, format), |it| (Some(View::Nsys(it)), Format::Csv));
+    let (view, format) =
+        options.nsys.map_or((options.by, options.format), |it| (Some(View::Nsys(it)), Format::Csv));
     let style = Style { full_names: options.full_names, ..Style::for_stream(io::stdout()) };
     let mut out = BufWriter::new(io::stdout().lock());
     gputrace_report::report(

@@ -22,6 +22,7 @@ const BUILDS: &[(&str, &str)] = &[
     ("hip_client", "hip_client.c"),
     ("13000/libnvidia-ml.so.1", "monitors.c -shared"),
     ("smi/librocm_smi64.so.1", "monitors.c -DSMI -shared"),
+    ("cancel", "cancel.c 13000/libcuda.so.1"),
     ("weak", "weak.c"),
     ("no_iconv.so", "no_iconv.c -shared"),
     ("no_mmap.so", "no_mmap.c -shared"),

@@ -177,3 +177,12 @@ fn a_32_bit_or_setuid_program_is_the_reason_for_an_empty_trace() {
     std::fs::set_permissions(sandbox.path("other"), PermissionsExt::from_mode(0o4755)).unwrap();
     assert_has(&sandbox.gputrace("./other").finish().stderr, "is setuid or setgid");
 }
+
+#[test]
+fn a_thread_may_be_cancelled_inside_a_call() {
+    for options in ["", "--light", "--pinpoint --timer events"] {
+        let sandbox = Sandbox::new();
+        assert_eq!(sandbox.gputrace(&format!("{options} cancel")).ok().stdout, "cancelled\n");
+        assert_eq!(sandbox.report("cancel.gtrace").completeness(), [2, 2, 0, 0], "{options}");
+    }
+}

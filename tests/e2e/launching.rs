@@ -141,3 +141,17 @@ fn a_trace_that_is_being_written_is_not_replaced() {
 fn quiet_prints_nothing() {
     assert_eq!(Sandbox::new().gputrace("--quiet dlsym launch work 1 10").ok().stderr, "");
 }
+
+#[test]
+fn the_manual_and_the_completions_name_every_option() {
+    let sandbox = Sandbox::new();
+    let help = ["", "report", "export", "diff", "doctor"]
+        .map(|it| sandbox.gputrace(&format!("{it} -h")).ok().stdout)
+        .concat();
+    for line in ["manpage", "completions bash", "completions zsh", "completions fish"] {
+        let text = sandbox.gputrace(line).ok().stdout.replace("\\-", "-");
+        for option in help.split_whitespace().filter_map(|word| word.strip_prefix("--")) {
+            assert_has(&text, option.trim_end_matches(|it: char| !it.is_alphabetic()));
+        }
+    }
+}

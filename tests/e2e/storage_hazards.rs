@@ -2,6 +2,7 @@
 
 use crate::common::*;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
 
 /// Runs `script` in namespaces of its own, where it is root. `None` if the system allows none.
 fn isolated(sandbox: &Sandbox, script: &str) -> Option<Outcome> {
@@ -103,4 +104,45 @@ fn nothing_is_written_through_someone_elses_link() {
         skip("its second half needs root, to give a link away");
     }
     assert_eq!(std::fs::read(sandbox.path("precious")).unwrap(), b"mine");
+}
+
+#[test]
+fn the_home_may_be_read_only_or_missing_and_the_temporary_folders_noexec() {
+    let noexec = |folders| {
+        format!("for it in {folders}; do mount --rbind $it $it; mount -o remount,bind,noexec $it; done")
+    };
+    for (home, folders, is_in_memory) in [
+        ("HOME=$PWD/home", "$TMPDIR", false),
+        ("HOME=/nowhere", "$TMPDIR", false),
+        ("", "$TMPDIR /tmp /var/tmp /dev/shm", true),
+    ] {
+        let sandbox = Sandbox::new();
+        // The launcher and the clients may themselves lie in one of those folders.
+        let keep =
+            "for it in ${G%/*} ${PATH%%:*}; do mount --bind $it $it; done; mount -t tmpfs none /var/tmp";
+        let script = format!(
+            "{keep}; mkdir home; mount -t tmpfs -o ro none home; {}; unset XDG_CACHE_HOME; \
+             {home} $G -o outer.gtrace $G -o run.gtrace sh -c 'proc launch work 2 10 sync; true'",
+            noexec(folders)
+        );
+        let Some(outcome) = isolated(&sandbox, &script) else { return };
+        assert_eq!(sandbox.report("run.gtrace").completeness(), [2, 2, 0, 0], "{outcome:?}");
+        assert_eq!(sandbox.traces(), ["outer.gtrace", "run.gtrace"]);
+        assert_eq!(outcome.stderr.contains("No folder would take the library"), is_in_memory);
+    }
+}
+
+#[test]
+fn sixty_four_launchers_start_at_once_with_an_empty_cache() {
+    let sandbox = Sandbox::new();
+    let start = |_| {
+        let mut launcher = sandbox.gputrace("-q --ring-size 256K proc launch work 5 10 sync");
+        launcher.env("XDG_CACHE_HOME", sandbox.path("cache")).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    for launcher in Vec::from_iter((0..64).map(start)) {
+        let outcome = Outcome::from(launcher.wait_with_output().unwrap());
+        assert!(outcome.status.success() && outcome.stderr.is_empty(), "{outcome:?}");
+    }
+    assert_eq!(sandbox.traces().len(), 64);
+    assert_eq!(sandbox.report(&sandbox.traces().join(" ")).completeness(), [320, 320, 0, 0]);
 }

@@ -17,6 +17,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+pub const FORMAT: crate::Format = crate::Format {
+    name: "html",
+    extensions: &["html", "htm"],
+    about: "One page with the findings, tables and an overview",
+    next_step: "open it in a browser",
+    start,
+};
+
 /// What the page has at most: slices in all, lanes, names, rows in a table, and characters in a name.
 const SLICES: usize = 400_000;
 const LANES: usize = 64;
@@ -63,7 +71,7 @@ struct Page<'a> {
     charts: [BTreeMap<(usize, u32), Line>; CHARTS.len()],
 }
 
-pub fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(study: &'a Study, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let (processes, totals) = (study.context.processes.len(), &study.totals);
     let others = processes
         * (usize::from(!totals.tests.is_empty()) + if totals.ranges.rows.is_empty() { 0 } else { DEPTH });

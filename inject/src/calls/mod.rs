@@ -22,6 +22,7 @@ pub use request::{Launches, Request};
 use crate::interpose::Route;
 use crate::latest::Latest;
 use crate::session::Session;
+use crate::shield::Uncancelled;
 use crate::thread::Inside;
 use crate::timer::{Events, Timer};
 use gputrace_ffi::gpu::Gpu;
@@ -56,6 +57,7 @@ pub fn vendor_of<V: Vendor>(real: usize, route: &Route<V>) -> Option<&'static V>
 
 #[cold]
 fn find<V: Vendor>(real: usize) -> Option<&'static V> {
+    let _uncancelled = Uncancelled::new();
     let (place, (prefix, names)) = (loader::place_of(real)?, V::FILE);
     // If `real` is another tool's wrapper, the library proper is elsewhere.
     let others = names.iter().filter(|_| !loader::is_named(&place.object, prefix));

@@ -1,6 +1,7 @@
 //! Works out which device, stream and kernel a call concerns.
 
 use super::Kernel;
+use crate::shield::Uncancelled;
 use crate::thread::Thread;
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::types::Stream;
@@ -38,6 +39,7 @@ fn locate_anew(
     id: Option<u64>,
     captured: bool,
 ) -> Place {
+    let _uncancelled = Uncancelled::new();
     let key = (std::ptr::from_ref(driver).addr(), StreamId(id.unwrap_or(0)));
     let device = live.and_then(|stream| driver.stream_device(stream)).or_else(|| driver.current_device());
     let device = device.map_or(DeviceId::UNKNOWN, |device| introduce(driver, thread, device));

@@ -5,6 +5,7 @@ use super::call::{Asked, Site, loss, place_call};
 use super::memory::{Allocation, Change};
 use super::place::{Place, introduce, kernel_name, locate};
 use super::{Request, Vendor, timers};
+use crate::shield::Uncancelled;
 use crate::thread::{self, Thread};
 use crate::timer::Shape;
 use gputrace_ffi::gpu::ERROR_NO_DEVICE;
@@ -15,6 +16,7 @@ use gputrace_trace::units::Handle;
 
 impl Asked for Request<'_> {
     fn before(&self, driver: &'static impl Vendor, thread: &mut Thread, site: &mut Site) -> Option<()> {
+        let _uncancelled = Uncancelled::new();
         let session = thread.session;
         if let Request::Profile(is_on) = *self {
             crate::window::follow_profiler(is_on);
@@ -39,6 +41,7 @@ impl Asked for Request<'_> {
     }
 
     fn after(&self, driver: &'static impl Vendor, thread: &mut Thread, site: &Site) -> bool {
+        let _uncancelled = Uncancelled::new();
         let (call, accepted) = (site.call, Accepted::check(site.call.result));
         match *self {
             Request::LaunchOnDevices(ref list, count) => {

@@ -84,7 +84,35 @@ macro_rules! give_way_on {
     };
 }
 
-pub(crate) use {give_way_on, hooks};
+/// Declares `LOOK_UPS`: the vendor's functions that find others by name. Each row has the arguments
+/// after the name and the result, and works out the hook for what was found under that name.
+macro_rules! look_ups {
+    ($vendor:ty, |$asked:ident, $found:ident| $($name:ident($($argument:ident: $type:ty),*) => $hook:expr;)*) => {
+        use $crate::calls::arguments::{Accepted, Name, Out};
+
+        pub static LOOK_UPS: &[&$crate::interpose::Hook<$vendor>] = &[$(&$name::HOOK),*];
+
+        $($crate::interpose::entry_points!($vendor, $name(name: Name, out: Out<usize>, $($argument: $type),*), super::$name);
+
+        #[allow(non_snake_case)]
+        fn $name(hook: &$crate::interpose::Hook<$vendor>, route: usize, name: Name, out: Out<usize>, $($argument: $type),*) -> u32 {
+            let Some((real, _)) = hook.target(route) else { return gputrace_ffi::gpu::ERROR_NO_DEVICE };
+            // The vendor may use dlsym, which must give it the real function.
+            let inside = $crate::thread::Inside::enter();
+            let result = $crate::interpose::forward!(real, name: Name, out: Out<usize>, $($argument: $type),*);
+            if let Some(accepted) = Accepted::check(result).filter(|_| inside.is_some()) {
+                $crate::shield::shielded(|| {
+                    let address = std::num::NonZeroUsize::new(out.read(accepted)?)?;
+                    let ($asked, $found) = (name.read(accepted), address.get());
+                    $hook.map(|hook| out.replace(accepted, hook.wrap(address)))
+                });
+            }
+            result
+        })*
+    };
+}
+
+pub(crate) use {give_way_on, hooks, look_ups};
 
 pub fn launch(function: Function, grid: [u32; 3], block: [u32; 3], shared: u32, stream: Stream) -> Kernel {
     Kernel { function, is_stub: false, grid, block, shared, stream }

@@ -5,6 +5,7 @@ use crate::latest::{Latest, leak};
 use crate::lifecycle;
 use crate::options::Options;
 use crate::session::Session;
+use crate::shield::Uncancelled;
 use crate::timer::{EventTimer, Events, Timer};
 use gputrace_trace::record::Topic;
 use gputrace_trace::settings::TimerChoice;
@@ -17,6 +18,7 @@ static TIMED: Latest<&'static dyn Events> = Latest::none();
 
 /// Starts the timer that the options ask for, once the vendor's library is up.
 pub fn start<V: Vendor>(session: &'static Session, vendor: &'static V) {
+    let _uncancelled = Uncancelled::new();
     let own = || match PROGRAM_PROFILES.load(Relaxed) {
         true => Err("the program runs a profiler of its own".into()),
         false => vendor.own_timer(session),

@@ -4,51 +4,25 @@
 //! the address of an export, whose name tells the ABI exactly. Where it does not, the version does.
 
 use super::hooks;
-use crate::calls::arguments::{Accepted, Name, Opaque, Out};
-use crate::calls::table::Row;
-use crate::interpose::{Hook, entry_points, forward, untraced};
-use crate::shield::shielded;
-use crate::thread::Inside;
+use crate::calls::arguments::Opaque;
+use crate::calls::table::{Row, look_ups};
+use crate::interpose::{Hook, untraced};
 use gputrace_ffi::cuda::{Driver, PROC_PER_THREAD_STREAM};
-use gputrace_ffi::gpu::ERROR_NO_DEVICE;
 use gputrace_ffi::loader;
-use std::num::NonZeroUsize;
 
 /// The newest CUDA whose headers the hook table was checked against.
 const NEWEST_KNOWN: u32 = 13000;
 
-pub static TABLE: &[Row<Driver>] = &[
+/// They can be looked up themselves.
+static TABLE: &[Row<Driver>] = &[
     Row { hook: &cuGetProcAddress::HOOK, since: 11030, per_thread: false },
     Row { hook: &cuGetProcAddress_v2::HOOK, since: 12000, per_thread: false },
 ];
 
-/// Declares one form of the function, with the arguments that it has after the usual ones.
-macro_rules! form {
-    ($export:ident $(, $more:ident)*) => {
-        entry_points!(Driver, $export(name: Name, out: Out<usize>, version: u32, flags: u64 $(, $more: Opaque)*),
-            |hook: &Hook<Driver>, route, name, out, version, flags $(, $more)*| {
-                let Some((real, _)) = hook.target(route) else { return ERROR_NO_DEVICE };
-                let result = forward!(real, name: Name, out: Out<usize>, version: u32, flags: u64 $(, $more: Opaque)*);
-                substitute(result, name, out, version, flags)
-            });
-    };
-}
-
-form!(cuGetProcAddress);
-form!(cuGetProcAddress_v2, status);
-
-fn substitute(result: u32, name: Name, out: Out<usize>, version: u32, flags: u64) -> u32 {
-    if let Some(_inside) = Inside::enter()
-        && let Some(accepted) = Accepted::check(result)
-        && let Some(real) = out.read(accepted).and_then(NonZeroUsize::new)
-    {
-        shielded(|| {
-            if let Some(hook) = identify(name.read(accepted), real.get(), version, flags) {
-                out.replace(accepted, hook.wrap(real));
-            }
-        });
-    }
-    result
+look_ups! {
+    Driver, |name, real|
+    cuGetProcAddress(version: u32, flags: u64) => identify(name, real, version, flags);
+    cuGetProcAddress_v2(version: u32, flags: u64, status: Opaque) => identify(name, real, version, flags);
 }
 
 /// An export's name without its version and stream suffixes.

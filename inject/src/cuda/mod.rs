@@ -21,8 +21,8 @@ pub fn hook_named(name: &[u8]) -> Option<&'static Hook<Driver>> {
     if !name.starts_with(b"cu") {
         return None;
     }
-    let hooks = hooks::rows().chain(lookup::TABLE).map(|row| row.hook);
-    hooks.chain(hooks::PROFILERS.iter().copied()).find(|hook| hook.name.to_bytes() == name)
+    let others = lookup::LOOK_UPS.iter().chain(hooks::PROFILERS).copied();
+    hooks::rows().map(|row| row.hook).chain(others).find(|hook| hook.name.to_bytes() == name)
 }
 
 impl Vendor for Driver {

@@ -20,7 +20,7 @@ pub fn hook_named(name: &[u8]) -> Option<&'static Hook<Runtime>> {
     }
     let hooks = hooks::rows().map(|row| row.hook);
     hooks
-        .chain(lookup::HOOKS.iter().chain(hooks::PROFILERS).copied())
+        .chain(lookup::LOOK_UPS.iter().chain(hooks::PROFILERS).copied())
         .find(|hook| hook.name.to_bytes() == name)
 }
 

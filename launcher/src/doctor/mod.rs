@@ -30,11 +30,12 @@ fn problem(text: impl Into<String>, remedy: impl Into<String>) -> Finding {
 
 pub fn doctor(options: &cli::Doctor) -> Result<ExitCode, Failure> {
     let extracted = library::extract();
+    let usable = extracted.clone().ok().or_else(|| library::lend().ok());
     let amd = kfd::findings(&options.root);
     let has_nvidia = options.root.join("proc/driver/nvidia").exists();
     let mut runtimes = [
-        ("CUDA", probe::runtime("cuda", extracted.as_deref().ok(), has_nvidia)),
-        ("HIP", probe::runtime("hip", extracted.as_deref().ok(), amd.is_some())),
+        ("CUDA", probe::runtime("cuda", usable.as_deref(), has_nvidia)),
+        ("HIP", probe::runtime("hip", usable.as_deref(), amd.is_some())),
     ];
     // One vendor's library often comes along on a machine with the other's GPUs.
     for ((_, findings), (own, other)) in
@@ -44,7 +45,10 @@ pub fn doctor(options: &cli::Doctor) -> Result<ExitCode, Failure> {
     }
     let library = match &extracted {
         Ok(path) => fine(printable_path(path)),
-        Err(why) => problem(why, "make one of those folders writable, or set XDG_CACHE_HOME"),
+        Err(why) => problem(
+            format!("{why}, so it is kept in memory, where only the launcher can use it"),
+            library::REMEDY,
+        ),
     };
     let sections = runtimes.into_iter().chain([
         ("AMD kernel driver", amd.unwrap_or_else(|| vec![fine("not loaded")])),

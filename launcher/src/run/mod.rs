@@ -27,7 +27,7 @@ use relay::Relay;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 /// Sentences for the report.
@@ -51,7 +51,7 @@ pub fn trace(tracing: &Tracing, words: &[OsString], exe: &Path, name: &Path) -> 
     }
     let mut command = Command::new(exe);
     command.arg0(&words[0]).args(&words[1..]);
-    command.env("LD_PRELOAD", library::preload_list(&library::extract().map_err(unstarted)?));
+    command.env("LD_PRELOAD", library::preload_list(&loadable_library(&mut notes)?));
     pass_options(tracing, &mut command).map_err(unstarted)?;
     let choice = tracing.locale.clone().or_else(|| settings::variable(settings::LOCALE));
     notes.extend(locale::apply(choice.as_deref(), &mut command).map_err(unstarted)?);
@@ -75,6 +75,16 @@ pub fn trace(tracing: &Tracing, words: &[OsString], exe: &Path, name: &Path) -> 
         Some(signal) => signals::die_by(signal),
         None => Ok(ExitCode::from(status.code().unwrap_or_default() as u8)),
     }
+}
+
+fn loadable_library(notes: &mut Notes) -> Result<PathBuf, Failure> {
+    library::extract().or_else(|problem| {
+        let lent = library::lend().map_err(|_| unstarted(format!("{problem}; {}", library::REMEDY)))?;
+        let text = "No folder would take the library, so programs that start after the launcher has ended are not \
+                    traced (see gputrace doctor).";
+        notes.push((Topic::Info, text.into()));
+        Ok(lent)
+    })
 }
 
 fn pass_options(tracing: &Tracing, command: &mut Command) -> Result<(), String> {

@@ -2,6 +2,7 @@
 
 mod aftermath;
 mod caveats;
+mod counts;
 mod coverage;
 mod digests;
 mod durations;
@@ -16,6 +17,7 @@ mod tests;
 
 pub use aftermath::{Aftermath, Tail};
 pub use caveats::{caveats, why_empty};
+pub use counts::{Calls, ManagedUse, Runs, Transfers};
 pub use durations::Durations;
 pub use estimates::{Estimate, Subject};
 pub use ranges::{Label, RangeRow};
@@ -36,63 +38,6 @@ use memory::MemoryUse;
 use ranges::Ranges;
 use selection::Sieve;
 use std::collections::BTreeMap;
-
-/// How often something ran, and the GPU times that are known.
-#[derive(Default)]
-pub struct Runs {
-    pub count: u64,
-    pub times: Durations,
-    /// What [`communication`] says of it.
-    pub communication: Option<bool>,
-}
-
-impl Runs {
-    fn add(&mut self, op: &Op) {
-        self.count += 1;
-        if let Some(gpu) = op.gpu {
-            self.times.add(gpu.duration);
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Transfers {
-    pub count: u64,
-    pub bytes: u64,
-    pub pageable_bytes: u64,
-    pub timed: u64,
-    pub timed_bytes: u64,
-    pub times: Durations,
-    /// In bytes.
-    pub sizes: Durations,
-}
-
-impl Transfers {
-    fn add(&mut self, op: &Op, count: u32, bytes: u64) {
-        grow(&mut self.count, count.into());
-        grow(&mut self.bytes, bytes);
-        self.sizes.add(Nanos(bytes));
-        if let Some(gpu) = op.gpu {
-            self.times.add(gpu.duration);
-            grow(&mut self.timed, count.into());
-            grow(&mut self.timed_bytes, bytes);
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct ManagedUse {
-    pub allocations: u64,
-    pub allocated_bytes: u64,
-    pub prefetches: u64,
-    pub prefetched_bytes: u64,
-}
-
-#[derive(Default)]
-pub struct Calls {
-    pub times: Durations,
-    pub failed: u64,
-}
 
 #[derive(Default)]
 pub struct ProcessTotals {

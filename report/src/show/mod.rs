@@ -35,6 +35,7 @@ use sheet::Sheet;
 use std::io::Write;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 pub enum Format {
     Table,
     Json,
@@ -43,16 +44,26 @@ pub enum Format {
 
 /// What a row of the report stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 pub enum View {
+    /// A kernel, the costliest first
     Kernel,
+    /// A direction of copies
     Transfer,
+    /// A driver function, with the host's time in it
     Api,
+    /// A single call or graph node, in order
     Op,
+    /// A GoogleTest or pytest test
     Test,
+    /// An NVTX or ROCTx range
     Range,
+    /// A process that called the driver
     Process,
+    /// A rank of a parallel job
     Rank,
     /// Only as CSV.
+    #[cfg_attr(feature = "clap", value(skip))]
     Nsys(NsysReport),
 }
 

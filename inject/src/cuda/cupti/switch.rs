@@ -2,6 +2,7 @@
 
 use crate::options::Options;
 use crate::session::Session;
+use crate::shield::Uncancelled;
 use gputrace_ffi::Failure;
 use gputrace_ffi::cupti::{Cupti, Subscriber, kind};
 use gputrace_trace::record::Topic;
@@ -37,6 +38,7 @@ impl Switch {
 
     /// With `holds`, it stays on until [`Switch::release`].
     pub fn turn_on(&self, holds: bool) -> Result<(), Failure> {
+        let _uncancelled = Uncancelled::new();
         let Some(holders) = &mut *self.holders.lock() else { return Ok(()) };
         *holders += u32::from(holds);
         if self.is_on.swap(true, Relaxed) {
@@ -75,6 +77,7 @@ impl Switch {
     }
 
     fn turn_off(&self) {
+        let _uncancelled = Uncancelled::new();
         if self.is_on.swap(false, Relaxed) {
             let _ = self.cupti.watch(self.subscriber, &self.functions, false);
             KINDS.into_iter().chain(whole_graphs()).for_each(|kind| self.cupti.disable(kind));

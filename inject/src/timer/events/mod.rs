@@ -9,6 +9,7 @@ mod scope;
 
 use super::{ContextChange, ContextGuard, EXIT_WAIT, Shape, Submission, Ticket, Timer, Turn};
 use crate::session::Session;
+use crate::shield::Uncancelled;
 use gputrace_ffi::Failure;
 use gputrace_ffi::gpu::ERROR_NOT_READY;
 use gputrace_trace::record::{Call, TimerKind};
@@ -157,10 +158,12 @@ impl Timer for EventTimer {
     }
 
     fn begin(&self, work: &Submission, ticket: &mut Ticket) {
+        let _uncancelled = Uncancelled::new();
         ticket.0 = self.open(work);
     }
 
     fn end(&self, ticket: &mut Ticket, call: &Call) -> Correlation {
+        let _uncancelled = Uncancelled::new();
         let Some(Open { scope, stream, turn, pair: Some(mut pair) }) = ticket.0.take() else {
             return Correlation(0);
         };
