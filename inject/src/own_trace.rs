@@ -56,7 +56,7 @@ pub fn describe(output: &Output, folders: &RunFolders) -> io::Result<()> {
 
 /// Writes the last record, and prints the summary.
 pub fn finish(output: Output, code: u8, is_summarized: bool) {
-    let end = RunEnd { ended: Time::now(), code: code.into(), signal: 0 };
+    let end = RunEnd { ended: Time::now(), code: code.into(), ..RunEnd::default() };
     let _ = output.append_run(&[end.into()], &Texts::default());
     if Options::get().is_quiet || (code == 0 && (is_summarized || Options::get().is_silent_rank)) {
         return;

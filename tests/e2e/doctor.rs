@@ -115,5 +115,5 @@ fn it_checks_the_locale_shared_memory_and_the_program() {
 fn the_other_vendors_library_is_no_problem() {
     let text =
         machine(&[gpu(90402, 0)]).gputrace("doctor --root .").env("STANDIN_NO_DEVICE", "1").ok().stdout;
-    assert_eq!(section(&text, "CUDA"), ["it does not start: cuInit returned error 100"]);
+    assert_eq!(section(&text, "CUDA"), ["it is installed, and has no GPU here"]);
 }

@@ -1,6 +1,9 @@
 //! What the summary says of a death or a GPU fault.
 
 use crate::common::*;
+use gputrace_trace::file::{Origin, SegmentBuilder, header};
+use gputrace_trace::record::{Process, ProcessEnd, Record, RunEnd};
+use gputrace_trace::units::{Key, Time};
 
 fn summary(line: &str) -> String {
     Sandbox::new().gputrace(line).finish().stderr
@@ -74,4 +77,25 @@ fn a_time_that_was_read_early_counts_once() {
         (report.completeness(), report.kernels("count").as_str()),
         ([26, 26, 0, 0], "first_node=3 second_node=3 work=20")
     );
+}
+
+#[test]
+fn the_signal_is_that_of_the_launched_process_however_slowly_it_goes() {
+    let segment = |process, records: &[Record]| {
+        let mut segment = SegmentBuilder::new(&|_| Vec::new());
+        records.iter().for_each(|record| segment.push(record));
+        segment.finish(Origin { process: Key(process), ..Origin::default() })
+    };
+    let gone = |pid| {
+        [Process { pid, ..Process::default() }.into(), ProcessEnd { ended: Time(1), orderly: false }.into()]
+    };
+    let reaped = RunEnd { ended: Time(900_000_000), code: 0, signal: 9, pid: 7 };
+    let (sandbox, trace) = (
+        Sandbox::new(),
+        [header(Key(1)), segment(1, &gone(7)), segment(2, &gone(8)), segment(0, &[reaped.into()])],
+    );
+    std::fs::write(sandbox.path("run.gtrace"), trace.concat()).unwrap();
+    let text = sandbox.gputrace("report run.gtrace").ok().stdout;
+    assert_has(&text, "Process 7 ended as the program was killed by SIGKILL");
+    assert!(!text.contains("Process 8 ended as"), "{text}");
 }

@@ -30,7 +30,8 @@ fn the_summary_fits_the_terminal() {
 fn every_view_has_the_same_rows_in_every_format() {
     let sandbox = Sandbox::new();
     sandbox.trace("proc launch a 2 10 launch b 1 10 copies sync");
-    let views = [("kernel", "kernels", 2), ("transfer", "transfers", 4), ("api", "apis", 12)];
+    let views =
+        [("kernel", "kernels", 2), ("transfer", "transfers", 4), ("copy", "copies", 4), ("api", "apis", 12)];
     for (view, list, rows) in views.into_iter().chain([("op", "operations", 18), ("process", "processes", 1)])
     {
         assert_eq!(sandbox.report(&format!("run.gtrace --by {view}")).rows(list).len(), rows, "{view}");
@@ -103,4 +104,25 @@ fn a_closed_pipe_ends_the_report_quietly() {
         let outcome = Outcome::from(child.wait_with_output().unwrap());
         assert_eq!((outcome.status.code(), outcome.stderr.as_str()), (Some(0), ""));
     }
+}
+
+#[test]
+fn copies_are_grouped_by_their_size_and_the_kernel_before_them() {
+    let sandbox = Sandbox::new();
+    sandbox.trace("proc copies launch scale 1 10 copies launch scale 1 10 copies sync");
+    let csv = sandbox.gputrace("report run.gtrace --by copy --name DtoH --format csv").ok().stdout;
+    let rows: Vec<_> = csv
+        .lines()
+        .map(|row| Vec::from_iter(row.split(',')))
+        .map(|it| [it[1], it[3], it[4], it[6]])
+        .collect();
+    assert_eq!(
+        rows,
+        [["count", "size_bytes", "bytes", "after"], ["2", "28", "56", "scale"], ["1", "28", "28", ""]]
+    );
+    let summary = sandbox
+        .gputrace("report")
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../demo/src/recording.gtrace"))
+        .ok();
+    assert_has(&summary.stdout, "Repeated: 20 copies of 16.0 MiB to the host, each after newton_sqrt");
 }

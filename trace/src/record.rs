@@ -228,6 +228,8 @@ records! {
         code: u32,
         /// The signal that ended it, or 0.
         signal: u32,
+        /// The process that was started, or 0.
+        pid: u32,
     }
     /// A process made its first GPU call.
     Process = 3 {

@@ -41,7 +41,9 @@ pub fn doctor(options: &cli::Doctor) -> Result<ExitCode, Failure> {
     for ((_, findings), (own, other)) in
         runtimes.iter_mut().zip([(has_nvidia, amd.is_some()), (amd.is_some(), has_nvidia)])
     {
-        findings.iter_mut().filter(|_| other && !own).for_each(|finding| finding.remedy = None);
+        if other && !own && findings.iter().any(|finding| finding.remedy.is_some()) {
+            *findings = vec![fine("it is installed, and has no GPU here")];
+        }
     }
     let library = match &extracted {
         Ok(path) => fine(printable_path(path)),

@@ -176,7 +176,7 @@ fn supervise(
     };
     let is_summarized = attendant.finish(&mut drain);
     let [code, signal] = [status.code(), status.signal()].map(|number| number.unwrap_or(0) as u32);
-    let end = RunEnd { ended: Time::now(), code, signal };
+    let end = RunEnd { ended: Time::now(), code, signal, pid: child.id() };
     let written = drain.finish(end.ended).and_then(|problems| {
         let notes = problems.into_iter().map(|it| (Topic::Gap, it)).collect();
         append(output, end.into(), notes, Texts::default())

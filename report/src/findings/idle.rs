@@ -24,9 +24,10 @@ pub const RULE: Rule = Rule {
             [] => "a copy or a graph".into(),
             name => KernelName::new(name).brief(),
         };
-        let range = range.map(|(_, name)| format!(", in the range {},", printable(context.texts.get(name))));
+        let range =
+            range.map(|(_, name)| format!("in the range {} and ", printable(context.texts.get(name))));
         format!(
-            "The GPU had nothing to do in {}, while the host was {place}. The longest{} took {} and came before {next}.",
+            "The GPU had nothing to do in {}, while the host was {place}. The longest, {}before {next}, took {}.",
             counted(it.count, "long gap"),
             range.unwrap_or_default(),
             Cell::Time(longest)

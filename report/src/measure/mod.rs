@@ -2,6 +2,7 @@
 
 mod aftermath;
 mod caveats;
+mod copies;
 mod counts;
 mod coverage;
 mod digests;
@@ -44,6 +45,7 @@ pub struct ProcessTotals {
     pub kernels: u64,
     pub bytes: u64,
     pub kernel_time: Option<Nanos>,
+    last_kernel: Option<TextId>,
     pub memory: MemoryUse,
     pub aftermath: Aftermath,
     pub history: History,
@@ -74,6 +76,7 @@ pub struct Totals {
     pub kernels: HashMap<TextId, Runs>,
     pub transfers: BTreeMap<Direction, Transfers>,
     pub migrations: BTreeMap<Direction, Transfers>,
+    pub copy_sites: copies::CopySites,
     pub managed: ManagedUse,
     /// How many times had a timer's bias taken off.
     pub corrected: u64,
@@ -139,6 +142,10 @@ impl Totals {
         let (info, own) = (&context.processes[process], &mut self.processes[process]);
         own.aftermath.add(info, op);
         let is_paused = match op.work {
+            Work::Kernel { name, .. } if op.ran() => {
+                own.last_kernel = Some(name);
+                false
+            }
             Work::Memory(memory) if op.ran() => {
                 own.memory.apply(op.device, &memory);
                 memory.paused
@@ -270,6 +277,7 @@ impl Totals {
             Work::Transfer(Transfer { direction, from, to, bytes: Bytes(bytes), count, .. }) => {
                 let transfers = self.transfers.entry(direction).or_default();
                 transfers.add(op, count, bytes);
+                self.copy_sites.add(op, own.last_kernel);
                 if from == Space::Pageable || to == Space::Pageable {
                     grow(&mut transfers.pageable_bytes, bytes);
                 }

@@ -2,7 +2,7 @@
 
 use super::cell::Cell;
 use super::names::{printable, printable_path};
-use super::{Style, devices, ranks, scopes, tables};
+use super::{Style, copies, devices, ranks, scopes, tables};
 use crate::findings::findings;
 use crate::measure::{Subject, Totals, caveats, failures, migrations_counted, sum, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
@@ -62,6 +62,7 @@ pub fn document(context: &Context, totals: &Totals, style: Style) -> Value {
         },
         "kernels": tables::kernels(context, totals, style).to_json(),
         "transfers": tables::transfers(totals).to_json(),
+        "copies": copies::table(context, totals, style).to_json(),
         "managed": migrations_counted(context).map(|counted| json!({
             "allocations": totals.managed.allocations,
             "allocated_bytes": totals.managed.allocated_bytes,

@@ -1,6 +1,7 @@
 //! Prints what was measured. The output is the same in every locale.
 
 mod cell;
+mod copies;
 mod devices;
 mod json;
 mod names;
@@ -50,6 +51,8 @@ pub enum View {
     Kernel,
     /// A direction of copies
     Transfer,
+    /// Copies of one size that follow the same kernel
+    Copy,
     /// A driver function, with the host's time in it
     Api,
     /// A single call or graph node, in order
@@ -134,6 +137,7 @@ pub fn report(
         (Format::Table, None) => return Ok(overview::write(&context, &totals, style, out)?),
         (_, None | Some(View::Kernel)) => Some(tables::kernels(&context, &totals, style)),
         (_, Some(View::Transfer)) => Some(tables::transfers_and_migrations(&totals)),
+        (_, Some(View::Copy)) => Some(copies::table(&context, &totals, style)),
         (_, Some(View::Api)) => Some(tables::apis(&context, &totals)),
         (_, Some(View::Process)) => Some(tables::processes(&context, &totals)),
         (_, Some(View::Test)) => Some(scopes::tests(&context, &totals.tests)),

@@ -3,7 +3,7 @@
 use super::cell::{Cell, counted};
 use super::names::{command_line, printable, quoted};
 use super::sheet::fitted;
-use super::{Format, Style, devices, post_mortem, ranks, scopes, tables};
+use super::{Format, Style, copies, devices, post_mortem, ranks, scopes, tables};
 use crate::findings::findings;
 use crate::measure::{Durations, Subject, Totals, caveats, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
@@ -181,6 +181,7 @@ fn figures(context: &Context, totals: &Totals, style: Style, out: &mut dyn Write
     writeln!(out)?;
     let lines = [
         ranks::straggler(totals),
+        copies::repeated(context, totals),
         graph_line(totals),
         managed_line(totals),
         waiting_line(totals),

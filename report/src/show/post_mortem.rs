@@ -7,7 +7,7 @@ use super::operations::Operations;
 use super::sheet::fitted;
 use crate::measure::{Aftermath, Tail, Totals};
 use crate::read::{Context, ProcessInfo};
-use gputrace_trace::record::{ScopeKind, TimerKind};
+use gputrace_trace::record::{RunEnd, ScopeKind, TimerKind};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::Time;
 
@@ -84,10 +84,17 @@ fn cause(context: &Context, info: &ProcessInfo, aftermath: &Aftermath) -> Option
         };
     }
     let ended = info.end.filter(|end| !end.orderly)?;
-    // Only the launched program's signal is known. A process that ended earlier is some other.
+    // Only the launched program's signal is known. The driver can take seconds to let go of that
+    // process. Any other that ended so much earlier did so for a reason of its own.
+    let is_its_end = |run: &RunEnd| {
+        run.ended.since(ended.ended).0 < if run.pid == pid { 5_000_000_000 } else { 50_000_000 }
+    };
+    let is_replaced = |other: &ProcessInfo| {
+        other.run == info.run && other.process.pid == pid && other.process.started > info.process.started
+    };
     let run_end = context.runs[info.run]
         .end
-        .filter(|run| run.signal != 0 && run.ended.since(ended.ended).0 < 50_000_000);
+        .filter(|run| run.signal != 0 && is_its_end(run) && !context.processes.iter().any(is_replaced));
     let how = match run_end.map(|run| signal_name(run.signal)) {
         Some(name) if ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT"].contains(&name.as_str()) => {
             format!("ended as the program crashed on the host with {name}. No GPU call had reported a fault")

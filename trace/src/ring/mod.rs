@@ -11,4 +11,4 @@ pub use shared::{Geometry, MarkWindow, RingFile, SharedRing, TextStore};
 use std::sync::atomic;
 
 /// Writer and reader ship together, so a ring is read only by the same version.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
