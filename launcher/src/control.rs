@@ -17,6 +17,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 const PATIENCE: Duration = Duration::from_secs(10);
+const START_UP: Duration = Duration::from_secs(2);
 
 /// The run that a process belongs to.
 struct Run {
@@ -25,8 +26,24 @@ struct Run {
 }
 
 impl Run {
-    /// A launcher and a GPU process have the run's page mapped. Any other process has inherited its place.
+    /// It waits a little, as a script may ask the moment that it has started the launcher.
     fn of(pid: u32) -> Result<Self, Failure> {
+        let asked = Instant::now();
+        loop {
+            match Self::find(pid)? {
+                Some(run) => return Ok(run),
+                None if asked.elapsed() < START_UP => std::thread::sleep(Duration::from_millis(10)),
+                None => {
+                    return Err(Failure::error(format!(
+                        "process {pid} is not being traced, or has the library alone and has not called the GPU yet"
+                    )));
+                }
+            }
+        }
+    }
+
+    /// A launcher and a GPU process have the run's page mapped. Any other process has inherited its place.
+    fn find(pid: u32) -> Result<Option<Self>, Failure> {
         let read = |name| {
             std::fs::read(format!("/proc/{pid}/{name}")).map_err(|error| match error.kind() {
                 io::ErrorKind::NotFound => Failure::error(format!("there is no process {pid}")),
@@ -46,11 +63,7 @@ impl Run {
             pages.filter_map(|page| Some(page.parent()?.as_os_str())).chain(inherited.map(OsStr::from_bytes));
         let open =
             |folders: RunFolders| Some(Self { control: Control::open(&folders)?, trace: folders.trace()?.0 });
-        lists.filter_map(RunFolders::find).find_map(open).ok_or_else(|| {
-            Failure::error(format!(
-                "process {pid} is not being traced, or has the library alone and has not called the GPU yet"
-            ))
-        })
+        Ok(lists.filter_map(RunFolders::find).find_map(open))
     }
 
     /// Has all that is recorded written, and gives the size of the trace.

@@ -167,3 +167,12 @@ fn a_flight_recorder_keeps_the_newest_detail_and_the_whole_totals() {
         assert_eq!(sandbox.report("proc.gtrace --name first --name last").kernels("count"), "last=2");
     }
 }
+
+#[test]
+fn a_script_may_start_the_recording_as_soon_as_it_has_started_the_launcher() {
+    let sandbox = Sandbox::new();
+    let program = "sh -c 'until test -e go; do sleep 0.01; done; proc launch work 2 10 sync'";
+    let script = format!("{GPUTRACE} --paused {program} & {GPUTRACE} start $!; touch go; wait");
+    assert_has(&sandbox.command("sh").args(["-c", &script]).ok().stderr, "now recording");
+    assert_eq!(sandbox.report("sh.gtrace").kernels("count"), "work=2");
+}
