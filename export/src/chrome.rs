@@ -1,7 +1,8 @@
 //! Chrome's JSON, as PyTorch's Kineto writes it. With `%r` in its name there is a file for each rank.
 
 use crate::draft::Draft;
-use crate::timeline::{Event, Slice, Track, What, device_name, process_name, track_name, unique_pids};
+use crate::names::{device_name, process_name, track_name, unique_pids};
+use crate::timeline::{Event, Slice, Track, What};
 use crate::{Sink, runtime_names};
 use foldhash::HashMap;
 use gputrace_report::Study;

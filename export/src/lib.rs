@@ -7,6 +7,7 @@
 mod chrome;
 mod draft;
 mod html;
+mod names;
 mod perfetto;
 mod runtime_names;
 mod sqlite;

@@ -2,7 +2,8 @@
 
 use crate::Sink;
 use crate::draft::Draft;
-use crate::timeline::{Event, Slice, Track, What, device_name, process_name, track_name, unique_pids};
+use crate::names::{device_name, process_name, track_name, unique_pids};
+use crate::timeline::{Event, Slice, Track, What};
 use foldhash::HashMap;
 use gputrace_report::Study;
 use gputrace_report::read::{GAUGES, Work, gauges};

@@ -1,7 +1,8 @@
 //! A database with the tables of nsys, so that scripts for it work.
 
 use crate::draft::Draft;
-use crate::timeline::{Event, Slice, Track, What, unique_pids};
+use crate::names::unique_pids;
+use crate::timeline::{Event, Slice, Track, What};
 use crate::{Sink, runtime_names};
 use foldhash::{HashMap, HashSet};
 use gputrace_report::Study;

@@ -1,7 +1,7 @@
 //! From operations to what a timeline shows, on one clock that starts with the first run.
 
 use crate::Sink;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use gputrace_report::measure::communication;
 use gputrace_report::read::{Op, Work};
 use gputrace_report::show::{KernelName, printable};
@@ -80,48 +80,6 @@ impl Slice<'_> {
             What::Test => "test",
         }
     }
-}
-
-/// What to call a track.
-pub fn track_name(study: &Study, process: usize, track: Track) -> String {
-    let (context, info) = (&study.context, &study.context.processes[process]);
-    let named = |plain: String, name: Option<&TextId>| {
-        name.map_or(plain.clone(), |&it| format!("{} ({plain})", printable(context.texts.get(it))))
-    };
-    match track {
-        Track::Tests => "Tests".into(),
-        Track::Thread(thread) => named(format!("Thread {}", thread.0), info.thread_names.get(&thread)),
-        Track::Ranges(thread) => {
-            named(format!("Ranges of thread {}", thread.0), info.thread_names.get(&thread))
-        }
-        Track::Stream(_, StreamId(0)) => "No stream".into(),
-        Track::Stream(_, stream) => named(format!("Stream {}", stream.0), info.stream_names.get(&stream)),
-    }
-}
-
-pub fn process_name(study: &Study, process: usize) -> String {
-    let info = &study.context.processes[process];
-    let exe = printable(study.context.texts.get(info.process.exe));
-    format!("{} ({})", exe.rsplit('/').next().unwrap_or_default(), info.label())
-}
-
-pub fn device_name(study: &Study, process: usize, device: DeviceId) -> String {
-    let name = study.context.processes[process]
-        .devices
-        .get(&device)
-        .map(|it| printable(study.context.texts.get(it.name)));
-    format!("GPU {} {}", device.0, name.unwrap_or_default()).trim_end().into()
-}
-
-/// A number for each process that is its pid, unless another process had that one.
-pub fn unique_pids(study: &Study) -> Vec<u32> {
-    const ABOVE_ALL_PIDS: u32 = 1 << 22;
-    let mut taken = HashSet::default();
-    let pids = study.context.processes.iter().zip(ABOVE_ALL_PIDS..);
-    pids.map(|(info, spare)| {
-        Some(info.process.pid).filter(|&pid| pid < ABOVE_ALL_PIDS && taken.insert(pid)).unwrap_or(spare)
-    })
-    .collect()
 }
 
 struct Open {

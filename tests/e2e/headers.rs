@@ -186,7 +186,10 @@ fn hip_signatures() {
 #[test]
 fn monitoring_libraries() {
     let Some(rocm) = Installed::hip() else { return };
-    let source = include_str!("../../ffi/src/telemetry.rs");
+    let source = concat!(
+        include_str!("../../ffi/src/telemetry/nvml.rs"),
+        include_str!("../../ffi/src/telemetry/smi.rs")
+    );
     for (folder, missing) in
         [("extras/include", &[][..]), ("debian/usr/include", &["rsmi_dev_current_socket_power_get"])]
     {

@@ -4,7 +4,8 @@ mod lane;
 
 use crate::Sink;
 use crate::draft::Draft;
-use crate::timeline::{Event, Slice, Track, What, track_name};
+use crate::names::track_name;
+use crate::timeline::{Event, Slice, Track, What};
 use foldhash::HashMap;
 use gputrace_report::Study;
 use gputrace_report::read::{Work, gauges};
