@@ -98,7 +98,9 @@ def killed(timer: str) -> str:
     lengths = {after - before for before, after in zip(ends[1:], ends[2:], strict=False)}
     same(f"each step has the same launches, {lengths}", len(lengths), 1)
     timed = [op for op in kernels if op["gpu_ns"] is not None]
-    same("only the last launches have no time", timed, kernels[: len(timed)])
+    holes = [op for op in kernels[: len(timed)] if op["gpu_ns"] is None]
+    ages = [(kernels[-1]["host_start_ns"] - op["host_start_ns"]) // 10**6 for op in holes]
+    same(f"ms before the kill of launches in {path} that have no time, though later ones do", ages, [])
     window = (kernels[-1]["host_start_ns"] - timed[-1]["gpu_start_ns"]) / 1e6
     same(f"a window of {window} ms is short", window <= 150, True)
     return f"{len(kernels)} launches in {steps} steps, {len(timed)} timed, all but the last {window:.0f} ms"
