@@ -28,6 +28,10 @@ impl<T> Queue<T> {
     #[inline(always)]
     pub fn push(&mut self, value: T) -> Key {
         let key = self.first.wrapping_add(self.slots.len() as Key);
+        // In time the values pass through every slot, so spare ones cost real memory.
+        if self.slots.len() == self.slots.capacity() {
+            self.slots.reserve_exact(self.slots.len() / 8 + 1);
+        }
         self.slots.push_back(Some(value));
         key
     }
@@ -45,6 +49,24 @@ impl<T> Queue<T> {
         while let Some(None) = self.slots.front() {
             self.slots.pop_front();
             self.first = self.first.wrapping_add(1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_has_at_most_an_eighth_to_spare_and_keeps_its_values_as_it_grows() {
+        let mut queue = Queue::default();
+        for value in 0..10_000 {
+            assert_eq!(queue.push(value), value);
+            if value % 2 == 1 {
+                assert_eq!(queue.get_mut(value / 2).copied(), Some(value / 2));
+                queue.remove(value / 2);
+            }
+            assert!(queue.slots.capacity() <= queue.size() * 9 / 8 + 2);
         }
     }
 }
