@@ -8,25 +8,15 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from .tools import ROOT, Traced, fresh_folder, gputrace, run, tool
+from . import standin
+from .tools import Traced, fresh_folder, gputrace, run, tool
 
 Figures = Iterator[tuple[str, str, float]]
 
 
 @cache
 def built() -> Path:
-    folder, sources = fresh_folder(), ROOT / "tests/standin"
-    (folder / "null").mkdir()
-    driver, library = folder / "libcuda.so.1", ["-shared", "-fPIC", "-Wl,-Bsymbolic"]
-    recipes: list[tuple[str, str, Sequence[str | Path]]] = [
-        ("null.c", "null/libcuda.so.1", library),
-        ("cuda.c", driver.name, [*library, "-DVERSION=13000", "-Wl,-soname,libcuda.so.1"]),
-        ("cupti.c", "libcupti.so.13", [*library, driver]),
-        ("launches.c", "launches", [driver]),
-    ]
-    for source, output, flags in recipes:
-        run([tool("cc"), "-O2", "-pthread", sources / source, *flags, "-ldl", "-o", folder / output])
-    return folder
+    return standin.build(tool("cc"))
 
 
 def launches(prefix: Sequence[str | Path], threads: int, count: int, is_null: bool = True) -> list[float]:
