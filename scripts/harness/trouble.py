@@ -97,13 +97,14 @@ def killed(timer: str) -> str:
     same(f"{len(ends)} steps are in the trace, of {steps}", len(ends) - steps in (0, 1), True)
     lengths = {after - before for before, after in zip(ends[1:], ends[2:], strict=False)}
     same(f"each step has the same launches, {lengths}", len(lengths), 1)
-    timed = [op for op in kernels if op["gpu_ns"] is not None]
-    holes = [op for op in kernels[: len(timed)] if op["gpu_ns"] is None]
-    ages = [(kernels[-1]["host_start_ns"] - op["host_start_ns"]) // 10**6 for op in holes]
-    same(f"ms before the kill of launches in {path} that have no time, though later ones do", ages, [])
+    timed = list(takewhile(lambda op: op["gpu_ns"] is not None, kernels))
+    # Events are read in a stream's order. CUPTI's times come thread by thread, so they can leave gaps.
+    if timer == "events":
+        later = sum(op["gpu_ns"] is not None for op in kernels[len(timed) :])
+        same(f"launches in {path} that have a time, though an earlier one has none", later, 0)
     window = (kernels[-1]["host_start_ns"] - timed[-1]["gpu_start_ns"]) / 1e6
     same(f"a window of {window} ms is short", window <= 150, True)
-    return f"{len(kernels)} launches in {steps} steps, {len(timed)} timed, all but the last {window:.0f} ms"
+    return f"{len(kernels)} launches in {steps} steps, {len(timed)} timed before the last {window:.0f} ms"
 
 
 def bad_index() -> str:
