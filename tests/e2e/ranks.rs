@@ -77,6 +77,17 @@ fn a_slurm_step_has_ranks_and_a_batch_script_has_none() {
     assert_eq!(sandbox.traces(), ["3.gtrace", "proc-rank3.gtrace", "proc.gtrace"]);
 }
 
+#[test]
+fn a_merged_summary_counts_the_runs_that_were_killed_or_exited_with_an_error() {
+    let sandbox = Sandbox::new();
+    for (rank, ending) in ["", "raise 15", "exit 3", "raise 15", ""].iter().enumerate() {
+        sandbox.gputrace(&format!("-o {rank}.gtrace proc launch a 1 10 sync {ending}")).finish();
+    }
+    let summary = |files| sandbox.gputrace(&format!("report {files}")).ok().stdout;
+    assert_has(&summary("."), "5 GPU processes, 2 killed by SIGTERM, 1 with exit code 3)\n");
+    assert_has(&summary("0.gtrace 4.gtrace"), "2 GPU processes)\n");
+}
+
 /// The trace of one of 1,024 ranks. Each host has eight, and a time of day that is off by its number in
 /// milliseconds. Rank 700 computes for longer.
 fn generated(rank: u32) -> Vec<u8> {

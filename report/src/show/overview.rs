@@ -8,7 +8,7 @@ use crate::findings::findings;
 use crate::measure::{Durations, Subject, Totals, caveats, wall_time, why_empty};
 use crate::read::{Context, RunInfo};
 use gputrace_trace::record::{RunEnd, Topic};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use unicode_width::UnicodeWidthStr;
@@ -132,16 +132,27 @@ fn finding_lines(context: &Context, totals: &Totals, style: Style, out: &mut dyn
     })
 }
 
-fn heading(context: &Context, totals: &Totals, style: Style) -> String {
-    let ending = match context.runs[..] {
-        [RunInfo { end: Some(RunEnd { signal: 0, code: code @ 1.., .. }), .. }] => {
-            format!(", exit code {code}")
-        }
-        [RunInfo { end: Some(RunEnd { signal: signal @ 1.., .. }), .. }] => {
-            format!(", killed by {}", post_mortem::signal_name(signal))
-        }
-        _ => String::new(),
+/// The signals and exit codes that ended the runs, with a count of each if there are several runs.
+fn endings(context: &Context) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for end in context.runs.iter().filter_map(|run| run.end) {
+        let ending = match end {
+            RunEnd { signal: signal @ 1.., .. } => format!("killed by {}", post_mortem::signal_name(signal)),
+            RunEnd { code: code @ 1.., .. } if context.runs.len() == 1 => format!("exit code {code}"),
+            RunEnd { code: code @ 1.., .. } => format!("with exit code {code}"),
+            _ => continue,
+        };
+        *counts.entry(ending).or_default() += 1;
+    }
+    let clause = |(ending, count)| match context.runs.len() {
+        1 => format!(", {ending}"),
+        _ => format!(", {count} {ending}"),
     };
+    counts.into_iter().map(clause).collect()
+}
+
+fn heading(context: &Context, totals: &Totals, style: Style) -> String {
+    let ending = endings(context);
     let processes = match context.processes.len() {
         0 | 1 => String::new(),
         count => format!(", {count} GPU processes"),
