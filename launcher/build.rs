@@ -32,7 +32,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     hasher.write(&std::fs::read(&library)?);
     println!("cargo::rustc-env=GPUTRACE_LIBRARY_PATH={}", library.display());
     println!("cargo::rustc-env=GPUTRACE_LIBRARY_HASH={:016x}", hasher.finish());
-    for source in ["Cargo.lock", "Cargo.toml", "ffi", "inject", "report", "trace"] {
+    for source in ["Cargo.lock", "Cargo.toml", "collect", "ffi", "inject", "report", "trace"] {
         println!("cargo::rerun-if-changed=../{source}");
     }
     Ok(())

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use gputrace_report::Study;
 use gputrace_report::read::{Op, Work};
 use gputrace_report::show::{copy_kind, printable};
-use gputrace_trace::record::{Annotation, Direction, Sign, Space};
+use gputrace_trace::record::{Annotation, AnnotationKind, Direction, Space};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::ThreadId;
 use rusqlite::{Connection, Result, params, params_from_iter};
@@ -165,7 +165,7 @@ impl Sqlite<'_> {
     fn annotation(
         &mut self,
         it: &Slice<'_>,
-        Annotation { sign, thread, id, domain, .. }: Annotation,
+        Annotation { kind, thread, id, domain, .. }: Annotation,
     ) -> Result<()> {
         let global = self.global(it.process, thread) as i64;
         let mut insert = self.database.prepare_cached(
@@ -183,9 +183,9 @@ impl Sqlite<'_> {
                 domain.0
             ])?;
         }
-        let (end, kind, id) = match sign {
-            Sign::Push => (Some(it.end as i64), PUSH_POP, None),
-            Sign::Start => (Some(it.end as i64), START_END, Some(id as i64)),
+        let (end, kind, id) = match kind {
+            AnnotationKind::Push => (Some(it.end as i64), PUSH_POP, None),
+            AnnotationKind::Start => (Some(it.end as i64), START_END, Some(id as i64)),
             _ => (None, MARK, None),
         };
         insert.execute(params![start, end, kind, id, it.name, global, domain.0]).map(drop)

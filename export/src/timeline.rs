@@ -6,7 +6,7 @@ use gputrace_report::measure::communication;
 use gputrace_report::read::{Op, Work};
 use gputrace_report::show::{KernelName, printable};
 use gputrace_report::{Seen, Study};
-use gputrace_trace::record::{Annotation, Call, Direction, Sample, ScopeKind, Sign};
+use gputrace_trace::record::{Annotation, AnnotationKind, Call, Direction, Sample, ScopeKind};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, StreamId, ThreadId, Time};
 use std::io;
@@ -234,13 +234,13 @@ impl<'a> Timeline<'a> {
     }
 
     fn annotate(&mut self, process: usize, it: Annotation, is_selected: bool) -> io::Result<()> {
-        match it.sign {
-            Sign::Push | Sign::Start => {
+        match it.kind {
+            AnnotationKind::Push | AnnotationKind::Start => {
                 let depth = self.depths.entry((process, it.thread)).or_default();
                 self.open.insert((process, it.id), Open { start: it, depth: *depth, is_selected });
                 *depth += 1;
             }
-            Sign::End => {
+            AnnotationKind::End => {
                 if let Some(open) = self.open.remove(&(process, it.id)) {
                     self.depths.entry((process, open.start.thread)).and_modify(|depth| *depth -= 1);
                     return self.range(
@@ -272,7 +272,7 @@ impl<'a> Timeline<'a> {
         Open { start, depth, is_selected }: Open,
         end: Time,
     ) -> io::Result<()> {
-        let nests = start.sign == Sign::Push && start.domain == TextId::NONE;
+        let nests = start.kind == AnnotationKind::Push && start.domain == TextId::NONE;
         let track = if nests { Track::Thread(start.thread) } else { Track::Ranges(start.thread) };
         let name = printable(self.study.context.texts.get(start.name));
         let slice =

@@ -4,7 +4,7 @@ use crate::logger::warn;
 use crate::options::Options;
 use crate::session::Session;
 use crate::{lifecycle, own_trace, shield};
-use gputrace_report::duties::{Duties, Notice};
+use gputrace_collect::duties::{Duties, Notice};
 use gputrace_trace::control::Control;
 use gputrace_trace::drain::{POLL, RingDrain};
 use gputrace_trace::folder::{self, RunFolders};

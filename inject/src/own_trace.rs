@@ -3,13 +3,13 @@
 use crate::logger::{self, warn};
 use crate::options::Options;
 use crate::shield;
-use gputrace_report::duties::Bulletin;
+use gputrace_collect::duties::Bulletin;
 use gputrace_report::{Input, Style, printable_path};
 use gputrace_trace::folder::RunFolders;
 use gputrace_trace::output::{self, Output};
 use gputrace_trace::record::RunEnd;
 use gputrace_trace::settings;
-use gputrace_trace::text::Texts;
+use gputrace_trace::text::StringTable;
 use gputrace_trace::units::Time;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ pub fn create(options: &Options, folders: &RunFolders) -> Result<Output, String>
 
 /// Writes the first record.
 pub fn describe(output: &Output, folders: &RunFolders) -> io::Result<()> {
-    let mut texts = Texts::default();
+    let mut texts = StringTable::default();
     let arguments: Vec<_> = std::env::args_os().collect();
     let exe = std::env::current_exe().unwrap_or_default();
     let run = folders.describe(crate::lifecycle::started(), &arguments, &exe, &mut texts);
@@ -57,7 +57,7 @@ pub fn describe(output: &Output, folders: &RunFolders) -> io::Result<()> {
 /// Writes the last record, and prints the summary.
 pub fn finish(output: Output, code: u8, is_summarized: bool) {
     let end = RunEnd { ended: Time::now(), code: code.into(), ..RunEnd::default() };
-    let _ = output.append_run(&[end.into()], &Texts::default());
+    let _ = output.append_run(&[end.into()], &StringTable::default());
     if Options::get().is_quiet || (code == 0 && (is_summarized || Options::get().is_silent_rank)) {
         return;
     }

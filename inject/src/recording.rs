@@ -8,7 +8,7 @@ use crate::shield::{Shield, is_stopped};
 use crate::thread::{Inside, Thread};
 use crate::timer::Timer;
 use gputrace_ffi::gpu::ERROR_NO_DEVICE;
-use gputrace_trace::record::{Call, Other, Topic, Unreturned};
+use gputrace_trace::record::{Call, InFlightCall, Other, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::DeviceId;
 
@@ -68,7 +68,7 @@ fn begin(thread: &mut Thread, site: &mut Site) -> Option<&'static dyn Timer> {
     );
     (site.call.thread, site.call.start) = (thread.id, thread.clock.now());
     let Call { api, start, stream, .. } = site.call;
-    thread.recorder.enter(&Unreturned { api, thread: thread.id, start, stream, name: site.name });
+    thread.recorder.enter(&InFlightCall { api, thread: thread.id, start, stream, name: site.name });
     timer
 }
 

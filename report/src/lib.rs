@@ -5,14 +5,13 @@
 #![forbid(unsafe_code)]
 
 pub mod diff;
-pub mod duties;
+pub mod digest;
 pub mod findings;
 pub mod measure;
 pub mod read;
 pub mod show;
 mod sticky;
 mod study;
-mod trim;
 
 pub use measure::Selection;
 pub use read::{Error, Input};

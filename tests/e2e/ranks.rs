@@ -3,9 +3,9 @@
 use crate::common::*;
 use gputrace_trace::file::{Origin, SegmentBuilder, header};
 use gputrace_trace::record::{
-    Call, Device, Launch, Process, ProcessEnd, Record, Run, RunEnd, Span, SpanKind,
+    ActivityKind, Call, Device, GpuActivity, Launch, Process, ProcessEnd, Record, Run, RunEnd,
 };
-use gputrace_trace::text::Texts;
+use gputrace_trace::text::StringTable;
 use gputrace_trace::units::{Correlation, GpuTime, Key, Nanos, Time};
 
 fn straggler(report: &Report) -> Option<u64> {
@@ -92,7 +92,7 @@ fn a_merged_summary_counts_the_runs_that_were_killed_or_exited_with_an_error() {
 /// milliseconds. Rank 700 computes for longer.
 fn generated(rank: u32) -> Vec<u8> {
     const STEPS: u64 = 4000;
-    let (mut texts, host, start) = (Texts::default(), u64::from(rank / 8), 1_000_000_000);
+    let (mut texts, host, start) = (StringTable::default(), u64::from(rank / 8), 1_000_000_000);
     let [name, uuid, compute, reduce] =
         [&format!("node{host}"), &rank.to_string(), "compute", "ncclDevKernel_AllReduce"]
             .map(|it| texts.intern(it.as_bytes()));
@@ -121,12 +121,12 @@ fn generated(rank: u32) -> Vec<u8> {
             .into(),
         );
         own.push(
-            Span {
-                kind: SpanKind::Call,
+            GpuActivity {
+                kind: ActivityKind::Call,
                 correlation,
                 start: GpuTime(at),
                 duration: Nanos(to - from),
-                ..Span::default()
+                ..GpuActivity::default()
             }
             .into(),
         );

@@ -122,7 +122,7 @@ fn copies_are_grouped_by_their_size_and_the_kernel_before_them() {
     );
     let summary = sandbox
         .gputrace("report")
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../demo/src/recording.gtrace"))
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/demo/src/recording.gtrace"))
         .ok();
     assert_has(&summary.stdout, "Repeated: 20 copies of 16.0 MiB to the host, each after newton_sqrt");
 }

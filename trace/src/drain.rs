@@ -155,7 +155,7 @@ impl RingDrain {
                             fresh.push(*record);
                         }
                         None => {
-                            has_spans |= matches!(record, Record::Span(_));
+                            has_spans |= matches!(record, Record::GpuActivity(_));
                             segment.push(record);
                         }
                     },

@@ -5,7 +5,7 @@
 
 use crate::record::Run;
 use crate::ring::{Geometry, SharedRing, TextStore};
-use crate::text::Texts;
+use crate::text::StringTable;
 use crate::units::{Bytes, Key, Time};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -89,7 +89,7 @@ impl RunFolders {
     }
 
     /// The first record of the run's trace, through which its rings can be found again.
-    pub fn describe(&self, started: Time, command: &[OsString], exe: &Path, texts: &mut Texts) -> Run {
+    pub fn describe(&self, started: Time, command: &[OsString], exe: &Path, texts: &mut StringTable) -> Run {
         Run {
             started,
             unix: started.to_unix(),

@@ -5,7 +5,7 @@
 
 use crate::file::{self, Origin, Reader, SegmentBuilder};
 use crate::record::Record;
-use crate::text::Texts;
+use crate::text::StringTable;
 use crate::units::Key;
 use rustix::fs::OFlags;
 use rustix::process::{Resource, geteuid, getrlimit};
@@ -203,7 +203,7 @@ impl Output {
     }
 
     /// Appends records about the whole run.
-    pub fn append_run(&self, records: &[Record], texts: &Texts) -> io::Result<()> {
+    pub fn append_run(&self, records: &[Record], texts: &StringTable) -> io::Result<()> {
         let source = |id| texts.get(id).to_vec();
         let mut segment = SegmentBuilder::new(&source);
         records.iter().for_each(|record| segment.push(record));

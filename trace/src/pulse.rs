@@ -1,7 +1,7 @@
 //! Follows the present state of a process: how far its streams have got, which calls its threads
 //! wait in, and whether it has stopped making progress.
 
-use crate::record::{Progress, Record, Stall, Unreturned};
+use crate::record::{InFlightCall, Progress, Record, Stall};
 use crate::ring::{self, Mark, SharedRing};
 use crate::units::{Nanos, StreamId, Time};
 use foldhash::HashMap;
@@ -13,7 +13,7 @@ const WAITING: Nanos = Nanos(100_000_000);
 pub(crate) struct Pulse {
     /// Each stream's progress, and since when it has been waiting for its next mark.
     streams: HashMap<StreamId, (Progress, Time)>,
-    calls: Vec<Unreturned>,
+    calls: Vec<InFlightCall>,
     /// When any work was last seen to finish.
     pub active: Time,
     stall: Option<Stall>,
@@ -88,7 +88,7 @@ mod tests {
 
     /// Looks at one stream at each `(now, submitted, reached)`, and gives the moments of new stalls.
     fn stalls(calls: &[u64], looks: &[(u64, u64, u64)]) -> Vec<u64> {
-        let calls = calls.iter().map(|&start| Unreturned { start: Time(start), ..Unreturned::default() });
+        let calls = calls.iter().map(|&start| InFlightCall { start: Time(start), ..InFlightCall::default() });
         let mut pulse = Pulse { calls: calls.collect(), ..Pulse::default() };
         let mut is_new = |&&(now, submitted, reached): &&(u64, u64, u64)| {
             let progress =

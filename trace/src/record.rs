@@ -49,7 +49,7 @@ enums! {
         Reset = 6 "reset",
     }
     /// What the GPU ran.
-    SpanKind {
+    ActivityKind {
         Kernel = 1 "kernel",
         Transfer = 2 "transfer",
         /// A graph replay, timed as one.
@@ -69,7 +69,7 @@ enums! {
         Other = 4 "its hardware",
     }
     /// What an annotation does.
-    Sign {
+    AnnotationKind {
         /// It begins a range that nests in its thread's others.
         Push = 1 "push",
         Start = 2 "start",
@@ -283,7 +283,7 @@ records! {
     Losses = 9 {
         /// Kernels, copies and memsets that ran.
         operations: u64,
-        /// Any other record but a `Span`.
+        /// Any other record but a `GpuActivity`.
         others: u64,
         spans: u64,
     }
@@ -333,7 +333,7 @@ records! {
         call: Call,
     }
     /// A call that a thread was in when the segment was written, or when its process ended.
-    Unreturned = 16 {
+    InFlightCall = 16 {
         api: TextId,
         thread: ThreadId,
         start: Time,
@@ -342,8 +342,8 @@ records! {
         name: TextId,
     }
     /// Work as the GPU ran it.
-    Span = 17 {
-        kind: SpanKind,
+    GpuActivity = 17 {
+        kind: ActivityKind,
         correlation: Correlation,
         /// 0 if the work was seen but not timed.
         start: GpuTime,
@@ -400,7 +400,7 @@ records! {
     }
     /// What the program said through NVTX or ROCTx.
     Annotation = 23 {
-        sign: Sign,
+        kind: AnnotationKind,
         time: Time,
         thread: ThreadId,
         /// The range, or the thread or stream that is named. It is 0 for the end of no range.

@@ -6,7 +6,7 @@ use crate::folder::RunFolders;
 use crate::output::Output;
 use crate::record::Record;
 use crate::ring::RingFile;
-use crate::text::Texts;
+use crate::text::StringTable;
 use crate::units::Time;
 use std::ffi::OsStr;
 use std::io;
@@ -55,7 +55,7 @@ fn folders_of(path: &Path) -> Option<RunFolders> {
         return None;
     }
     let mut reader = Reader::new(std::fs::File::open(path).ok()?).ok()?;
-    let (mut texts, mut list) = (Texts::default(), None);
+    let (mut texts, mut list) = (StringTable::default(), None);
     reader.next_segment().ok()??.records(&mut texts, |record| {
         if let Record::Run(run) = record {
             list = Some(run.folders);

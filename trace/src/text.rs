@@ -7,7 +7,7 @@ use std::sync::Arc;
 /// The longest text that is stored whole.
 pub const MAX_TEXT: usize = 64 * 1024;
 
-/// Refers to a text in the ring, the segment or the [`Texts`] that the record came from.
+/// Refers to a text in the ring, the segment or the [`StringTable`] that the record came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TextId(pub u32);
 
@@ -27,12 +27,12 @@ pub fn bounded(text: &[u8]) -> Cow<'_, [u8]> {
 
 /// A table of distinct texts, numbered from 1.
 #[derive(Debug, Default)]
-pub struct Texts {
+pub struct StringTable {
     ids: HashMap<Arc<[u8]>, TextId>,
     texts: Vec<Arc<[u8]>>,
 }
 
-impl Texts {
+impl StringTable {
     pub fn intern(&mut self, text: &[u8]) -> TextId {
         if text.is_empty() {
             return TextId::NONE;
@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn long_texts_are_cut_and_stay_distinct() {
-        let mut texts = Texts::default();
+        let mut texts = StringTable::default();
         let long = |last: u8| [vec![b'k'; 1 << 20], vec![last]].concat();
         let (a, b) = (texts.intern(&long(b'a')), texts.intern(&long(b'b')));
         assert_ne!(a, b);

@@ -5,7 +5,7 @@ use gputrace_trace::file::{Origin, Reader, SegmentBuilder, header};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::{Call, Launch, Record};
 use gputrace_trace::ring::{Geometry, Loss, Recorder, SharedRing};
-use gputrace_trace::text::{TextId, Texts};
+use gputrace_trace::text::{StringTable, TextId};
 use gputrace_trace::units::{Key, Nanos, ThreadId, Time};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -21,7 +21,8 @@ type Row = (u32, u64, u64, Vec<u8>);
 
 /// The launches of a trace, and its last count of dropped ones.
 fn read(trace: impl std::io::Read) -> (Vec<Row>, u64) {
-    let (mut reader, mut texts, mut records) = (Reader::new(trace).unwrap(), Texts::default(), Vec::new());
+    let (mut reader, mut texts, mut records) =
+        (Reader::new(trace).unwrap(), StringTable::default(), Vec::new());
     while let Some(segment) = reader.next_segment().unwrap() {
         segment.records(&mut texts, |record| records.push(record));
     }
@@ -39,7 +40,7 @@ fn read(trace: impl std::io::Read) -> (Vec<Row>, u64) {
 }
 
 fn segment(rows: &[Row]) -> Vec<u8> {
-    let mut texts = Texts::default();
+    let mut texts = StringTable::default();
     let launches: Vec<_> = rows.iter().map(|it| launch(it.0, it.1, it.2, texts.intern(&it.3))).collect();
     let source = |id| texts.get(id).to_vec();
     let mut builder = SegmentBuilder::new(&source);

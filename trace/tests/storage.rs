@@ -6,7 +6,7 @@ use gputrace_trace::folder::RunFolders;
 use gputrace_trace::output::{Output, expand};
 use gputrace_trace::record::{Call, Dim, Launch, Record};
 use gputrace_trace::ring::{Loss, Recorder, RingFile, SharedRing, TextStore};
-use gputrace_trace::text::Texts;
+use gputrace_trace::text::StringTable;
 use gputrace_trace::units::{Bytes, Key, Time};
 use std::fs;
 
@@ -51,7 +51,7 @@ impl Rig {
 /// The launches' numbers, the dropped count and the damaged bytes.
 fn read(bytes: &[u8]) -> (Vec<u64>, u64, u64) {
     let mut reader = Reader::new(bytes).unwrap();
-    let (mut texts, mut launches, mut dropped) = (Texts::default(), Vec::new(), 0);
+    let (mut texts, mut launches, mut dropped) = (StringTable::default(), Vec::new(), 0);
     while let Some(segment) = reader.next_segment().unwrap() {
         segment.records(&mut texts, |record| match record {
             Record::Launch(launch) => launches.push(launch),

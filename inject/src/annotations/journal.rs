@@ -4,7 +4,7 @@
 use crate::latest::Latest;
 use crate::options::Options;
 use crate::session::Session;
-use gputrace_trace::record::{Annotation, Record, Scope, Sign};
+use gputrace_trace::record::{Annotation, AnnotationKind, Record, Scope};
 use parking_lot::{Mutex, MutexGuard};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -73,10 +73,12 @@ impl Backlog {
         let entry = Entry { record, name: name.into_owned().into(), domain: domain.into_owned().into() };
         let keeps_all = is_recording && self.entries.len() < HELD;
         match record {
-            Record::Annotation(Annotation { sign: Sign::Push | Sign::Start, id, .. }) => {
+            Record::Annotation(Annotation {
+                kind: AnnotationKind::Push | AnnotationKind::Start, id, ..
+            }) => {
                 self.open_ranges.insert(id, entry);
             }
-            Record::Annotation(Annotation { sign: Sign::End, id, .. }) => {
+            Record::Annotation(Annotation { kind: AnnotationKind::End, id, .. }) => {
                 match self.open_ranges.remove(&id) {
                     Some(start) if keeps_all => self.entries.extend([start, entry]),
                     // Its start is in the ring.
@@ -84,7 +86,7 @@ impl Backlog {
                     _ => {}
                 }
             }
-            Record::Annotation(Annotation { sign: Sign::Mark, .. }) if !keeps_all => {}
+            Record::Annotation(Annotation { kind: AnnotationKind::Mark, .. }) if !keeps_all => {}
             _ => self.entries.push(entry),
         }
     }

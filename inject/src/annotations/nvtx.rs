@@ -9,7 +9,7 @@ use gputrace_ffi::nvtx::{
     Attributes, Exports, Extension, NO_TRACKING, Narrow, Registered, Text, Wide, module,
 };
 use gputrace_ffi::types::Stream;
-use gputrace_trace::record::Sign;
+use gputrace_trace::record::AnnotationKind;
 use std::ffi::{CStr, CString};
 use std::hash::BuildHasher;
 use std::os::unix::ffi::OsStringExt;
@@ -53,11 +53,11 @@ extern "C" fn register_in<T: Text>(_: Registered, name: T) -> Registered {
 }
 
 extern "C" fn mark_in<T: Text>(domain: Registered, name: T) {
-    guarded(|| ranges::post(Sign::Mark, 0, &domain.read(), &name.read()));
+    guarded(|| ranges::post(AnnotationKind::Mark, 0, &domain.read(), &name.read()));
 }
 
 extern "C" fn start_in<T: Text>(domain: Registered, name: T) -> u64 {
-    guarded(|| ranges::begin(Sign::Start, &domain.read(), &name.read())).unwrap_or(0)
+    guarded(|| ranges::begin(AnnotationKind::Start, &domain.read(), &name.read())).unwrap_or(0)
 }
 
 extern "C" fn end_in(_: Registered, id: u64) {
@@ -95,7 +95,7 @@ extern "C" fn pop() -> i32 {
 }
 
 extern "C" fn name_thread<T: Text>(thread: u32, name: T) {
-    guarded(|| ranges::post(Sign::ThreadName, thread.into(), b"", &name.read()));
+    guarded(|| ranges::post(AnnotationKind::ThreadName, thread.into(), b"", &name.read()));
 }
 
 extern "C" fn name_stream<T: Text>(stream: Stream, name: T) {

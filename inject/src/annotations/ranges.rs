@@ -5,7 +5,7 @@ use crate::calls::{self, Vendor};
 use crate::options::Options;
 use crate::window;
 use gputrace_ffi::types::Stream;
-use gputrace_trace::record::{Annotation, Sign};
+use gputrace_trace::record::{Annotation, AnnotationKind};
 use gputrace_trace::units::{ThreadId, Time};
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicU64;
@@ -39,27 +39,27 @@ pub fn this_thread() -> u32 {
     THREAD.get()
 }
 
-pub fn post(sign: Sign, id: u64, domain: &[u8], name: &[u8]) {
+pub fn post(kind: AnnotationKind, id: u64, domain: &[u8], name: &[u8]) {
     let annotation =
-        Annotation { sign, id, time: Time::now(), thread: ThreadId(this_thread()), ..Annotation::default() };
+        Annotation { kind, id, time: Time::now(), thread: ThreadId(this_thread()), ..Annotation::default() };
     Entry { domain: domain.into(), ..Entry::new(annotation, name) }.post();
 }
 
 /// Begins a range, and gives its id.
-pub fn begin(sign: Sign, domain: &[u8], name: &[u8]) -> u64 {
+pub fn begin(kind: AnnotationKind, domain: &[u8], name: &[u8]) -> u64 {
     let is_captured = Options::get().capture_range.as_ref().is_some_and(|it| it.names(domain, name));
     if is_captured {
         window::enter_capture();
     }
     let id = NEXT_ID.fetch_add(2, Relaxed) | if is_captured { CAPTURED } else { 0 };
-    post(sign, id, domain, name);
+    post(kind, id, domain, name);
     id
 }
 
 /// Id 0 stands for a range that was never begun.
 pub fn end(id: u64) {
     if id == 0 || id >= FIRST_ID.load(Relaxed) {
-        post(Sign::End, id, b"", b"");
+        post(AnnotationKind::End, id, b"", b"");
     }
     if id & CAPTURED != 0 {
         window::leave_capture();
@@ -69,7 +69,7 @@ pub fn end(id: u64) {
 /// Each domain, which `key` stands for, has a stack of its own.
 pub fn push(key: usize, domain: &[u8], name: &[u8]) {
     let _ = STACK.try_with(|stack| {
-        let id = begin(Sign::Push, domain, name);
+        let id = begin(AnnotationKind::Push, domain, name);
         stack.borrow_mut().push((key, id));
     });
 }
@@ -84,6 +84,6 @@ pub fn pop(key: usize) {
 
 pub fn name_stream<V: Vendor>(stream: Stream, name: &[u8]) {
     if let Some(Some(id)) = crate::shield::shielded(|| calls::stream_id::<V>(stream)) {
-        super::guarded(|| post(Sign::StreamName, id.0, b"", name));
+        super::guarded(|| post(AnnotationKind::StreamName, id.0, b"", name));
     }
 }

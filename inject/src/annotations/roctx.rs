@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use gputrace_ffi::hip::Runtime;
 use gputrace_ffi::nvtx::{Narrow, Text};
 use gputrace_ffi::types::Stream;
-use gputrace_trace::record::Sign;
+use gputrace_trace::record::AnnotationKind;
 use parking_lot::Mutex;
 
 /// ROCTx has one stack, which is none of NVTX's.
@@ -39,11 +39,11 @@ macro_rules! hooks {
 
 hooks! {
     result;
-    roctxMarkA(name: Narrow) => guarded(|| ranges::post(Sign::Mark, 0, b"", &name.read()));
+    roctxMarkA(name: Narrow) => guarded(|| ranges::post(AnnotationKind::Mark, 0, b"", &name.read()));
     roctxRangePushA(name: Narrow) => guarded(|| ranges::push(STACK, b"", &name.read()));
     roctxRangePop() => guarded(|| ranges::pop(STACK));
     roctxRangeStartA(name: Narrow) => guarded(|| {
-        let id = ranges::begin(Sign::Start, b"", &name.read());
+        let id = ranges::begin(AnnotationKind::Start, b"", &name.read());
         STARTED.get_or(Mutex::default).lock().insert(result, id)
     });
     roctxRangeStop(id: u64) => guarded(|| {
@@ -51,7 +51,7 @@ hooks! {
         ranges::end(id.unwrap_or(0));
     });
     roctxNameOsThread(name: Narrow)
-        => guarded(|| ranges::post(Sign::ThreadName, ranges::this_thread().into(), b"", &name.read()));
+        => guarded(|| ranges::post(AnnotationKind::ThreadName, ranges::this_thread().into(), b"", &name.read()));
     roctxNameHipStream(name: Narrow, stream: Stream) => ranges::name_stream::<Runtime>(stream, &name.read());
     roctxProfilerResume(thread: u64) => window::follow_profiler(true);
     roctxProfilerPause(thread: u64) => window::follow_profiler(false);

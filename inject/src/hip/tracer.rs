@@ -11,7 +11,7 @@ use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
 use gputrace_ffi::c_bytes;
 use gputrace_ffi::hip::Runtime;
 use gputrace_ffi::hip::tracer::{self, Activity, CALL_DOMAIN, COPY, GPU_DOMAIN, KERNEL};
-use gputrace_trace::record::{Call, Clock, Direction, Span, SpanKind, TimerKind, Topic};
+use gputrace_trace::record::{ActivityKind, Call, Clock, Direction, GpuActivity, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::settings::GraphDetail;
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time, read_clock};
@@ -69,26 +69,26 @@ impl TracerTimer {
     fn receive(&self, operation: u32, activity: &Activity) {
         let in_graph = activity.correlation & IN_GRAPH != 0;
         let is_timed = activity.start != 0 && activity.end >= activity.start;
-        let mut span = Span {
+        let mut span = GpuActivity {
             correlation: Correlation(activity.correlation as u32),
             start: GpuTime(if is_timed { activity.start } else { 0 }),
             duration: Nanos(activity.end.saturating_sub(activity.start)),
             device: DeviceId(((activity.correlation >> DEVICE_SHIFT) as u32).wrapping_sub(1)),
             queue: activity.queue as u32,
-            ..Span::default()
+            ..GpuActivity::default()
         };
         if operation == KERNEL {
             // SAFETY: a kernel's record has null or its name, which lives until the callback returns.
             span.name = self.session.text(unsafe { c_bytes(activity.name_or_bytes as _) });
-            span.kind = SpanKind::Kernel;
+            span.kind = ActivityKind::Kernel;
         } else if in_graph {
-            (span.kind, span.direction) = (SpanKind::Transfer, direction(activity.command));
+            (span.kind, span.direction) = (ActivityKind::Transfer, direction(activity.command));
             span.bytes = Bytes(activity.name_or_bytes as u64);
             if span.bytes.0 == 0 {
                 self.session.note(Topic::Warning, "HIP gave no size for some copies inside graphs.");
             }
         } else if activity.correlation != 0 {
-            span.kind = SpanKind::Piece;
+            span.kind = ActivityKind::Piece;
         } else {
             // The runtime's own business, such as loading a module.
             return;

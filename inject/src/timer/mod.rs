@@ -1,4 +1,4 @@
-//! Where GPU times come from. A timer writes a `Span` for each piece of work, and gives each call
+//! Where GPU times come from. A timer writes a `GpuActivity` for each piece of work, and gives each call
 //! the correlation id that its spans will carry.
 
 mod events;

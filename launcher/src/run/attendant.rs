@@ -3,7 +3,7 @@
 use super::bulletins::Bulletins;
 use super::telemetry::Sampler;
 use crate::cli::Tracing;
-use gputrace_report::duties::{Duties, Notice};
+use gputrace_collect::duties::{Duties, Notice};
 use gputrace_trace::control::Control;
 use gputrace_trace::drain::RunDrain;
 use gputrace_trace::folder::RunFolders;

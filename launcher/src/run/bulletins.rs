@@ -1,8 +1,8 @@
 //! Prints reports while the program runs, from a thread that leaves the drain free.
 
 use crate::say;
+use gputrace_collect::duties::Bulletin;
 use gputrace_report::Style;
-use gputrace_report::duties::Bulletin;
 use std::io::{self, Write};
 use std::path::Path;
 use std::thread::JoinHandle;

@@ -21,7 +21,7 @@ use gputrace_trace::folder::{self, RunFolders};
 use gputrace_trace::output::{self, Output};
 use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
 use gputrace_trace::settings;
-use gputrace_trace::text::Texts;
+use gputrace_trace::text::StringTable;
 use gputrace_trace::units::{Key, Time};
 use relay::Relay;
 use std::ffi::OsString;
@@ -128,7 +128,7 @@ pub fn open_output(tracing: &Tracing, program: &Path, run: Key) -> Result<Output
     Output::replace(&path, run).map_err(|error| failed(&path, error))
 }
 
-fn append(output: &Output, first: Record, notes: Notes, mut texts: Texts) -> io::Result<()> {
+fn append(output: &Output, first: Record, notes: Notes, mut texts: StringTable) -> io::Result<()> {
     let notes = notes.into_iter().map(|(topic, text)| Note { topic, text: texts.intern(text.as_bytes()) });
     let records: Vec<_> = std::iter::once(first).chain(notes.map(Record::from)).collect();
     output.append_run(&records, &texts)
@@ -136,7 +136,7 @@ fn append(output: &Output, first: Record, notes: Notes, mut texts: Texts) -> io:
 
 /// Adds a note about the whole run to its trace.
 pub fn remark(output: &Output, text: &str) -> io::Result<()> {
-    let mut texts = Texts::default();
+    let mut texts = StringTable::default();
     output.append_run(&[Note { topic: Topic::Info, text: texts.intern(text.as_bytes()) }.into()], &texts)
 }
 
@@ -155,7 +155,7 @@ fn supervise(
     command.env(settings::RUN, folders.list()).env(settings::RUN_FILE, absolute(&output.path));
     let _attending =
         folders.attend().map_err(|error| unstarted(format!("cannot lock its folder: {error}")))?;
-    let mut texts = Texts::default();
+    let mut texts = StringTable::default();
     let run = Run { clock_error: clock::error(), ..folders.describe(Time::now(), words, &exe, &mut texts) };
     append(output, run.into(), notes, texts)
         .map_err(|error| unstarted(format!("cannot write {}: {error}", printable_path(&output.path))))?;
@@ -179,7 +179,7 @@ fn supervise(
     let end = RunEnd { ended: Time::now(), code, signal, pid: child.id() };
     let written = drain.finish(end.ended).and_then(|problems| {
         let notes = problems.into_iter().map(|it| (Topic::Gap, it)).collect();
-        append(output, end.into(), notes, Texts::default())
+        append(output, end.into(), notes, StringTable::default())
     });
     if let Err(error) = written {
         say(output.explain_failure(&error));

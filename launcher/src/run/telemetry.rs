@@ -7,7 +7,7 @@ use super::remark;
 use gputrace_ffi::telemetry::{MONITORS, Monitor, Readings, Throttle};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::{self, Record, Sample};
-use gputrace_trace::text::Texts;
+use gputrace_trace::text::StringTable;
 use gputrace_trace::units::{Key, Time};
 use std::io::Read;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -70,7 +70,7 @@ pub fn start_monitors() -> (Vec<Named>, Vec<String>) {
     (monitors, problems)
 }
 
-fn sample(readings: Readings, pci: &str, texts: &mut Texts) -> Record {
+fn sample(readings: Readings, pci: &str, texts: &mut StringTable) -> Record {
     let Readings { utilization, memory_bytes, milliwatts, clock_mhz, memory_clock_mhz, celsius, .. } =
         readings;
     let throttle = match readings.throttle {
@@ -109,7 +109,7 @@ fn keep_sampling() -> Option<()> {
     let mut arguments = std::env::args_os().skip(1);
     let run = Key(arguments.next()?.to_str()?.parse().ok()?);
     let output = Output::resume(arguments.next()?.as_ref(), run).ok()?.unheld();
-    let (mut texts, mut records) = (Texts::default(), Vec::new());
+    let (mut texts, mut records) = (StringTable::default(), Vec::new());
     let (monitors, problems) = start_monitors();
     if monitors.is_empty() {
         return remark(&output, &format!("There is no telemetry: {}.", problems.join(", and "))).ok();

@@ -3,7 +3,7 @@
 use super::Tally;
 use crate::read::Op;
 use foldhash::HashMap;
-use gputrace_trace::record::{Annotation, Sign};
+use gputrace_trace::record::{Annotation, AnnotationKind};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Nanos, ThreadId, Time};
 use std::collections::{BTreeMap, VecDeque};
@@ -53,10 +53,10 @@ pub struct Ranges {
 
 impl Ranges {
     pub fn follow(&mut self, process: usize, annotation: &Annotation) {
-        let Annotation { sign, time, thread, id, name, domain } = *annotation;
+        let Annotation { kind, time, thread, id, name, domain } = *annotation;
         let process = self.processes.entry(process).or_default();
-        match sign {
-            Sign::Push | Sign::Start => {
+        match kind {
+            AnnotationKind::Push | AnnotationKind::Start => {
                 let open = process.open.entry(thread).or_default();
                 let parent = open.values().next_back().map(|range| range.row);
                 let row = *self.places.entry((domain, name)).or_insert_with(|| {
@@ -74,7 +74,7 @@ impl Ranges {
                 open.insert(id, Range { row, thread, start: time });
                 process.threads.insert(id, thread);
             }
-            Sign::End => {
+            AnnotationKind::End => {
                 let range = process.threads.remove(&id).and_then(|it| process.open.get_mut(&it)?.remove(&id));
                 let Some(range) = range else { return self.stray_ends += 1 };
                 super::grow(
@@ -86,7 +86,7 @@ impl Ranges {
                 }
                 process.ended.push_back((range, time));
             }
-            Sign::Mark => *self.marks.entry((domain, name)).or_default() += 1,
+            AnnotationKind::Mark => *self.marks.entry((domain, name)).or_default() += 1,
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! Puts one process's GPU times on the host's clock.
 
 use super::op::Interval;
-use gputrace_trace::record::{Clock, Span, SpanKind};
+use gputrace_trace::record::{ActivityKind, Clock, GpuActivity};
 use gputrace_trace::units::{GpuTime, Nanos, Time};
 use std::ops::Range;
 
@@ -21,9 +21,9 @@ pub struct Clocks {
 impl Clocks {
     /// When `span` ran, by the nearest clock pair. Its length stays as the timer measured it.
     #[inline(always)]
-    pub fn place(&mut self, span: &Span) -> Option<Interval> {
+    pub fn place(&mut self, span: &GpuActivity) -> Option<Interval> {
         let start =
-            if span.kind == SpanKind::Call { Time(span.start.0) } else { self.host_time(span.start)? };
+            if span.kind == ActivityKind::Call { Time(span.start.0) } else { self.host_time(span.start)? };
         (span.start.0 != 0).then_some(Interval {
             start,
             duration: span.duration,

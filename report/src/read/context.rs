@@ -2,17 +2,17 @@
 
 use super::telemetry::Telemetry;
 use gputrace_trace::record::{
-    Device, Digest, DigestKind, Losses, Managed, Note, Outcome, Process, ProcessEnd, Progress, Record, Run,
-    RunEnd, Scope, ScopeKind, Sign, Stall, Timing, Unreturned, Window,
+    AnnotationKind, Device, Digest, DigestKind, InFlightCall, Losses, Managed, Note, Outcome, Process,
+    ProcessEnd, Progress, Record, Run, RunEnd, Scope, ScopeKind, Stall, Timing, Window,
 };
-use gputrace_trace::text::{TextId, Texts};
+use gputrace_trace::text::{StringTable, TextId};
 use gputrace_trace::units::{Bytes, DeviceId, Key, Nanos, StreamId, ThreadId, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 #[derive(Default)]
 pub struct Context {
-    pub texts: Texts,
+    pub texts: StringTable,
     pub runs: Vec<RunInfo>,
     pub processes: Vec<ProcessInfo>,
     pub notes: Vec<Note>,
@@ -65,7 +65,7 @@ pub struct ProcessInfo {
     pub devices: BTreeMap<DeviceId, Device>,
     pub losses: Losses,
     /// These two are as of the latest segment.
-    pub unreturned: Vec<Unreturned>,
+    pub unreturned: Vec<InFlightCall>,
     pub stall: Option<Stall>,
     pub first_stall: Option<Stall>,
     /// The streams whose progress the GPU marked.
@@ -167,15 +167,15 @@ impl Context {
             (Record::Timing(it), Some(process)) => process.timing = Some(it),
             (Record::Managed(it), Some(process)) => process.managed = Some(it),
             (Record::Losses(it), Some(process)) => process.losses = it,
-            (Record::Unreturned(it), Some(process)) => process.unreturned.push(it),
+            (Record::InFlightCall(it), Some(process)) => process.unreturned.push(it),
             (Record::Scope(it), Some(process)) => drop(process.scopes.insert(it.time, it)),
             (Record::Verdict(it), Some(process)) => drop(process.verdicts.insert(it.test, it.outcome)),
             (Record::Window(it), Some(process)) => {
                 process.windows.push(it);
                 run.witness(it.time);
             }
-            (Record::Annotation(it), Some(process)) => drop(match it.sign {
-                Sign::ThreadName => process.thread_names.insert(ThreadId(it.id as u32), it.name),
+            (Record::Annotation(it), Some(process)) => drop(match it.kind {
+                AnnotationKind::ThreadName => process.thread_names.insert(ThreadId(it.id as u32), it.name),
                 _ => process.stream_names.insert(StreamId(it.id), it.name),
             }),
             (Record::Stall(it), Some(process)) => {

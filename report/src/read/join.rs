@@ -178,7 +178,7 @@ impl Joiner {
 mod tests {
     use super::*;
     use crate::read::Interval;
-    use gputrace_trace::record::{Call, Direction, Launch, Span, SpanKind, Transfer};
+    use gputrace_trace::record::{ActivityKind, Call, Direction, GpuActivity, Launch, Transfer};
     use gputrace_trace::text::TextId;
     use gputrace_trace::units::{Bytes, Nanos};
 
@@ -190,7 +190,7 @@ mod tests {
         Op::called(Launch { call: call(id, start), name: TextId(name), ..Launch::default() }.into()).unwrap()
     }
 
-    fn span(span: Span, duration: u64) -> Op {
+    fn span(span: GpuActivity, duration: u64) -> Op {
         Op::observed(
             &span,
             Some(Interval { start: Time(1), duration: Nanos(duration), correction: Nanos(0) }),
@@ -198,7 +198,10 @@ mod tests {
     }
 
     fn kernel(name: u32, duration: u64) -> Op {
-        span(Span { kind: SpanKind::Kernel, name: TextId(name), ..Span::default() }, duration)
+        span(
+            GpuActivity { kind: ActivityKind::Kernel, name: TextId(name), ..GpuActivity::default() },
+            duration,
+        )
     }
 
     fn times(joiner: &mut Joiner) -> Vec<Option<u64>> {
@@ -247,7 +250,8 @@ mod tests {
 
     #[test]
     fn a_second_span_changes_what_the_first_one_meant() {
-        let piece = |duration| span(Span { kind: SpanKind::Piece, ..Span::default() }, duration);
+        let piece =
+            |duration| span(GpuActivity { kind: ActivityKind::Piece, ..GpuActivity::default() }, duration);
         for (spans, expected) in [
             ([piece(10), piece(5)], (vec![Some(15)], 0)),
             ([kernel(7, 10), kernel(7, 5)], (vec![Some(10)], 1)),
@@ -279,7 +283,12 @@ mod tests {
             );
         }
         for (direction, bytes, duration) in [(down, 8, 5), (up, 3, 10), (up, 5, 20)] {
-            let piece = Span { kind: SpanKind::Transfer, direction, bytes: Bytes(bytes), ..Span::default() };
+            let piece = GpuActivity {
+                kind: ActivityKind::Transfer,
+                direction,
+                bytes: Bytes(bytes),
+                ..GpuActivity::default()
+            };
             joiner.span(Correlation(1), span(piece, duration));
         }
         assert_eq!((times(&mut joiner), joiner.unjoined), (vec![Some(30), Some(5)], 0));

@@ -1,7 +1,7 @@
 //! An operation: a call, a piece of GPU work, or the two joined.
 
 use gputrace_trace::record::{
-    Annotation, Call, Dim, Direction, Memory, MemoryAction, Record, Space, Span, SpanKind,
+    ActivityKind, Annotation, Call, Dim, Direction, GpuActivity, Memory, MemoryAction, Record, Space,
 };
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, Time};
@@ -112,17 +112,17 @@ impl Op {
 
     /// The operation that the GPU ran, with no call yet.
     #[inline(always)]
-    pub fn observed(span: &Span, gpu: Option<Interval>) -> Self {
-        let Span { name, grid, block, shared, direction, from, to, bytes, .. } = *span;
+    pub fn observed(span: &GpuActivity, gpu: Option<Interval>) -> Self {
+        let GpuActivity { name, grid, block, shared, direction, from, to, bytes, .. } = *span;
         let work = match span.kind {
-            SpanKind::Kernel => Work::Kernel { name, grid, block, shared },
-            SpanKind::Transfer => {
+            ActivityKind::Kernel => Work::Kernel { name, grid, block, shared },
+            ActivityKind::Transfer => {
                 Work::Transfer(Transfer { direction, from, to, bytes, count: 1, blocking: false })
             }
-            SpanKind::Graph => Work::Replay(0, Handle(0)),
-            SpanKind::Call | SpanKind::Piece => Work::Opaque,
-            SpanKind::Migration => Work::Migration(direction, bytes),
-            SpanKind::Unknown => Work::Other,
+            ActivityKind::Graph => Work::Replay(0, Handle(0)),
+            ActivityKind::Call | ActivityKind::Piece => Work::Opaque,
+            ActivityKind::Migration => Work::Migration(direction, bytes),
+            ActivityKind::Unknown => Work::Other,
         };
         Self { call: None, in_graph: false, device: span.device, work, gpu }
     }

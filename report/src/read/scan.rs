@@ -8,8 +8,8 @@ use super::op::Op;
 use super::{Error, Input};
 use foldhash::HashMap;
 use gputrace_trace::file::{Origin, Reader, Segment};
-use gputrace_trace::record::{DigestKind, Record, Sign, Span};
-use gputrace_trace::text::{TextId, Texts};
+use gputrace_trace::record::{AnnotationKind, DigestKind, GpuActivity, Record};
+use gputrace_trace::text::{StringTable, TextId};
 use gputrace_trace::units::{Bytes, Correlation, Key, Time};
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -55,7 +55,7 @@ struct Process {
 pub type Give<'a> = dyn FnMut(Found) -> bool + 'a;
 
 pub fn scan(inputs: Vec<Input>, give: &mut Give<'_>) -> Result<(), Error> {
-    let (mut texts, mut first) = (Texts::default(), 0);
+    let (mut texts, mut first) = (StringTable::default(), 0);
     let (mut before, all) = (0, inputs.iter().map(Input::length).sum::<u64>().max(1));
     for input in inputs {
         let (path, length, detail) = (input.path.clone(), input.length(), input.detail);
@@ -82,7 +82,7 @@ pub fn scan(inputs: Vec<Input>, give: &mut Give<'_>) -> Result<(), Error> {
 }
 
 struct FileScan<'a> {
-    texts: &'a mut Texts,
+    texts: &'a mut StringTable,
     /// From here on, only the times of earlier calls are read.
     detail: u64,
     /// The number of its first process.
@@ -154,8 +154,8 @@ impl Process {
             #[inline(always)]
             |record| match (record, Op::called(record)) {
                 (Record::Clock(clock), _) => self.clocks.add(clock),
-                (Record::Span(Span { correlation: Correlation(0), .. }), _) if is_beyond => {}
-                (Record::Span(span), _) => {
+                (Record::GpuActivity(GpuActivity { correlation: Correlation(0), .. }), _) if is_beyond => {}
+                (Record::GpuActivity(span), _) => {
                     self.joiner.span(span.correlation, Op::observed(&span, self.clocks.place(&span)))
                 }
                 _ if is_beyond => {}
@@ -163,7 +163,9 @@ impl Process {
                     (first, last) = (first.min(call.start), last.max(call.start + call.duration));
                     self.joiner.call(op);
                 }
-                (Record::Annotation(it), _) if !matches!(it.sign, Sign::ThreadName | Sign::StreamName) => {
+                (Record::Annotation(it), _)
+                    if !matches!(it.kind, AnnotationKind::ThreadName | AnnotationKind::StreamName) =>
+                {
                     self.joiner.lone(Op::annotating(it));
                 }
                 _ => facts.records.push(record),

@@ -119,7 +119,7 @@ impl Operations {
                 ..Details::default()
             },
             Work::Annotation(it) => Details {
-                kind: it.sign.label(),
+                kind: it.kind.label(),
                 name: printable(context.texts.get(it.name)),
                 ..Details::default()
             },

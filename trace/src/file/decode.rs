@@ -3,7 +3,7 @@
 use super::Origin;
 use crate::columns::Take;
 use crate::record::Record;
-use crate::text::{TextId, Texts};
+use crate::text::{StringTable, TextId};
 use crate::units::Key;
 use std::ops::Range;
 
@@ -87,12 +87,12 @@ impl Segment {
     }
 
     /// Passes each record of a known kind to `visit`, kind by kind. Their ids refer to `texts`.
-    pub fn records(&self, texts: &mut Texts, visit: impl FnMut(Record)) {
+    pub fn records(&self, texts: &mut StringTable, visit: impl FnMut(Record)) {
         self.records_with(&self.intern(texts), visit);
     }
 
     /// Adds its texts to `texts`, and gives their ids there.
-    pub fn intern(&self, texts: &mut Texts) -> Vec<TextId> {
+    pub fn intern(&self, texts: &mut StringTable) -> Vec<TextId> {
         self.texts.iter().map(|text| texts.intern(&self.body[text.clone()])).collect()
     }
 

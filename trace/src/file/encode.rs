@@ -3,7 +3,7 @@
 use super::{Origin, SEGMENT_MAGIC};
 use crate::columns::Put;
 use crate::record::Record;
-use crate::text::{TextId, Texts};
+use crate::text::{StringTable, TextId};
 use foldhash::HashMap;
 
 /// These keep a segment far below `MAX_SEGMENT`.
@@ -74,7 +74,7 @@ struct Table {
 #[derive(Default)]
 struct UsedTexts {
     ids: HashMap<TextId, TextId>,
-    texts: Texts,
+    texts: StringTable,
     bytes: usize,
 }
 

@@ -2,7 +2,7 @@
 
 use super::protocol::{Ring, Slot, Writer};
 use crate::columns::{Columns, Put, Row, Take};
-use crate::record::{Losses, Record, Unreturned};
+use crate::record::{InFlightCall, Losses, Record};
 use crate::text::TextId;
 use std::slice::Iter;
 use std::sync::atomic::AtomicU32;
@@ -88,11 +88,11 @@ impl<'a> Recorder<'a> {
 
     /// Publishes the call that this thread is entering, until its next record.
     #[inline(always)]
-    pub fn enter(&mut self, call: &Unreturned) {
+    pub fn enter(&mut self, call: &InFlightCall) {
         self.entered = self.writer.slot();
         if let Some(slot) = self.entered {
             // The first word makes the rest valid, so it is set last.
-            Unreturned { api: TextId::NONE, ..*call }.put(&mut Words(slot.current.iter()));
+            InFlightCall { api: TextId::NONE, ..*call }.put(&mut Words(slot.current.iter()));
             slot.current[0].store(call.api.0, Release);
         }
     }
@@ -131,12 +131,12 @@ pub fn losses(ring: Ring<'_>) -> Losses {
 }
 
 /// The calls that the threads are in. One that changes while it is read is left out.
-pub fn unreturned(ring: Ring<'_>) -> impl Iterator<Item = Unreturned> {
-    let read = |slot: &Slot| Unreturned::take(&mut Words(slot.current.iter()));
+pub fn unreturned(ring: Ring<'_>) -> impl Iterator<Item = InFlightCall> {
+    let read = |slot: &Slot| InFlightCall::take(&mut Words(slot.current.iter()));
     let busy = ring.slots.iter().filter(|slot| slot.current[0].load(Acquire) != 0);
     busy.filter_map(move |slot| {
         Some(read(slot)).filter(|&call| call.api != TextId::NONE && call == read(slot))
     })
 }
 
-const _: () = assert!(Unreturned::WORDS <= 8, "it must fit Slot::current");
+const _: () = assert!(InFlightCall::WORDS <= 8, "it must fit Slot::current");

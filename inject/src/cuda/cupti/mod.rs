@@ -16,7 +16,7 @@ use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
 use gputrace_ffi::Failure;
 use gputrace_ffi::cupti::{CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, activity};
 use gputrace_ffi::loader::{self, Library};
-use gputrace_trace::record::{Call, Clock, Span, TimerKind, Topic};
+use gputrace_trace::record::{Call, Clock, GpuActivity, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{Correlation, GpuTime, Nanos, Time};
 use loans::{Glimpse, Loans};
@@ -157,8 +157,9 @@ impl CuptiTimer {
             offsets.pop();
         }
         let so_far = self.started..=self.record_clock().ok()?;
-        let is_finished =
-            |span: &Span| so_far.contains(&span.start) && span.duration.0 <= so_far.end().0 - span.start.0;
+        let is_finished = |span: &GpuActivity| {
+            so_far.contains(&span.start) && span.duration.0 <= so_far.end().0 - span.start.0
+        };
         // SAFETY: these records are whole.
         let spans =
             offsets.iter().map(|&at| unsafe { activity(&bytes[at..]) }.map(|it| span(self.session, it)));

@@ -2,11 +2,11 @@
 
 use crate::session::Session;
 use gputrace_ffi::cupti::{Activity, migration};
-use gputrace_trace::record::{Direction, Space, Span, SpanKind};
+use gputrace_trace::record::{ActivityKind, Direction, GpuActivity, Space};
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos};
 
-pub fn span(session: &Session, activity: Activity<'_>) -> Span {
-    let timed = |kind, correlation, start: u64, end: u64, device, queue| Span {
+pub fn span(session: &Session, activity: Activity<'_>) -> GpuActivity {
+    let timed = |kind, correlation, start: u64, end: u64, device, queue| GpuActivity {
         kind,
         correlation: Correlation(correlation),
         // Work that did not finish, or that a fault cut short, has zeros.
@@ -14,28 +14,28 @@ pub fn span(session: &Session, activity: Activity<'_>) -> Span {
         duration: Nanos(if start == 0 { 0 } else { end.saturating_sub(start) }),
         device: DeviceId(device),
         queue,
-        ..Span::default()
+        ..GpuActivity::default()
     };
     match activity {
-        Activity::Kernel(it, name) => Span {
+        Activity::Kernel(it, name) => GpuActivity {
             name: session.text(name),
             grid: it.grid.into(),
             block: it.block.into(),
             shared: it.dynamic_shared,
-            ..timed(SpanKind::Kernel, it.correlation, it.start, it.end, it.device, it.stream)
+            ..timed(ActivityKind::Kernel, it.correlation, it.start, it.end, it.device, it.stream)
         },
-        Activity::Copy(it) => Span {
+        Activity::Copy(it) => GpuActivity {
             direction: direction(it.kinds[0]),
             from: space(it.kinds[1].into()),
             to: space(it.kinds[2].into()),
             bytes: Bytes(it.bytes),
-            ..timed(SpanKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
+            ..timed(ActivityKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
         },
-        Activity::Memset(it) => Span {
+        Activity::Memset(it) => GpuActivity {
             direction: Direction::Memset,
             to: space(it.memset_space),
             bytes: Bytes(it.bytes),
-            ..timed(SpanKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
+            ..timed(ActivityKind::Transfer, it.correlation, it.start, it.end, it.device, it.stream)
         },
         Activity::Migration(it) => {
             let (direction, device) = match it.counter {
@@ -43,10 +43,12 @@ pub fn span(session: &Session, activity: Activity<'_>) -> Span {
                 migration::TO_HOST => (Direction::DeviceToHost, it.from),
                 _ => (Direction::PeerToPeer, it.to),
             };
-            let span = timed(SpanKind::Migration, 0, it.start, it.end, device, 0);
-            Span { direction, bytes: Bytes(it.bytes), ..span }
+            let span = timed(ActivityKind::Migration, 0, it.start, it.end, device, 0);
+            GpuActivity { direction, bytes: Bytes(it.bytes), ..span }
         }
-        Activity::Graph(it) => timed(SpanKind::Graph, it.correlation, it.start, it.end, it.device, it.stream),
+        Activity::Graph(it) => {
+            timed(ActivityKind::Graph, it.correlation, it.start, it.end, it.device, it.stream)
+        }
     }
 }
 

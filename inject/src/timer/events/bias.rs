@@ -5,7 +5,7 @@
 
 use super::Pair;
 use crate::timer::Shape;
-use gputrace_trace::record::{Span, SpanKind};
+use gputrace_trace::record::{ActivityKind, GpuActivity};
 use gputrace_trace::units::{GpuTime, Nanos, Time};
 
 /// The longest that a call is believed to take before its copy or graph reaches the GPU.
@@ -23,7 +23,7 @@ pub struct Passage {
 }
 
 impl Passage {
-    pub fn span(&self, pair: &Pair, event_cost: Nanos) -> Span {
+    pub fn span(&self, pair: &Pair, event_cost: Nanos) -> GpuActivity {
         // An event that did not follow closely on another was not queued, and so passed as it was
         // submitted. That is surer than the anchor, unless the stream was waiting for something else.
         let was_idle =
@@ -36,14 +36,14 @@ impl Passage {
         let lead = (pair.called + on_its_way).since(first).max(event_cost);
         // Work too short to be told from its events still took some time.
         let correction = Nanos((lead.0 + event_cost.0).min(self.raw.0.saturating_sub(event_cost.0 / 2)));
-        Span {
-            kind: SpanKind::Call,
+        GpuActivity {
+            kind: ActivityKind::Call,
             correlation: pair.id,
             start: GpuTime((first + lead.min(correction)).max(pair.called).0),
             duration: Nanos(self.raw.0 - correction.0),
             device: pair.device,
             correction,
-            ..Span::default()
+            ..GpuActivity::default()
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What whoever drains a run does besides: the launcher, or a process that has none.
 
 use crate::trim::Trimmer;
-use crate::{Error, Style};
+use gputrace_report::{Error, Style};
 use gputrace_trace::control::{Conductor, Control};
 use gputrace_trace::drain::Drain;
 use gputrace_trace::output::Output;
@@ -54,11 +54,11 @@ impl Duties {
         mut act: impl FnMut(Notice),
     ) {
         if self.hang_after.is_some_and(|limit| drain.reports_stall(limit.0)) {
-            act(Notice::Print(crate::state));
+            act(Notice::Print(gputrace_report::state));
         }
         if control.is_some_and(|it| self.conductor.poll(it, Time::now(), || drain.flush())) && !self.is_quiet
         {
-            act(Notice::Print(crate::summary_so_far));
+            act(Notice::Print(gputrace_report::summary_so_far));
         }
         match self.trimmer.as_mut().filter(|_| output.is_open()).map(|trimmer| trimmer.poll(output)) {
             Some(Ok(true)) => act(Notice::Trimmed),
