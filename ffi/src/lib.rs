@@ -9,6 +9,7 @@ pub mod hip;
 pub mod loader;
 pub mod nvtx;
 pub mod posix;
+#[cfg(feature = "telemetry")]
 pub mod telemetry;
 pub mod types;
 

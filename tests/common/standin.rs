@@ -21,6 +21,8 @@ const BUILDS: &[(&str, &str)] = &[
     ("hip-9.0/libamdhip64.so", "hip.c -DMAJOR=9 -DMINOR=0 -shared -Wl,-Bsymbolic"),
     ("hip_client", "hip_client.c"),
     ("13000/libnvidia-ml.so.1", "monitors.c -shared"),
+    ("nvml-new/libnvidia-ml.so.1", "monitors.c -DNEW -shared"),
+    ("nvml-broken/libnvidia-ml.so.1", "monitors.c -DnvmlInit_v2=misnamed -shared"),
     ("smi/librocm_smi64.so.1", "monitors.c -DSMI -shared"),
     ("cancel", "cancel.c 13000/libcuda.so.1"),
     ("weak", "weak.c"),

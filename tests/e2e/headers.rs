@@ -1,4 +1,4 @@
-//! Checks the hand-written layouts and signatures of HIP, ROCm SMI and NVML against the vendors' headers.
+//! Checks the hand-written layouts and signatures of HIP and ROCm SMI against AMD's headers.
 
 use crate::common::*;
 use gputrace_ffi::hip::*;
@@ -184,12 +184,9 @@ fn hip_signatures() {
 }
 
 #[test]
-fn monitoring_libraries() {
+fn rocm_smi_layouts_and_signatures() {
     let Some(rocm) = Installed::hip() else { return };
-    let source = concat!(
-        include_str!("../../ffi/src/telemetry/nvml.rs"),
-        include_str!("../../ffi/src/telemetry/smi.rs")
-    );
+    let source = include_str!("../../ffi/src/telemetry/smi.rs");
     for (folder, missing) in
         [("extras/include", &[][..]), ("debian/usr/include", &["rsmi_dev_current_socket_power_get"])]
     {
@@ -206,23 +203,4 @@ fn monitoring_libraries() {
         ]);
         check(&folder, header, [facts, codes].concat());
     }
-    let folder = rocm.path("python/nvidia/cu13/include");
-    assert_eq!(check_signatures(&folder, "nvml.h", source, "nvml"), (12, Vec::new()));
-    let facts = fields! { NvmlPci = "nvmlPciInfo_t" { domain = "domain", bus = "bus", device = "device", text = "busId" } };
-    let codes = values([
-        ("sizeof(nvmlPciInfo_t)", size_of::<NvmlPci>()),
-        ("nvmlMemory_v2", NVML_MEMORY_VERSION as usize),
-        ("offsetof(nvmlMemory_v2_t, used)", 32),
-        ("NVML_CLOCK_SM * 10 + NVML_CLOCK_MEM", 12),
-        (
-            "nvmlClocksEventReasonSwPowerCap | nvmlClocksThrottleReasonHwPowerBrakeSlowdown",
-            NVML_POWER_REASONS as usize,
-        ),
-        (
-            "nvmlClocksEventReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown",
-            NVML_HEAT_REASONS as usize,
-        ),
-        ("nvmlClocksThrottleReasonHwSlowdown", NVML_SLOWDOWN as usize),
-    ]);
-    check(&folder, "nvml.h", [facts, codes].concat());
 }

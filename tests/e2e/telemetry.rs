@@ -38,6 +38,26 @@ fn nvml_is_matched_to_the_programs_gpu_by_address() {
 }
 
 #[test]
+fn nvml_may_have_only_its_newer_functions() {
+    let (report, summary) = watch(CUDA, "nvml-new", "", has_samples);
+    assert_eq!(means(&report), json!([80, 1 << 29, 250_000, 1980, 2619, 55]));
+    assert_has(&summary, "throttled by its power limit");
+}
+
+#[test]
+fn an_nvml_that_cannot_start_is_named_and_one_that_cannot_load_is_not() {
+    let sandbox = Sandbox::new();
+    let doctor = |libraries: &str| sandbox.gputrace("doctor").env("LD_LIBRARY_PATH", libraries).ok().stdout;
+    assert_has(&doctor(&built("nvml-broken")), "NVML did not start (it has no nvmlInit_v2)");
+
+    // The empty file hides any real one.
+    std::fs::write(sandbox.path("libnvidia-ml.so.1"), "").unwrap();
+    let text = doctor(&format!("{}:{}", sandbox.path("").display(), built("smi")));
+    assert_has(&text, "ROCm SMI, GPUs: 2");
+    assert!(!text.contains("NVML"), "{text}");
+}
+
+#[test]
 fn rocm_smi_gives_what_the_gpu_has() {
     let line = format!("hip_client {}", built("hip-7.1/libamdhip64.so"));
     let (report, _) = watch(&line, "smi", "", has_samples);

@@ -1,4 +1,5 @@
 // A stand-in NVML, or with SMI defined ROCm SMI. STANDIN_MONITOR makes it "hot", "partial", "fail" or "crash".
+// With NEW defined, NVML has the newer functions for memory and throttling in place of the older ones.
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -25,9 +26,14 @@ int nvmlDeviceGetCount_v2(unsigned* count) { return *count = 2, 0; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t* device) { return *device = index + 1, 0; }
 int nvmlDeviceGetPciInfo_v3(uintptr_t device, unsigned* pci) { return pci[5] = device == 2 ? 0x3b : 1, 0; }
 int nvmlDeviceGetUtilizationRates(uintptr_t device, unsigned* rates) { return rates[0] = device == 2 ? 80 : 0, 0; }
-int nvmlDeviceGetMemoryInfo(uintptr_t device, uint64_t* memory) { return memory[2] = 1 << 30, 0; }
 int nvmlDeviceGetPowerUsage(uintptr_t device, unsigned* milliwatts) { return *milliwatts = 250000, is("partial") ? 3 : 0; }
 int nvmlDeviceGetClockInfo(uintptr_t device, int clock, unsigned* mhz) { return *mhz = clock == 1 ? 1980 : 2619, 0; }
 int nvmlDeviceGetTemperature(uintptr_t device, int sensor, unsigned* celsius) { return *celsius = 55, 0; }
+#ifdef NEW
+int nvmlDeviceGetMemoryInfo_v2(uintptr_t device, uint64_t* memory) { return memory[4] = 1 << 29, (unsigned)*memory == (40 | 2 << 24) ? 0 : 25; }
+int nvmlDeviceGetCurrentClocksEventReasons(uintptr_t device, uint64_t* reasons) { return *reasons = 0x4, 0; }
+#else
+int nvmlDeviceGetMemoryInfo(uintptr_t device, uint64_t* memory) { return memory[2] = 1 << 30, 0; }
 int nvmlDeviceGetCurrentClocksThrottleReasons(uintptr_t device, uint64_t* reasons) { return *reasons = is("hot") ? 0x48 : 1, 0; }
+#endif
 #endif

@@ -3,7 +3,6 @@
 mod nvml;
 mod smi;
 
-pub use nvml::{NVML_HEAT_REASONS, NVML_MEMORY_VERSION, NVML_POWER_REASONS, NVML_SLOWDOWN, NvmlPci};
 pub use smi::SmiMetrics;
 
 use crate::Failure;

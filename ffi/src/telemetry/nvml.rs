@@ -1,95 +1,96 @@
-//! NVIDIA's NVML.
+//! NVIDIA's NVML, through nvml-wrapper.
 
 use super::{Monitor, Readings, Started, Throttle, pci_address};
-use crate::gpu::until_nul;
-use crate::loader::Library;
-use crate::{fetch, functions};
+use crate::Failure;
+use nvml_wrapper::bitmasks::device::ThrottleReasons;
+use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
+use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
+use nvml_wrapper::{Device, Nvml};
 
-/// `nvmlPciInfo_t`
-#[derive(Default)]
-#[repr(C)]
-pub struct NvmlPci {
-    _old_text: [u8; 16],
-    pub domain: u32,
-    pub bus: u32,
-    pub device: u32,
-    _ids: [u32; 2],
-    pub text: [u8; 32],
-}
+const INIT: &str = "nvmlInit_v2";
 
-functions!(Nvml {
-    fn nvmlInit_v2();
-    fn nvmlDeviceGetCount_v2(count: *mut u32);
-    fn nvmlDeviceGetHandleByIndex_v2(index: u32, device: *mut usize);
-    fn nvmlDeviceGetPciInfo_v3(device: usize, pci: *mut NvmlPci);
-    fn nvmlDeviceGetUtilizationRates(device: usize, gpu_and_memory: *mut [u32; 2]);
-    fn nvmlDeviceGetMemoryInfo(device: usize, total_free_used: *mut [u64; 3]);
-    fn nvmlDeviceGetMemoryInfo_v2(device: usize, version_total_reserved_free_used: *mut [u64; 5]);
-    fn nvmlDeviceGetPowerUsage(device: usize, milliwatts: *mut u32);
-    fn nvmlDeviceGetClockInfo(device: usize, clock: u32, megahertz: *mut u32);
-    fn nvmlDeviceGetTemperature(device: usize, sensor: u32, celsius: *mut u32);
-    fn nvmlDeviceGetCurrentClocksThrottleReasons(device: usize, reasons: *mut u64);
-    fn nvmlDeviceGetCurrentClocksEventReasons(device: usize, reasons: *mut u64);
-});
-
-/// `nvmlMemory_v2`
-pub const NVML_MEMORY_VERSION: u64 = 40 | 2 << 24;
-pub const NVML_POWER_REASONS: u64 = 0x4 | 0x80;
-pub const NVML_HEAT_REASONS: u64 = 0x20 | 0x40;
-pub const NVML_SLOWDOWN: u64 = 0x8;
+/// Each GPU with its PCI address. The handle of one is its index here.
+struct NvmlMonitor(Vec<(String, Device<'static>)>);
 
 pub fn start() -> Started {
-    let nvml = Nvml::load(&Library::load_any(&["libnvidia-ml.so.1"])?);
-    // SAFETY: it takes no argument.
-    Some(unsafe { nvml.nvmlInit_v2() }.map(|()| Box::new(nvml) as _))
+    // Dropping it would unload the library, and panic if that has no nvmlShutdown.
+    let nvml: &'static Nvml = match Nvml::init() {
+        Ok(nvml) => Box::leak(Box::new(nvml)),
+        Err(NvmlError::LibloadingError(_)) => return None,
+        Err(NvmlError::FailedToLoadSymbol(_)) => return Some(Err(Failure::Missing(INIT))),
+        Err(error) => return Some(Err(Failure::Code(INIT, error.into()))),
+    };
+    let mut devices = Vec::new();
+    for index in 0..nvml.device_count().unwrap_or(0) {
+        if let Ok(device) = nvml.device_by_index(index)
+            && let Ok(address) = address(&device)
+        {
+            devices.push((address, device));
+        }
+    }
+    Some(Ok(Box::new(NvmlMonitor(devices))))
 }
 
-impl Monitor for Nvml {
+impl Monitor for NvmlMonitor {
     fn devices(&self) -> Vec<(String, usize)> {
-        // SAFETY: each pointer is to a live value of the right type, and each handle is NVML's.
-        unsafe {
-            let device = |index| {
-                let handle = fetch(|out| self.nvmlDeviceGetHandleByIndex_v2(index, out)).ok()?;
-                let pci: NvmlPci = fetch(|out| self.nvmlDeviceGetPciInfo_v3(handle, out)).ok()?;
-                let function = until_nul(&pci.text).last().and_then(|&it| char::from(it).to_digit(8));
-                let [domain, bus, device, function] =
-                    [pci.domain, pci.bus, pci.device, function.unwrap_or(0)].map(u64::from);
-                Some((pci_address(domain, bus, device, function), handle))
-            };
-            (0..fetch(|out| self.nvmlDeviceGetCount_v2(out)).unwrap_or(0)).filter_map(device).collect()
-        }
+        self.0.iter().enumerate().map(|(index, (address, _))| (address.clone(), index)).collect()
     }
 
     fn read(&self, device: usize) -> Readings {
-        // SAFETY: each pointer is to a live value of the right type, and NVML checks the handle.
-        unsafe {
-            let clock =
-                |clock| fetch(|out| self.nvmlDeviceGetClockInfo(device, clock, out)).ok().map(u64::from);
-            // The first form counts what the driver reserves as used, and nvidia-smi does not.
-            let mut memory = [NVML_MEMORY_VERSION, 0, 0, 0, 0];
-            let used = self.nvmlDeviceGetMemoryInfo_v2(device, &mut memory).map(|()| memory[4]);
-            let reasons = fetch(|out| {
-                self.nvmlDeviceGetCurrentClocksEventReasons(device, out)
-                    .or_else(|_| self.nvmlDeviceGetCurrentClocksThrottleReasons(device, out))
-            });
-            Readings {
-                utilization: fetch(|out| self.nvmlDeviceGetUtilizationRates(device, out))
-                    .ok()
-                    .map(|it| it[0].into()),
-                memory_bytes: used
-                    .or_else(|_| fetch(|out| self.nvmlDeviceGetMemoryInfo(device, out)).map(|it| it[2]))
-                    .ok(),
-                milliwatts: fetch(|out| self.nvmlDeviceGetPowerUsage(device, out)).ok().map(u64::from),
-                clock_mhz: clock(1),
-                memory_clock_mhz: clock(2),
-                celsius: fetch(|out| self.nvmlDeviceGetTemperature(device, 0, out)).ok().map(u64::from),
-                throttle: reasons.ok().map(|reasons| match reasons {
-                    _ if reasons & NVML_HEAT_REASONS != 0 => Throttle::Heat,
-                    _ if reasons & NVML_POWER_REASONS != 0 => Throttle::Power,
-                    _ if reasons & NVML_SLOWDOWN != 0 => Throttle::Other,
-                    _ => Throttle::Nothing,
-                }),
-            }
+        let (_, device) = &self.0[device];
+        Readings {
+            utilization: device.utilization_rates().ok().map(|rates| rates.gpu.into()),
+            memory_bytes: used_memory(device).ok(),
+            milliwatts: device.power_usage().ok().map(u64::from),
+            clock_mhz: device.clock_info(Clock::SM).ok().map(u64::from),
+            memory_clock_mhz: device.clock_info(Clock::Memory).ok().map(u64::from),
+            celsius: device.temperature(TemperatureSensor::Gpu).ok().map(u64::from),
+            throttle: clock_event_reasons(device)
+                .or_else(|_| device.current_throttle_reasons())
+                .ok()
+                .map(throttle),
         }
+    }
+}
+
+fn address(device: &Device) -> Result<String, NvmlError> {
+    let pci = device.pci_info()?;
+    let function = pci.bus_id.chars().last().and_then(|digit| digit.to_digit(8)).unwrap_or(0);
+    Ok(pci_address(pci.domain.into(), pci.bus.into(), pci.device.into(), function.into()))
+}
+
+fn used_memory(device: &Device) -> Result<u64, NvmlError> {
+    if let Ok(memory) = device.memory_info() {
+        return Ok(memory.used);
+    }
+    // Older drivers have only this form, which the crate does not wrap. It counts what the driver
+    // reserves as used, and nvidia-smi does not.
+    let get_memory = nvml_sym(device.nvml().lib().nvmlDeviceGetMemoryInfo.as_ref())?;
+    // SAFETY: the handle is NVML's, and the structure that it fills has only integers.
+    unsafe {
+        let mut memory = std::mem::zeroed();
+        nvml_try(get_memory(device.handle(), &mut memory))?;
+        Ok(memory.used)
+    }
+}
+
+/// The throttle reasons by their newer function. The crate calls only the deprecated one.
+fn clock_event_reasons(device: &Device) -> Result<ThrottleReasons, NvmlError> {
+    let get_reasons = nvml_sym(device.nvml().lib().nvmlDeviceGetCurrentClocksEventReasons.as_ref())?;
+    let mut reasons = 0;
+    // SAFETY: the handle is NVML's, and the pointer is to a live value.
+    nvml_try(unsafe { get_reasons(device.handle(), &mut reasons) })?;
+    Ok(ThrottleReasons::from_bits_truncate(reasons))
+}
+
+fn throttle(reasons: ThrottleReasons) -> Throttle {
+    if reasons.intersects(ThrottleReasons::SW_THERMAL_SLOWDOWN | ThrottleReasons::HW_THERMAL_SLOWDOWN) {
+        Throttle::Heat
+    } else if reasons.intersects(ThrottleReasons::SW_POWER_CAP | ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN) {
+        Throttle::Power
+    } else if reasons.contains(ThrottleReasons::HW_SLOWDOWN) {
+        Throttle::Other
+    } else {
+        Throttle::Nothing
     }
 }

@@ -65,15 +65,15 @@ impl Monitor for Smi {
             // The junction's sensor, or else the edge's.
             let heat = [1, 0]
                 .into_iter()
-                .find_map(|it| fetch(|out| self.rsmi_dev_temp_metric_get(device, it, 0, out)).ok());
+                .find_map(|sensor| fetch(|out| self.rsmi_dev_temp_metric_get(device, sensor, 0, out)).ok());
             Readings {
                 utilization: fetch(|out| self.rsmi_dev_busy_percent_get(device, out)).ok().map(u64::from),
                 memory_bytes: fetch(|out| self.rsmi_dev_memory_usage_get(device, 0, out)).ok(),
                 milliwatts: power.ok().map(|microwatts| microwatts / 1000),
-                clock_mhz: metrics.and_then(|it| known(it.clock)),
-                memory_clock_mhz: metrics.and_then(|it| known(it.memory_clock)),
+                clock_mhz: metrics.and_then(|metrics| known(metrics.clock)),
+                memory_clock_mhz: metrics.and_then(|metrics| known(metrics.memory_clock)),
                 celsius: heat.and_then(|millidegrees| u64::try_from(millidegrees / 1000).ok()),
-                throttle: metrics.and_then(|it| match it.throttle {
+                throttle: metrics.and_then(|metrics| match metrics.throttle {
                     u32::MAX => None,
                     0 => Some(Throttle::Nothing),
                     _ => Some(Throttle::Other),
