@@ -3,8 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// Says that this test is skipped, past the harness's capture.
+/// The one way out for a test that lacks a tool or a privilege. In CI, which sets the variable, the test
+/// fails. Elsewhere it says that it is skipped, past the harness's capture.
+#[track_caller]
 pub fn skip(why: &str) {
+    let is_required = std::env::var_os("GPUTRACE_TEST_INSTALLED").is_some();
+    assert!(!is_required, "this test may not be skipped here: {why}");
     let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or_default());
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
@@ -18,7 +22,6 @@ impl Installed {
         if folder.join("complete").exists() {
             return Some(Self(folder.canonicalize().unwrap()));
         }
-        assert!(std::env::var_os("GPUTRACE_TEST_INSTALLED").is_none(), "run {script}");
         skip(&format!("it needs what {script} installs"));
         None
     }
