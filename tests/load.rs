@@ -10,12 +10,9 @@ fn nothing_is_lost_uncounted() {
     let sandbox = Sandbox::new();
     for (timer, timed) in [("off", 0), ("vendor", 2_000_000)] {
         // A shared machine can stall the drain for longer than any ring lasts, hence the further tries.
-        let tries = (0..3).map(|_| format!("--timer {timer} proc threads 8 250000 125000 0 10 sync"));
-        let mut tries = tries.map(|line| sandbox.trace(&line).completeness());
-        assert!(
-            tries.any(|it| it == [2_000_000, timed, 0, 0]),
-            "losses at a million a second, timer {timer}"
-        );
+        let line = format!("--timer {timer} proc threads 8 250000 125000 0 10 sync");
+        let is_lossless = || sandbox.trace(&line).completeness() == [2_000_000, timed, 0, 0];
+        assert!((0..3).any(|_| is_lossless()), "losses at a million a second, timer {timer}");
     }
     for options in ["--timer off", "--timer off --ring-size 64K", "--ring-size 64K"] {
         let unpaced = sandbox.trace(&format!("{options} proc threads 8 200000 0 0 10 sync"));

@@ -46,7 +46,11 @@ def complete(trace: Traced, untimed: int = 0) -> str:
     )
     same(
         "warnings",
-        [it for it in trace.report["notes"] if it["level"] == "warning" and "throttled" not in it["message"]],
+        [
+            note
+            for note in trace.report["notes"]
+            if note["level"] == "warning" and "throttled" not in note["message"]
+        ],
         [],
     )
     return f"{trace.report['totals']['launches']} kernels, {trace.report['totals']['bytes']} bytes copied"
@@ -155,10 +159,10 @@ def events_total() -> str:
     events, vendor = (
         sum(
             row["total_ns"]
-            for row in it.report["kernels"] + it.report["transfers"]
+            for row in trace.report["kernels"] + trace.report["transfers"]
             if row.get("kind") != "HtoD"
         )
-        for it in traces
+        for trace in traces
     )
     same(f"{events} ns is within 5% of {vendor} ns", abs(events / vendor - 1) <= 0.05, True)
     return f"{events / 1e6:.1f} ms, vendor {vendor / 1e6:.1f} ms ({events / vendor - 1:+.1%})"
@@ -167,16 +171,16 @@ def events_total() -> str:
 def light() -> str:
     command = framework("long_mix", "torch")
     full, sampled = (traced(command, *options).summary for options in ([], ["--light"]))
-    ours = {it["mangled"]: it for it in sampled["kernels"]}
+    ours = {kernel["mangled"]: kernel for kernel in sampled["kernels"]}
     same(
         "counts",
-        {name: it["count"] for name, it in ours.items()},
-        {it["mangled"]: it["count"] for it in full["kernels"]},
+        {name: kernel["count"] for name, kernel in ours.items()},
+        {kernel["mangled"]: kernel["count"] for kernel in full["kernels"]},
     )
     errors = sorted(
-        abs(ours[it["mangled"]]["total_ns"] / it["total_ns"] - 1)
-        for it in full["kernels"]
-        if it["share"] > 0.01
+        abs(ours[kernel["mangled"]]["total_ns"] / kernel["total_ns"] - 1)
+        for kernel in full["kernels"]
+        if kernel["share"] > 0.01
     )
     same("errors above 5%", [error for error in errors if error > 0.05], [])
     timed = sampled["completeness"]["timed"] / full["completeness"]["seen"]
@@ -256,7 +260,8 @@ def telemetry() -> str:
     for column, (name, (field, scale, tolerance)) in enumerate(fields.items()):
         ours, theirs = device["telemetry"][name]["max"] / scale, max(float(row[column]) for row in rows)
         lines.append(f"{field} {ours:.0f} and {theirs:.0f}")
-        wrong += [field] * (abs(ours - theirs) > tolerance)
+        if abs(ours - theirs) > tolerance:
+            wrong.append(field)
     same(f"disagreements in {lines}", wrong, [])
     same("doctor lists the GPU", device["pci"] in run([gputrace(), "doctor"]).stdout, True)
     return ", ".join(lines)

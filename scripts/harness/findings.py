@@ -21,7 +21,7 @@ def flaws() -> str:
         flawed, mended = (
             traced([compiled("flaws"), rule, *more]).report["findings"] for more in ([], ["mended"])
         )
-        same(f"{rule}, and its twin", [[it["rule"] for it in flawed], mended], [[rule], []])
+        same(f"{rule}, and its repair", [[finding["rule"] for finding in flawed], mended], [[rule], []])
         shares[rule] = f"{flawed[0]['share']:.0%}"
     return str(shares)
 
@@ -33,8 +33,8 @@ def torchrun(backend: str) -> str:
     ranks, straggler = trace.report["ranks"], trace.report["straggler"] or {}
     same(
         "ranks",
-        [(it["rank"], it["communication_ns"] > 0) for it in ranks],
-        [(it, backend == "nccl") for it in (0, 1)],
+        [(row["rank"], row["communication_ns"] > 0) for row in ranks],
+        [(rank, backend == "nccl") for rank in (0, 1)],
     )
     same("the straggler", straggler.get("rank"), 1)
     return f"{complete(trace)}. {straggler['message']}"
@@ -42,5 +42,5 @@ def torchrun(backend: str) -> str:
 
 TIMING: dict[str, Check] = {
     "findings": flaws,
-    **{f"torchrun-{it}": partial(torchrun, it) for it in ("nccl", "gloo")},
+    **{f"torchrun-{backend}": partial(torchrun, backend) for backend in ("nccl", "gloo")},
 }

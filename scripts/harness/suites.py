@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from .checks import Check, by_name, complete, same
+from .failures import running
 from .tools import (
     ROOT,
     Traced,
@@ -21,7 +22,6 @@ from .tools import (
     tool,
     traced,
 )
-from .trouble import running
 
 SUITES = ROOT / "tests/suites"
 
@@ -82,10 +82,10 @@ def gate() -> str:
         line = [gputrace(), "diff", str(base.files[0]), str(new.files[0]), rules, "--format=json"]
         done = subprocess.run(line, capture_output=True, check=False)
         breaches = json.loads(done.stdout)["gate"]["breaches"]
-        return done.returncode, sorted({f"{it['name']} {it['rule']}" for it in breaches})
+        return done.returncode, sorted({f"{breach['name']} {breach['rule']}" for breach in breaches})
 
     runs = [traced([gtest_suite()]) for _ in range(10)]
-    same("pairs of reruns that fail", [it for a in runs for b in runs if (it := judge(a, b))[0]], [])
+    same("pairs of reruns that fail", [result for a in runs for b in runs if (result := judge(a, b))[0]], [])
     copy, slower = (
         judge(runs[0], traced(["env", f"{flaw}=1", gtest_suite()])) for flaw in ("EXTRA_COPY", "SLOWER")
     )

@@ -17,7 +17,7 @@ from pathlib import Path
 from .tools import TIMEOUT_S
 
 
-class Player:
+class Worker:
     def __init__(self, command: Sequence[str], folder: Path) -> None:
         self.command, self.folder = command, folder
         self.processes: list[int] = []
@@ -66,9 +66,10 @@ class Player:
         names = self._answer().split("\t")
         self._find_processes()
         self._signal(signal.SIGSTOP)
-        for thread in (it for process in self.processes for it in Path(f"/proc/{process}/task").glob("*")):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), cores)
+        for process in self.processes:
+            for thread in Path(f"/proc/{process}/task").glob("*"):
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread.name), cores)
         return names
 
     def turn(self, workload: int, seconds: float) -> float:

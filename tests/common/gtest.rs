@@ -28,7 +28,7 @@ impl Sandbox {
     ) -> String {
         let root = tools.path(gtest);
         let folders = [format!("{root}/lib"), format!("{root}/lib/{}-linux-gnu", std::env::consts::ARCH)];
-        let folders = folders.map(|it| format!("-L{it} -Wl,-rpath,{it}")).join(" ");
+        let folders = folders.map(|folder| format!("-L{folder} -Wl,-rpath,{folder}")).join(" ");
         self.build(source, program, &format!("{flags} -I{root}/include {folders} -lgtest_main -lgtest"))
     }
 }

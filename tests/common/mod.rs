@@ -9,6 +9,7 @@ pub use standin::built;
 #[allow(unused_imports)]
 pub use {gtest::GTESTS, installed::Installed, installed::skip};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
@@ -90,8 +91,12 @@ impl Sandbox {
 
     /// The traces in the folder.
     pub fn traces(&self) -> Vec<String> {
-        let names =
-            self.0.path().read_dir().unwrap().map(|it| it.unwrap().file_name().to_string_lossy().into());
+        let names = self
+            .0
+            .path()
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().to_string_lossy().into());
         let mut traces: Vec<String> = names.filter(|name: &String| name.ends_with(".gtrace")).collect();
         traces.sort();
         traces
@@ -209,6 +214,11 @@ impl Report {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// Sends SIGKILL to the process whose id a client printed.
+pub fn kill(pid: &str) {
+    kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
 }
 
 /// Waits until `happened`. The limit only keeps a broken build from hanging.

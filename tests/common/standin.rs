@@ -40,7 +40,9 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     files.sort();
     let mut hasher = DefaultHasher::new();
     hasher.write(format!("{BUILDS:?}").as_bytes());
-    files.iter().for_each(|file| hasher.write(&std::fs::read(file).unwrap()));
+    for file in files {
+        hasher.write(&std::fs::read(file).unwrap());
+    }
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("standin-{:x}", hasher.finish()));
     if !folder.exists() {
         let draft = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

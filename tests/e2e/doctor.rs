@@ -39,8 +39,9 @@ fn amd(sandbox: &Sandbox) -> Vec<String> {
 
 #[test]
 fn it_reads_four_mi300as() {
-    let expected =
-        (0..4).map(|it| format!("node {}: gfx942, 228 compute units, 000{it}:02:00.0, id 1002:74a0", it + 4));
+    let expected = (0..4).map(|domain| {
+        format!("node {}: gfx942, 228 compute units, 000{domain}:02:00.0, id 1002:74a0", domain + 4)
+    });
     assert_eq!(amd(&machine(&[0, 1, 2, 3].map(|domain| gpu(90402, domain)))), expected.collect::<Vec<_>>());
 }
 

@@ -7,13 +7,13 @@ fn rules(line: &str) -> Vec<String> {
         .report(line)
         .rows("findings")
         .iter()
-        .map(|it| it["rule"].as_str().unwrap().into())
+        .map(|finding| finding["rule"].as_str().unwrap().into())
         .collect()
 }
 
 /// Each program has every flaw while it warms up.
 #[test]
-fn each_fires_on_its_flaw_and_not_on_the_mended_twin() {
+fn each_fires_on_its_flaw_and_not_on_its_repair() {
     for rule in [
         "idle-gaps",
         "launch-bound",

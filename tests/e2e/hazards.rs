@@ -27,7 +27,7 @@ fn the_driver_may_be_opened_in_any_way() {
     for way in ["deep", "again", &built("13000/libcuda.so.1")] {
         for route in ["dlsym", "proc"] {
             assert_kernels(
-                as_untraced(&format!("{route} launch work 2 10"), |it| it.env("CLIENT_OPENS", way)),
+                as_untraced(&format!("{route} launch work 2 10"), |command| command.env("CLIENT_OPENS", way)),
                 "work=2",
             );
         }
@@ -44,11 +44,13 @@ fn a_program_that_probes_for_a_missing_driver_takes_its_cpu_path() {
 fn no_locale_and_no_iconv_are_needed() {
     for locale in ["", "C", "de_DE.UTF-8", "xx_XX"] {
         let preload = |command: &Command| {
-            command.get_envs().find(|it| it.0 == "LD_PRELOAD").and_then(|it| Some(it.1?.to_owned()))
+            let (_, value) = command.get_envs().find(|&(name, _)| name == "LD_PRELOAD")?;
+            Some(value?.to_owned())
         };
-        let reports = as_untraced("proc launch work 2 1500", |it| {
-            let preloads = format!("{} {}", built("no_iconv.so"), preload(it).unwrap_or_default().display());
-            it.env("LC_ALL", locale).env("LD_PRELOAD", preloads)
+        let reports = as_untraced("proc launch work 2 1500", |command| {
+            let preloads =
+                format!("{} {}", built("no_iconv.so"), preload(command).unwrap_or_default().display());
+            command.env("LC_ALL", locale).env("LD_PRELOAD", preloads)
         });
         assert_kernels(reports, "work=2");
     }
@@ -56,7 +58,7 @@ fn no_locale_and_no_iconv_are_needed() {
 
 #[test]
 fn a_huge_name_that_is_no_text_is_cut_and_marked() {
-    for report in as_untraced("proc huge sync", |it| it) {
+    for report in as_untraced("proc huge sync", |command| command) {
         assert_has(report.0["kernels"][0]["mangled"].as_str().unwrap(), "\\xff<b>\"");
         assert_has(report.0["kernels"][0]["mangled"].as_str().unwrap(), "[cut from 1048576 bytes");
         assert_eq!(report.completeness(), [1, 1, 0, 0]);
@@ -69,7 +71,7 @@ fn a_name_that_demangles_without_end_stays_mangled() {
         .map(|level| format!("S_IS{0}_S{0}_E", char::from_digit(level, 36).unwrap().to_ascii_uppercase()))
         .collect();
     for name in [format!("_Z1f1aIiiE{doubling}"), format!("_Z1f{}i", "P".repeat(20_000))] {
-        for report in as_untraced(&format!("proc launch {name} 1 10"), |it| it) {
+        for report in as_untraced(&format!("proc launch {name} 1 10"), |command| command) {
             assert_eq!(report.0["kernels"][0]["demangled"], name);
         }
     }
@@ -78,14 +80,20 @@ fn a_name_that_demangles_without_end_stays_mangled() {
 #[test]
 fn children_may_be_made_while_another_thread_launches() {
     for timer in ["vendor", "events"] {
-        assert_kernels(as_untraced("proc breed", |it| it.env("GPUTRACE_TIMER", timer)), "thread_0=20000");
+        assert_kernels(
+            as_untraced("proc breed", |command| command.env("GPUTRACE_TIMER", timer)),
+            "thread_0=20000",
+        );
     }
 }
 
 #[test]
 fn constructors_and_destructors_may_launch() {
-    assert_kernels(as_untraced("linked", |it| it.env("CLIENT_CONSTRUCTS", "1")), "in_constructor=1");
-    assert_kernels(as_untraced("linked destructor", |it| it), "in_destructor=1");
+    assert_kernels(
+        as_untraced("linked", |command| command.env("CLIENT_CONSTRUCTS", "1")),
+        "in_constructor=1",
+    );
+    assert_kernels(as_untraced("linked destructor", |command| command), "in_destructor=1");
 }
 
 #[test]
@@ -102,7 +110,7 @@ fn a_sanitized_program_starts() {
     {
         return skip("AddressSanitizer does not work here");
     }
-    assert_kernels(as_untraced(&line, |it| it.envs([options])), "work=2");
+    assert_kernels(as_untraced(&line, |command| command.envs([options])), "work=2");
 }
 
 #[test]
@@ -117,11 +125,11 @@ fn a_folder_that_takes_no_file_sends_the_trace_to_the_temporary_one() {
 #[test]
 fn ranks_that_are_given_one_name_each_get_a_trace() {
     let sandbox = Sandbox::new();
-    let start = |_| sandbox.gputrace("-q -o job.gtrace proc launch work 10 10 pause").start().0;
-    let ranks: Vec<_> = std::thread::scope(|scope| {
-        [0; 8].map(|it| scope.spawn(move || start(it))).map(|it| it.join().unwrap())
-    })
-    .into();
+    let start = || sandbox.gputrace("-q -o job.gtrace proc launch work 10 10 pause").start().0;
+    let ranks = std::thread::scope(|scope| {
+        let threads: [_; 8] = std::array::from_fn(|_| scope.spawn(start));
+        threads.map(|thread| thread.join().unwrap())
+    });
     assert!(ranks.into_iter().all(|rank| rank.wait_with_output().unwrap().status.success()));
     assert_eq!(sandbox.report(&sandbox.traces().join(" ")).kernels("count"), "work=80");
 }
@@ -131,13 +139,16 @@ fn each_copy_of_the_driver_gets_its_own_calls() {
     let line =
         format!("proc launch first 2 10 driver {} launch second 3 10 sync", built("12000/libcuda.so.1"));
     for timer in ["vendor", "events"] {
-        assert_kernels(as_untraced(&line, |it| it.env("GPUTRACE_TIMER", timer)), "first=2 second=3");
+        assert_kernels(
+            as_untraced(&line, |command| command.env("GPUTRACE_TIMER", timer)),
+            "first=2 second=3",
+        );
     }
 }
 
 #[test]
 fn a_function_newer_than_we_know_passes_through_and_is_reported() {
-    for report in as_untraced("proc future", |it| it) {
+    for report in as_untraced("proc future", |command| command) {
         assert_has(&report.notes(), "looked up cuMemcpy_v9, whose calls are not traced");
     }
 }

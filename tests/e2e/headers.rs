@@ -22,7 +22,7 @@ fn values<const N: usize>(pairs: [(&str, usize); N]) -> Facts {
 /// Compiles `header` followed by `rest`, and gives the preprocessed text.
 fn compile(folder: &str, header: &str, compiler: &str, rest: &str) -> String {
     let sandbox = Sandbox::new();
-    let includes = header.split(' ').map(|it| format!("#include <{it}>\n")).collect::<String>();
+    let includes = header.split(' ').map(|name| format!("#include <{name}>\n")).collect::<String>();
     std::fs::write(
         sandbox.path("check.c"),
         format!("#include <stddef.h>\n#include <assert.h>\n{includes}{rest}"),
@@ -131,7 +131,7 @@ fn our_signatures(source: &str, prefix: &str) -> Vec<(String, Vec<usize>)> {
         starts.filter(|row| row.starts_with(prefix)).filter_map(|row| row.split_once(')')?.0.split_once('('));
     let rows = rows.filter(|(_, list)| list.is_empty() || list.contains(": "));
     rows.flat_map(|(names, list)| {
-        let sizes: Vec<_> = list.split(',').filter(|it| it.contains(':')).map(size).collect();
+        let sizes: Vec<_> = list.split(',').filter(|parameter| parameter.contains(':')).map(size).collect();
         names.split('|').map(move |name| (name.trim().to_owned(), sizes.clone()))
     })
     .collect()
@@ -157,12 +157,12 @@ fn check_signatures(folder: &str, header: &str, source: &str, prefix: &str) -> (
             .unwrap()
             .split(',')
             .map(str::trim)
-            .filter(|it| !["", "void"].contains(it))
+            .filter(|parameter| !["", "void"].contains(parameter))
             .collect();
         assert_eq!(theirs.len(), sizes.len(), "{name}");
         for (parameter, &size) in theirs.iter().zip(sizes) {
             let declaration = parameter.split('=').next().unwrap().trim();
-            let kind = declaration.trim_end_matches(|it: char| it.is_alphanumeric() || it == '_');
+            let kind = declaration.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
             facts.push((format!("sizeof({kind}) /* {name} */"), size));
         }
     }

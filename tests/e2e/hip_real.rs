@@ -11,7 +11,8 @@ fn source(name: &str) -> String {
 
 /// Builds the HSA layer in the sandbox.
 fn build_hsa(rocm: &Installed, sandbox: &Sandbox, version: &str) {
-    let headers = ["include", "include/hsa"].map(|it| format!("-I{}", rocm.path(&format!("{version}/{it}"))));
+    let headers =
+        ["include", "include/hsa"].map(|folder| format!("-I{}", rocm.path(&format!("{version}/{folder}"))));
     let flags = "-std=c++17 -O1 -shared -fPIC -pthread -o hsa.so".split(' ');
     // It is loaded first, so it has to bring the runtime's newer C++ library.
     let libraries = format!("-Wl,-rpath,{}", rocm.path(&format!("{version}/lib")));
@@ -47,9 +48,13 @@ fn in_every_mode(
         command.args(line).ok()
     };
     let untraced = run(sandbox.command("env"), "").stdout;
-    let modes =
-        [("vendor", false), ("vendor", true), ("events", false), ("events", true)].map(|it| (it, "0"));
-    for ((timer, is_bare), marks) in modes.into_iter().chain([(("vendor", false), "1")]) {
+    for (timer, is_bare, marks) in [
+        ("vendor", false, "0"),
+        ("vendor", true, "0"),
+        ("events", false, "0"),
+        ("events", true, "0"),
+        ("vendor", false, "1"),
+    ] {
         let trace = format!("{timer}-{is_bare}.gtrace");
         let mut command = if is_bare { sandbox.command("env") } else { sandbox.gputrace("run") };
         command.envs([("GPUTRACE_TIMER", timer), ("GPUTRACE_OUTPUT", &trace), ("GPUTRACE_PINPOINT", marks)]);
@@ -95,7 +100,7 @@ fn compiled_program(version: &str) {
         let seen = if is_vendor { 28 } else { 22 };
         assert_eq!(report.completeness(), [seen, seen, 0, 0], "{:#}", report.0["transfers"]);
         let totals = ["/totals/graph_replays", "/totals/failed_calls", "/devices/0/peak_memory_bytes"];
-        assert_eq!(totals.map(|it| report.number(it)), [2, 2, 6 << 20]);
+        assert_eq!(totals.map(|path| report.number(path)), [2, 2, 6 << 20]);
         assert_eq!(
             [&report.0["devices"][0]["pci"], &report.0["devices"][0]["driver"]],
             ["0000:02:00.0", &format!("HIP {version}")]

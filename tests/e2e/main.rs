@@ -1,28 +1,28 @@
 //! End-to-end tests of the real launcher and library. They need no GPU.
 
 mod bad_input;
-mod choosing;
 #[path = "../common/mod.rs"]
 mod common;
+mod diff;
 mod doctor;
-mod exporting;
+mod export;
 mod findings;
-mod gating;
 mod hazards;
 mod headers;
 mod hip_real;
 mod hip_versions;
-mod launching;
-mod old_hosts;
+mod launcher;
+mod old_drivers;
 mod other_tools;
-mod pinpointing;
+mod pinpoint;
 mod post_mortem;
-mod preloading;
+mod preload;
 mod ranges;
 mod ranks;
 mod recording;
-mod reporting;
+mod recovery;
+mod report;
+mod selection;
 mod storage_hazards;
-mod suites;
-mod surviving;
 mod telemetry;
+mod test_frameworks;

@@ -6,13 +6,13 @@ use std::os::unix::process::ExitStatusExt;
 #[test]
 fn it_steps_back_under_nvidias_tools() {
     let sandbox = Sandbox::new();
-    for (sign, tool) in [
+    for (variable, tool) in [
         ("NSYS_PROFILING_SESSION_ID", "nsys"),
         ("NV_COMPUTE_PROFILER_PERFWORKS_DIR", "ncu"),
         ("NV_SANITIZER_INJECTION_TRANSPORT_TYPE", "compute-sanitizer"),
     ] {
         let line =
-            format!("--pinpoint env {sign}=1 STANDIN_FORBID_QUERIES=1 proc launch work 2 10 copies sync");
+            format!("--pinpoint env {variable}=1 STANDIN_FORBID_QUERIES=1 proc launch work 2 10 copies sync");
         let report = sandbox.trace(&line);
         assert_has(
             report.0["why_empty"][0].as_str().unwrap(),
@@ -85,7 +85,7 @@ fn both_styles_of_death_test_pass() {
             sandbox.preloaded(&line).env("GPUTRACE_OUTPUT", format!("{style}.gtrace")).ok().stdout,
             untraced
         );
-        let traces: Vec<_> = sandbox.traces().into_iter().filter(|it| it.starts_with(style)).collect();
+        let traces: Vec<_> = sandbox.traces().into_iter().filter(|name| name.starts_with(style)).collect();
         assert_eq!(sandbox.report(&traces.join(" ")).kernels("count"), "work=10");
     }
 }

@@ -83,7 +83,9 @@ fn a_time_that_was_read_early_counts_once() {
 fn the_signal_is_that_of_the_launched_process_however_slowly_it_goes() {
     let segment = |process, records: &[Record]| {
         let mut segment = SegmentBuilder::new(&|_| Vec::new());
-        records.iter().for_each(|record| segment.push(record));
+        for record in records {
+            segment.push(record);
+        }
         segment.finish(Origin { process: Key(process), ..Origin::default() })
     };
     let gone = |pid| {

@@ -70,7 +70,7 @@ fn a_capture_range_is_recorded_each_time_that_it_occurs() {
                 ([launches, launches, 0, 0], ranges)
             );
             assert_eq!(
-                ["/totals/allocations", "/devices/0/peak_memory_bytes"].map(|it| report.number(it)),
+                ["/totals/allocations", "/devices/0/peak_memory_bytes"].map(|path| report.number(path)),
                 [0, 1 << 20]
             );
             assert!(report.number("/totals/recorded_ns") + 400_000_000 < report.number("/totals/wall_ns"));

@@ -17,12 +17,12 @@ fn torchruns_straggler_is_named_with_either_backend() {
     let sandbox = Sandbox::new();
     for backend in ["nccl", "gloo"] {
         let [slow, even] =
-            [backend.into(), format!("{backend}-even")].map(|it| sandbox.report(&recorded(&it)));
+            [backend.into(), format!("{backend}-even")].map(|name| sandbox.report(&recorded(&name)));
         assert_eq!([straggler(&slow), straggler(&even)], [Some(1), None], "{backend}");
         // It slept 25 ms longer, 30 times.
         assert!((650_000_000..800_000_000).contains(&slow.number("/straggler/waited_ns")));
         assert_eq!(
-            slow.rows("kernels").iter().filter(|it| it["communication"] == true).count(),
+            slow.rows("kernels").iter().filter(|kernel| kernel["communication"] == true).count(),
             usize::from(backend == "nccl")
         );
     }
@@ -95,7 +95,7 @@ fn generated(rank: u32) -> Vec<u8> {
     let (mut texts, host, start) = (StringTable::default(), u64::from(rank / 8), 1_000_000_000);
     let [name, uuid, compute, reduce] =
         [&format!("node{host}"), &rank.to_string(), "compute", "ncclDevKernel_AllReduce"]
-            .map(|it| texts.intern(it.as_bytes()));
+            .map(|text| texts.intern(text.as_bytes()));
     let (ended, unix) = (Time(start + STEPS * 1_000_000), Nanos((1 << 60) + host * 1_000_000));
     let run = [
         Run { started: Time(start), unix, host: name, ..Run::default() }.into(),
@@ -108,33 +108,35 @@ fn generated(rank: u32) -> Vec<u8> {
         ProcessEnd { ended, orderly: true }.into(),
     ]);
     let busy = if rank == 700 { 800_000 } else { 300_000 };
-    for (step, (name, from, to)) in
-        (0..STEPS).flat_map(|step| [(step, (compute, 0, busy)), (step, (reduce, busy + 1000, 900_000))])
-    {
-        let (correlation, at) = (Correlation(own.len() as u32), start + step * 1_000_000 + from);
-        own.push(
-            Launch {
-                call: Call { start: Time(at), correlation, ..Call::default() },
-                name,
-                ..Launch::default()
-            }
-            .into(),
-        );
-        own.push(
-            GpuActivity {
-                kind: ActivityKind::Call,
-                correlation,
-                start: GpuTime(at),
-                duration: Nanos(to - from),
-                ..GpuActivity::default()
-            }
-            .into(),
-        );
+    for step in 0..STEPS {
+        for (name, from, to) in [(compute, 0, busy), (reduce, busy + 1000, 900_000)] {
+            let (correlation, at) = (Correlation(own.len() as u32), start + step * 1_000_000 + from);
+            own.push(
+                Launch {
+                    call: Call { start: Time(at), correlation, ..Call::default() },
+                    name,
+                    ..Launch::default()
+                }
+                .into(),
+            );
+            own.push(
+                GpuActivity {
+                    kind: ActivityKind::Call,
+                    correlation,
+                    start: GpuTime(at),
+                    duration: Nanos(to - from),
+                    ..GpuActivity::default()
+                }
+                .into(),
+            );
+        }
     }
     let source = |id| texts.get(id).to_vec();
     let segments = [(&run[..], Origin::RUN), (&own, Key(1))].map(|(records, process)| {
         let mut segment = SegmentBuilder::new(&source);
-        records.iter().for_each(|record| segment.push(record));
+        for record in records {
+            segment.push(record);
+        }
         segment.finish(Origin { process, ..Origin::default() })
     });
     [header(Key(rank.into())), segments.concat()].concat()
@@ -143,8 +145,9 @@ fn generated(rank: u32) -> Vec<u8> {
 #[test]
 fn a_thousand_ranks_merge_in_under_a_gigabyte() {
     let sandbox = Sandbox::new();
-    (0..1024)
-        .for_each(|rank| std::fs::write(sandbox.path(&format!("{rank}.gtrace")), generated(rank)).unwrap());
+    for rank in 0..1024 {
+        std::fs::write(sandbox.path(&format!("{rank}.gtrace")), generated(rank)).unwrap();
+    }
     std::fs::write(sandbox.path("torn.gtrace"), "").unwrap();
     let line = format!("ulimit -v 950000; ulimit -n 64; {GPUTRACE} report . --format json");
     let report =
@@ -153,7 +156,7 @@ fn a_thousand_ranks_merge_in_under_a_gigabyte() {
         (report.completeness(), report.rows("ranks").len(), straggler(&report)),
         ([8_192_000, 8_192_000, 0, 0], 1024, Some(700))
     );
-    assert!(report.rows("devices").iter().all(|it| it["busy_ns"] == 4000u64 * 899_000));
+    assert!(report.rows("devices").iter().all(|device| device["busy_ns"] == 4000u64 * 899_000));
     assert_has(&report.notes(), "torn.gtrace is skipped: the file is empty");
     assert_has(
         &report.notes(),
@@ -165,8 +168,8 @@ fn a_thousand_ranks_merge_in_under_a_gigabyte() {
     let starts: Vec<_> = timeline
         .rows("traceEvents")
         .iter()
-        .filter(|it| it["name"] == "compute")
-        .map(|it| &it["ts"])
+        .filter(|event| event["name"] == "compute")
+        .map(|event| &event["ts"])
         .collect();
     assert_eq!(starts[..4000], starts[4000..]);
     assert_has(

@@ -14,7 +14,7 @@ fn every_route_to_the_driver_is_recorded_once() {
         assert_eq!(report.transfers("pageable_bytes"), "DtoD=0 DtoH=28 HtoD=1000 memset=0");
         assert_eq!(report.completeness(), [8, 8, 0, 0]);
         let totals = ["bytes", "syncs", "allocations", "failed_calls"];
-        assert_eq!(totals.map(|it| report.number(&format!("/totals/{it}"))), [4528, 1, 4, 1]);
+        assert_eq!(totals.map(|field| report.number(&format!("/totals/{field}"))), [4528, 1, 4, 1]);
         assert_eq!(report.number("/devices/0/peak_memory_bytes"), 3 << 20);
         assert_eq!(report.0["devices"][0]["arch"], "sm_999");
     }

@@ -10,8 +10,10 @@ fn isolated(sandbox: &Sandbox, script: &str) -> Option<Outcome> {
         let mut shell = sandbox.command("unshare");
         shell.args(["--map-root-user", "--mount", "sh", "-ec", script]).env("G", GPUTRACE).output()
     };
-    if !run("mount -t tmpfs none /dev/shm; unshare --pid --fork true").is_ok_and(|it| it.status.success()) {
-        skip("it needs user namespaces");
+    if !run("mount -t tmpfs none /dev/shm; unshare --pid --fork true")
+        .is_ok_and(|probe| probe.status.success())
+    {
+        skip("it needs `unshare`, and user, mount and PID namespaces");
         return None;
     }
     let outcome = Outcome::from(run(script).unwrap());
@@ -64,7 +66,7 @@ fn ranks_with_equal_pids_each_get_a_trace() {
     let Some(_) = isolated(&sandbox, script) else { return };
     let report = sandbox.report(&sandbox.traces().join(" "));
     assert_eq!(report.kernels("count"), "work=80");
-    assert_eq!(report.rows("processes").iter().map(|it| &it["pid"]).collect::<Vec<_>>(), [1; 8]);
+    assert_eq!(report.rows("processes").iter().map(|process| &process["pid"]).collect::<Vec<_>>(), [1; 8]);
 }
 
 #[test]
@@ -86,7 +88,8 @@ fn rings_are_private() {
     let (child, pid) = sandbox.gputrace("proc pause").start();
     let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
     let ring = std::path::Path::new(maps.split_whitespace().find(|word| word.ends_with(".ring")).unwrap());
-    let modes = [ring, ring.parent().unwrap()].map(|it| it.metadata().unwrap().permissions().mode() & 0o777);
+    let modes =
+        [ring, ring.parent().unwrap()].map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
     assert_eq!(modes, [0o600, 0o700]);
     assert!(child.wait_with_output().unwrap().status.success());
 }
@@ -109,7 +112,7 @@ fn nothing_is_written_through_someone_elses_link() {
 #[test]
 fn the_home_may_be_read_only_or_missing_and_the_temporary_folders_noexec() {
     let noexec = |folders| {
-        format!("for it in {folders}; do mount --rbind $it $it; mount -o remount,bind,noexec $it; done")
+        format!("for dir in {folders}; do mount --rbind $dir $dir; mount -o remount,bind,noexec $dir; done")
     };
     for (home, folders, is_in_memory) in [
         ("HOME=$PWD/home", "$TMPDIR", false),
@@ -119,7 +122,7 @@ fn the_home_may_be_read_only_or_missing_and_the_temporary_folders_noexec() {
         let sandbox = Sandbox::new();
         // The launcher and the clients may themselves lie in one of those folders.
         let keep =
-            "for it in ${G%/*} ${PATH%%:*}; do mount --bind $it $it; done; mount -t tmpfs none /var/tmp";
+            "for dir in ${G%/*} ${PATH%%:*}; do mount --bind $dir $dir; done; mount -t tmpfs none /var/tmp";
         let script = format!(
             "{keep}; mkdir home; mount -t tmpfs -o ro none home; {}; unset XDG_CACHE_HOME; \
              {home} $G -o outer.gtrace $G -o run.gtrace sh -c 'proc launch work 2 10 sync; true'",

@@ -42,7 +42,9 @@ def decoder():
         return torch.randn(*shape, device="cuda", dtype=torch.bfloat16) / 30
 
     words, caches = weights(50257, 768), weights(12, 2, 12, CONTEXT, 64)
-    layers = [[weights(*it) for it in [(768, 2304), (768, 768), (768, 3072), (3072, 768)]] for _ in caches]
+    layers = [
+        [weights(*shape) for shape in [(768, 2304), (768, 768), (768, 3072), (3072, 768)]] for _ in caches
+    ]
     tokens = [0]
 
     def step():

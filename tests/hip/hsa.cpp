@@ -90,9 +90,9 @@ struct Watches {
   void work() {
     for (std::list<Watch> all;; nap()) {
       lock.lock(), all.splice(all.end(), added), lock.unlock();
-      all.remove_if([](const Watch& it) {
-        int64_t value = load(state(it.signal).value);
-        return holds(value, it.condition, it.operand) && !it.handler(value, it.argument);
+      all.remove_if([](const Watch& watch) {
+        int64_t value = load(state(watch.signal).value);
+        return holds(value, watch.condition, watch.operand) && !watch.handler(value, watch.argument);
       });
     }
   }

@@ -14,7 +14,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (ring, mut texts) = SharedRing::create(folder.path(), Geometry::for_size(Geometry::MIN)).unwrap();
     let launch = Launch { name: texts.intern(b"kernel").unwrap(), ..Launch::default() };
     let mut recorder = Recorder::new(ring.ring());
-    (0..8).for_each(|_| recorder.push(&launch, Loss::Other));
+    for _ in 0..8 {
+        recorder.push(&launch, Loss::Other);
+    }
     // The label, the counters, the slots and the first records all lie in the first kilobytes.
     let file = std::fs::File::options().write(true).open(texts.path()).unwrap();
     for &[low, high, value] in bytes.as_chunks().0 {

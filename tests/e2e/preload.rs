@@ -17,7 +17,9 @@ fn it_gives_the_same_trace_and_summary() {
         // The other lines have host times in them.
         let figures = |summary: &str| {
             let timeless = |line: &&str| {
-                !["gputrace:", "Busy", "Whole GPU", "Waiting", "Next"].iter().any(|it| line.starts_with(it))
+                !["gputrace:", "Busy", "Whole GPU", "Waiting", "Next"]
+                    .iter()
+                    .any(|start| line.starts_with(start))
             };
             summary.lines().filter(timeless).collect::<Vec<_>>().join("\n")
         };
@@ -64,7 +66,8 @@ fn report_recovers_what_an_abrupt_end_left_in_the_ring() {
         for _again in 0..2 {
             assert_eq!(sandbox.report("proc.gtrace").kernels("count"), "work=777", "{ending}");
         }
-        let left: Vec<_> = sandbox.path("").read_dir().unwrap().flatten().map(|it| it.file_name()).collect();
+        let left: Vec<_> =
+            sandbox.path("").read_dir().unwrap().flatten().map(|entry| entry.file_name()).collect();
         assert!(!left.iter().any(|name| name.to_string_lossy().starts_with("gputrace-run")), "{left:?}");
     }
 }
@@ -73,7 +76,8 @@ fn report_recovers_what_an_abrupt_end_left_in_the_ring() {
 fn a_later_run_recovers_rings_that_nobody_came_for() {
     let sandbox = Sandbox::new();
     sandbox.preloaded("proc launch work 777 10 raise 9").finish();
-    let folder = sandbox.path("").read_dir().unwrap().flatten().find(|it| it.path().is_dir()).unwrap().path();
+    let folder =
+        sandbox.path("").read_dir().unwrap().flatten().find(|entry| entry.path().is_dir()).unwrap().path();
     let long_ago =
         (SystemTime::now() - Duration::from_secs(600)).duration_since(SystemTime::UNIX_EPOCH).unwrap();
     sandbox

@@ -112,7 +112,7 @@ fn events_end_with_their_context() {
 fn migrations_are_counted_or_said_to_be_missing() {
     let counted = trace_on("13000", "proc managed sync");
     let fields = ["allocated_bytes", "prefetched_bytes", "migrations/0/bytes"];
-    assert_eq!(fields.map(|it| counted.number(&format!("/managed/{it}"))), [4 << 20, 1 << 20, 1 << 20]);
+    assert_eq!(fields.map(|field| counted.number(&format!("/managed/{field}"))), [4 << 20, 1 << 20, 1 << 20]);
     assert_eq!((counted.completeness(), counted.notes().as_str()), ([0; 4], ""));
 
     let missing = with_events("managed sync");

@@ -33,7 +33,7 @@ fn statuses(report: &Report) -> String {
     report
         .pairs("tests", "name", "status")
         .split(' ')
-        .filter(|it| !it.ends_with("\"passed\""))
+        .filter(|pair| !pair.ends_with("\"passed\""))
         .collect::<Vec<_>>()
         .join(" ")
 }

@@ -1,13 +1,16 @@
 //! The trace survives the death of the program, of the launcher, or of both.
 
 use crate::common::*;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 
 fn counted(sandbox: &Sandbox) -> u64 {
-    std::fs::read(sandbox.path("count")).ok().and_then(|it| it.try_into().ok()).map_or(0, u64::from_ne_bytes)
+    std::fs::read(sandbox.path("count"))
+        .ok()
+        .and_then(|bytes| bytes.try_into().ok())
+        .map_or(0, u64::from_ne_bytes)
 }
 
 /// Whether the process has ended. Its new parent may not have collected it.
@@ -25,9 +28,10 @@ fn after_sigkill_every_launch_that_returned_is_in_the_trace() {
             sandbox.gputrace("-o run.gtrace proc pause count count").process_group(0).start();
         drop(child.stdin.take());
         eventually(|| counted(&sandbox) > 20_000);
-        match kills_launcher_too {
-            true => kill_process_group(Pid::from_child(&child), Signal::KILL).unwrap(),
-            false => kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap(),
+        if kills_launcher_too {
+            kill_process_group(Pid::from_child(&child), Signal::KILL).unwrap();
+        } else {
+            kill(&pid);
         }
         child.wait().unwrap();
         eventually(|| is_dead(&pid));
@@ -76,10 +80,13 @@ fn the_call_that_a_killed_thread_was_in_is_known() {
         sandbox.gputrace("-o run.gtrace proc launch endless 1 900000000000 pause sync").start();
     drop(child.stdin.take());
     let waits_in = || std::fs::read_to_string(format!("/proc/{pid}/wchan")).unwrap_or_default();
-    for _ in (0..300).take_while(|_| !waits_in().contains("nanosleep")) {
+    for _ in 0..300 {
+        if waits_in().contains("nanosleep") {
+            break;
+        }
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
-    kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    kill(&pid);
     child.wait().unwrap();
     let report = sandbox.report("run.gtrace");
     let names: Vec<_> = report.rows("unfinished").iter().map(|row| &row["name"]).collect();
@@ -111,14 +118,16 @@ fn kills_at_any_moment_lose_nothing_and_leave_nothing() {
         let mut command =
             if round % 3 == 2 { sandbox.preloaded(line) } else { sandbox.gputrace(&format!("-q {line}")) };
         let (mut child, pid) = command.process_group(0).start();
-        let folders = std::fs::read_dir(sandbox.path("")).unwrap().flatten().filter(|it| it.path().is_dir());
+        let folders =
+            std::fs::read_dir(sandbox.path("")).unwrap().flatten().filter(|entry| entry.path().is_dir());
         let folders: Vec<_> =
-            folders.flat_map(|it| [it.path(), Path::new("/dev/shm").join(it.file_name())]).collect();
+            folders.flat_map(|entry| [entry.path(), Path::new("/dev/shm").join(entry.file_name())]).collect();
         drop(child.stdin.take());
         std::thread::sleep(std::time::Duration::from_micros(seed >> 50));
-        match round % 3 {
-            1 => kill_process_group(Pid::from_child(&child), Signal::KILL).unwrap(),
-            _ => kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap(),
+        if round % 3 == 1 {
+            kill_process_group(Pid::from_child(&child), Signal::KILL).unwrap();
+        } else {
+            kill(&pid);
         }
         child.wait().unwrap();
         eventually(|| is_dead(&pid));

@@ -37,15 +37,15 @@ def running(command: Sequence[str], *options: str) -> Iterator[tuple[subprocess.
     line = [gputrace(), "-o", str(trace), *options, "--", *command]
     with subprocess.Popen(
         line, stdin=pipe, stdout=pipe, stderr=pipe, text=True, start_new_session=True
-    ) as it:
-        stop = partial(os.killpg, it.pid, signal.SIGKILL)
+    ) as launcher:
+        stop = partial(os.killpg, launcher.pid, signal.SIGKILL)
         alarm = threading.Timer(TIMEOUT_S, stop)
         alarm.start()
         try:
-            yield it, trace
+            yield launcher, trace
         finally:
             alarm.cancel()
-            if it.poll() is None:
+            if launcher.poll() is None:
                 stop()
 
 
@@ -70,14 +70,14 @@ def fault(timer: str) -> str:
 def hang() -> str:
     with running([compiled("trouble"), "hang", "2"], "--hang-after=1s") as (launcher, path):
         assert launcher.stderr
-        bulletin = "".join(takewhile(str.strip, launcher.stderr))
+        report = "".join(takewhile(str.strip, launcher.stderr))
         during = Traced("", "", [path])
         same("the suspects while it hangs", suspects(during), ["hang"])
         same("timed so far", during.report["completeness"]["timed"], 3)
-        same(f"in {bulletin}", ["stuck on    hang" in bulletin, "waits in cuCtxSync" in bulletin], [True] * 2)
+        same(f"in {report}", ["stuck on    hang" in report, "waits in cuCtxSync" in report], [True] * 2)
         stdout, _ = launcher.communicate("\n")
     same("it went on to its end", stdout, "0\n")
-    return f"{complete(Traced('', '', [path]))}\n{bulletin}".rstrip()
+    return f"{complete(Traced('', '', [path]))}\n{report}".rstrip()
 
 
 def killed(timer: str) -> str:

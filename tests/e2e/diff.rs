@@ -81,7 +81,7 @@ fn changes_come_largest_first_and_names_stay_text() {
     let (_, json) = compare(&sandbox, lines[0], lines[1], "--format json");
     let json = Report(serde_json::from_str(&json).unwrap());
     let changes =
-        json.rows("changes").iter().map(|it| format!("{} {}", it["name"], it["change"]).replace('"', ""));
+        json.rows("changes").iter().map(|row| format!("{} {}", row["name"], row["change"]).replace('"', ""));
     assert_eq!(
         changes.take(4).collect::<Vec<_>>(),
         ["<a|b> appeared", "gone vanished", "grew changed", "HtoD appeared"]

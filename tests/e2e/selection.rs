@@ -17,17 +17,20 @@ fn a_server_is_started_snapshotted_and_stopped_from_outside() {
         let sandbox = Sandbox::new();
         let mut command =
             if is_bare { sandbox.preloaded(line) } else { sandbox.gputrace(&format!("--paused {line}")) };
-        let (mut child, pid) = command.envs(is_bare.then_some(("GPUTRACE_PAUSED", "1"))).start();
-        let order = |line: String| sandbox.gputrace(&line).ok();
-        assert_has(&order(format!("start {}", child.id())).stderr, "now recording to");
+        if is_bare {
+            command.env("GPUTRACE_PAUSED", "1");
+        }
+        let (mut child, pid) = command.start();
+        let control = |line: String| sandbox.gputrace(&line).ok();
+        assert_has(&control(format!("start {}", child.id())).stderr, "now recording to");
         step(&mut child);
-        assert_has(&order(format!("snapshot {pid}")).stdout, "2 seen");
+        assert_has(&control(format!("snapshot {pid}")).stdout, "2 seen");
         step(&mut child);
-        let stopped = order(format!("stop {pid}")).stdout;
+        let stopped = control(format!("stop {pid}")).stdout;
         assert_has(&stopped, "5 seen");
         assert!(!stopped.contains("Warning"), "{stopped}");
         step(&mut child);
-        order(format!("start {pid}"));
+        control(format!("start {pid}"));
         step(&mut child);
         let outcome = Outcome::from(child.wait_with_output().unwrap());
         assert_eq!(outcome.stderr.matches("Operations: ").count(), 2, "{outcome:?}");
@@ -53,7 +56,7 @@ fn a_delay_keeps_warm_up_out() {
     sandbox.preloaded(line).env("GPUTRACE_DELAY", "2s").ok();
     assert_eq!(
         [sandbox.report("proc.gtrace"), sandbox.trace(&format!("--delay 2 {line}"))]
-            .map(|it| it.kernels("timed")),
+            .map(|report| report.kernels("timed")),
         ["late=2"; 2]
     );
 }
@@ -68,10 +71,13 @@ fn after_its_duration_the_summary_is_printed_once_and_the_program_goes_on() {
         } else {
             sandbox.gputrace(&format!("--duration 2s {line}"))
         };
-        let (mut child, _) = command.envs(is_bare.then_some(("GPUTRACE_DURATION", "2s"))).start();
+        if is_bare {
+            command.env("GPUTRACE_DURATION", "2s");
+        }
+        let (mut child, _) = command.start();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         assert_has(
-            &lines.by_ref().take_while(|it| !it.starts_with("Next:")).collect::<String>(),
+            &lines.by_ref().take_while(|line| !line.starts_with("Next:")).collect::<String>(),
             "3 seen, 3 timed",
         );
         step(&mut child);
@@ -159,7 +165,7 @@ fn a_flight_recorder_keeps_the_newest_detail_and_the_whole_totals() {
         );
         assert_eq!(
             ["/totals/bytes", "/totals/graph_replays", "/devices/0/peak_memory_bytes"]
-                .map(|it| report.number(it)),
+                .map(|path| report.number(path)),
             [4528, 3, 3 << 20]
         );
         let [seen, timed, dropped, unjoined] = report.completeness();

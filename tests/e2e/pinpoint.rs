@@ -1,7 +1,6 @@
 //! `--pinpoint` and `--hang-after`.
 
 use crate::common::*;
-use rustix::process::{Pid, Signal, kill_process};
 use std::io::{BufRead, BufReader};
 
 fn suspects(report: &Report) -> Vec<&str> {
@@ -70,7 +69,10 @@ fn a_hang_is_explained_while_the_program_runs() {
         } else {
             sandbox.gputrace(&format!("--hang-after 1 {line}"))
         };
-        let (mut child, pid) = command.envs(is_bare.then_some(("GPUTRACE_HANG_AFTER", "1s"))).start();
+        if is_bare {
+            command.env("GPUTRACE_HANG_AFTER", "1s");
+        }
+        let (mut child, pid) = command.start();
         drop(child.stdin.take());
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         let text = lines.by_ref().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
@@ -81,8 +83,8 @@ fn a_hang_is_explained_while_the_program_runs() {
         }
         assert_eq!(suspects(&sandbox.report("proc.gtrace")), ["hang"]);
         assert!(child.try_wait().unwrap().is_none());
-        kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
-        lines.for_each(drop);
+        kill(&pid);
+        for _line in lines {}
         child.wait().unwrap();
         assert_eq!(sandbox.report("proc.gtrace").kernels("timed"), "behind=0 good=3 hang=0");
     }
@@ -103,6 +105,6 @@ fn a_growing_trace_gives_the_state_so_far_without_any_option() {
     let state = || sandbox.gputrace("report proc.gtrace").ok().stdout;
     eventually(|| ["waits in cuCtxSynchronize", "3 timed"].iter().all(|part| state().contains(part)));
     assert_has(&state(), "finished    good <<<4x2x1, 32x1x1>>>\n    unconfirmed hang");
-    kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    kill(&pid);
     child.wait().unwrap();
 }

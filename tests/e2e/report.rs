@@ -114,7 +114,7 @@ fn copies_are_grouped_by_their_size_and_the_kernel_before_them() {
     let rows: Vec<_> = csv
         .lines()
         .map(|row| Vec::from_iter(row.split(',')))
-        .map(|it| [it[1], it[3], it[4], it[6]])
+        .map(|cells| [cells[1], cells[3], cells[4], cells[6]])
         .collect();
     assert_eq!(
         rows,

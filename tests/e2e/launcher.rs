@@ -38,11 +38,11 @@ fn a_signal_reaches_the_program_once() {
 
 #[test]
 fn sigterm_ends_the_program_and_still_gives_a_summary() {
-    for kill in [kill_process, kill_process_group] {
+    for send in [kill_process, kill_process_group] {
         let sandbox = Sandbox::new();
         let (mut child, _) = sandbox.gputrace("dlsym launch work 2 1000 pause").process_group(0).start();
         let _keep_it_waiting = child.stdin.take();
-        kill(Pid::from_child(&child), Signal::TERM).unwrap();
+        send(Pid::from_child(&child), Signal::TERM).unwrap();
         let outcome = Outcome::from(child.wait_with_output().unwrap());
         assert_eq!(outcome.status.signal(), Some(libc::SIGTERM));
         assert_has(&outcome.stderr, "2 seen");
@@ -146,12 +146,12 @@ fn quiet_prints_nothing() {
 fn the_manual_and_the_completions_name_every_option() {
     let sandbox = Sandbox::new();
     let help = ["", "report", "export", "diff", "doctor"]
-        .map(|it| sandbox.gputrace(&format!("{it} -h")).ok().stdout)
+        .map(|command| sandbox.gputrace(&format!("{command} -h")).ok().stdout)
         .concat();
     for line in ["manpage", "completions bash", "completions zsh", "completions fish"] {
         let text = sandbox.gputrace(line).ok().stdout.replace("\\-", "-");
         for option in help.split_whitespace().filter_map(|word| word.strip_prefix("--")) {
-            assert_has(&text, option.trim_end_matches(|it: char| !it.is_alphabetic()));
+            assert_has(&text, option.trim_end_matches(|c: char| !c.is_alphabetic()));
         }
     }
 }

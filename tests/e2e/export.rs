@@ -57,9 +57,10 @@ fn perfetto_loads_both_timelines_whole() {
             < total(&report, "kernels", "total_ns") + total(&report, "transfers", "total_ns")
     );
     sandbox.gputrace(&format!("export {} -o out.pftrace", recorded("train"))).ok();
-    let peaks = ["allocated_bytes", "power_mw"].map(|it| format!("select cast(max(value) as int) from counter join track on track_id = track.id where name = '{it}'"));
-    let expected = ["peak_memory_bytes", "telemetry/power_mw/max"]
-        .map(|it| format!("{}\n", sandbox.report(&recorded("train")).number(&format!("/devices/0/{it}"))));
+    let peaks = ["allocated_bytes", "power_mw"].map(|counter| format!("select cast(max(value) as int) from counter join track on track_id = track.id where name = '{counter}'"));
+    let expected = ["peak_memory_bytes", "telemetry/power_mw/max"].map(|path| {
+        format!("{}\n", sandbox.report(&recorded("train")).number(&format!("/devices/0/{path}")))
+    });
     assert_eq!(
         viewer(&sandbox, &viewers, "perfetto_sql.py").arg("out.pftrace").args(peaks).ok().stdout,
         expected.concat()
@@ -96,7 +97,7 @@ fn nsys_reads_the_database_and_agrees_with_our_csv() {
             .stdout
     };
     let sorted = |text: String| {
-        let mut lines: Vec<_> = text.lines().filter(|it| !it.is_empty()).map(String::from).collect();
+        let mut lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).map(String::from).collect();
         lines.sort();
         lines
     };
@@ -113,7 +114,7 @@ fn nsys_reads_the_database_and_agrees_with_our_csv() {
     let forward = sandbox.report(&recorded("train")).row("ranges", "forward")["operations"].to_string();
     let projected = run("stats --report nvtx_gpu_proj_sum");
     assert_eq!(
-        projected.lines().find(|it| it.starts_with(":forward,")).unwrap().split(',').nth(10),
+        projected.lines().find(|line| line.starts_with(":forward,")).unwrap().split(',').nth(10),
         Some(&*forward)
     );
     assert_has(&run("stats --report cuda_api_sum"), "cudaLaunchKernel");
@@ -131,7 +132,7 @@ fn the_page_sorts_searches_and_zooms_offline() {
         );
         assert_eq!([&seen.0["errors"], &seen.0["requests"]], [&json!([]), &json!(["file"])]);
         let [whole, zoomed, panned] =
-            [0, 1, 2].map(|it| [0, 1].map(|end| seen.0["views"][it][end].as_f64().unwrap()));
+            [0, 1, 2].map(|view| [0, 1].map(|end| seen.0["views"][view][end].as_f64().unwrap()));
         for (found, expected) in zoomed.into_iter().chain(panned).zip([0.5, 0.75, 0.375, 0.625]) {
             assert!((found / whole[1] - expected).abs() < 0.01, "{}", seen.0["views"]);
         }
@@ -143,9 +144,11 @@ fn the_page_sorts_searches_and_zooms_offline() {
     assert_eq!((seen.rows("kernels").len(), &seen.rows("kernels")[0]), (36, &report.0["kernels"][0]["name"]));
     assert_eq!(seen.number("/bars"), 36 * 24);
     let counts: Vec<u64> =
-        seen.rows("counts").iter().map(|it| text(it).replace(',', "").parse().unwrap()).collect();
+        seen.rows("counts").iter().map(|cell| text(cell).replace(',', "").parse().unwrap()).collect();
     assert!(counts.is_sorted_by(|a, b| a >= b) && counts[0] == 1560, "{counts:?}");
-    assert!(seen.rows("found").len() > 3 && seen.rows("found").iter().all(|it| text(it).contains("gemm")));
+    assert!(
+        seen.rows("found").len() > 3 && seen.rows("found").iter().all(|cell| text(cell).contains("gemm"))
+    );
     assert_has(&text(&seen.0["text"]), "in the range load batch");
 
     let work = format!(
