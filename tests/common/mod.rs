@@ -137,6 +137,22 @@ impl Sandbox {
         command
     }
 
+    /// `line` under the launcher with `option`, or if `is_bare` preloaded with that option's variable.
+    pub fn with_option(
+        &self,
+        is_bare: bool,
+        option: &str,
+        (variable, value): (&str, &str),
+        line: &str,
+    ) -> Command {
+        if !is_bare {
+            return self.gputrace(&format!("{option} {line}"));
+        }
+        let mut command = self.preloaded(line);
+        command.env(variable, value);
+        command
+    }
+
     pub fn report(&self, line: &str) -> Report {
         Report(
             serde_json::from_str(&self.gputrace(&format!("report --format json {line}")).ok().stdout)

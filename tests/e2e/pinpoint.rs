@@ -64,15 +64,8 @@ fn a_hang_is_explained_while_the_program_runs() {
     for is_bare in [false, true] {
         let sandbox = Sandbox::new();
         let line = "proc launch good 3 1000 launch hang 1 900000000000 launch behind 2 10 pause sync";
-        let mut command = if is_bare {
-            sandbox.preloaded(line)
-        } else {
-            sandbox.gputrace(&format!("--hang-after 1 {line}"))
-        };
-        if is_bare {
-            command.env("GPUTRACE_HANG_AFTER", "1s");
-        }
-        let (mut child, pid) = command.start();
+        let (mut child, pid) =
+            sandbox.with_option(is_bare, "--hang-after 1", ("GPUTRACE_HANG_AFTER", "1s"), line).start();
         drop(child.stdin.take());
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         let text = lines.by_ref().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");

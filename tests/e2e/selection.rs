@@ -15,12 +15,8 @@ fn a_server_is_started_snapshotted_and_stopped_from_outside() {
     let line = "proc launch early 1 10 pause launch a 2 10 pause launch b 3 10 pause launch between 4 10 pause launch c 5 10 pause";
     for is_bare in [false, true] {
         let sandbox = Sandbox::new();
-        let mut command =
-            if is_bare { sandbox.preloaded(line) } else { sandbox.gputrace(&format!("--paused {line}")) };
-        if is_bare {
-            command.env("GPUTRACE_PAUSED", "1");
-        }
-        let (mut child, pid) = command.start();
+        let (mut child, pid) =
+            sandbox.with_option(is_bare, "--paused", ("GPUTRACE_PAUSED", "1"), line).start();
         let control = |line: String| sandbox.gputrace(&line).ok();
         assert_has(&control(format!("start {}", child.id())).stderr, "now recording to");
         step(&mut child);
@@ -66,15 +62,8 @@ fn after_its_duration_the_summary_is_printed_once_and_the_program_goes_on() {
     for is_bare in [false, true] {
         let sandbox = Sandbox::new();
         let line = "proc launch early 3 10 pause launch late 2 10 pause";
-        let mut command = if is_bare {
-            sandbox.preloaded(line)
-        } else {
-            sandbox.gputrace(&format!("--duration 2s {line}"))
-        };
-        if is_bare {
-            command.env("GPUTRACE_DURATION", "2s");
-        }
-        let (mut child, _) = command.start();
+        let (mut child, _) =
+            sandbox.with_option(is_bare, "--duration 2s", ("GPUTRACE_DURATION", "2s"), line).start();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         assert_has(
             &lines.by_ref().take_while(|line| !line.starts_with("Next:")).collect::<String>(),
