@@ -1,4 +1,23 @@
-//! What attends a running program, for the launcher and the bare preload alike.
+//! What goes on around a running program, for the launcher and the bare preload alike.
+//!
+//! Each traced process writes to a ring in the [`folder`] of its run, and a [`drain`] moves the
+//! records from there into the trace. The launcher does that for the whole run, with a
+//! [`supervisor`]. A [`process`] that has no launcher, or outlives it, does it for itself. Both
+//! follow the same [`options`], and share the housekeeping and the [`reports`].
 
-pub mod duties;
+pub mod control;
+pub mod drain;
+pub mod environment;
+pub mod folder;
+pub mod host;
+mod housekeeping;
+pub mod naming;
+pub mod options;
+pub mod process;
+pub mod rank;
+pub mod recovery;
+pub mod reports;
+pub mod run_records;
+mod scheduler;
+pub mod supervisor;
 mod trim;

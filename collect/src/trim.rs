@@ -2,6 +2,7 @@
 //!
 //! The new file is made beside the old one, on a thread of its own, and then takes its name.
 
+use crate::drain::POLL;
 use gputrace_report::digest::Digests;
 use gputrace_trace::file::{self, Origin, Reader, SegmentBuilder};
 use gputrace_trace::output::Output;
@@ -25,32 +26,36 @@ pub struct Trimmer {
     working: Option<JoinHandle<io::Result<Shorter>>>,
     /// The size at which to trim next.
     due: u64,
+    /// How many times the trace has been replaced.
+    pub trims: u64,
 }
 
 impl Trimmer {
     /// Two thirds of the limit are for the trace, and the rest for its successor.
     pub fn new(limit: Bytes) -> Self {
-        Self { limit, working: None, due: limit.0 / 3 * 2 }
+        Self { limit, working: None, due: limit.0 / 3 * 2, trims: 0 }
     }
 
     /// True if `output` has become another file. The caller must be its only writer of segments of processes.
     pub fn poll(&mut self, output: &Output) -> io::Result<bool> {
         let size = output.size()?;
         if self.working.is_none() && size >= self.due {
-            let (path, kept) = (output.path.clone(), self.limit.0 / 4);
+            let path = output.path.clone();
+            let kept = self.limit.0 / 4;
             // After a failure, or if the totals alone are too large, the next try is not at once.
             self.due = size + self.limit.0 / 8;
             self.working = Some(std::thread::Builder::new().spawn(move || shorten(path, size, kept))?);
         }
         // Near the limit, the rings have to hold what comes.
         let is_urgent = size >= self.limit.0 / 10 * 9;
-        let Some(working) = self.working.take_if(|it| is_urgent || it.is_finished()) else {
+        let Some(working) = self.working.take_if(|thread| is_urgent || thread.is_finished()) else {
             return Ok(false);
         };
         let Shorter { file: shorter, trimmed, covered } =
             working.join().map_err(|_| io::Error::other("an internal error"))??;
         copy(&output.path, covered, u64::MAX, shorter.as_file())?;
         output.switch_to(shorter.path())?;
+        self.trims += 1;
         self.due = (self.limit.0 / 3 * 2).max(trimmed + self.limit.0 / 8);
         Ok(true)
     }
@@ -58,7 +63,7 @@ impl Trimmer {
     /// Trims until none is due, so that the trace ends within its limit and no draft is left behind.
     pub fn finish(&mut self, output: &Output) -> io::Result<()> {
         while self.poll(output)? || self.working.is_some() {
-            std::thread::sleep(gputrace_trace::drain::POLL);
+            std::thread::sleep(POLL);
         }
         Ok(())
     }
@@ -84,7 +89,9 @@ fn shorten(path: PathBuf, size: u64, kept: u64) -> io::Result<Shorter> {
         // A drain numbers its batches from 1.
         for (part, records) in (0..).zip(records.chunks(1 << 12)) {
             let mut segment = SegmentBuilder::new(&source);
-            records.iter().for_each(|record| segment.push(record));
+            for record in records {
+                segment.push(record);
+            }
             shorter.write_all(&segment.finish(Origin { process, batch: 0, part }))?;
         }
     }

@@ -8,7 +8,6 @@
 mod annotations;
 mod calls;
 mod cuda;
-mod drainer;
 mod handles;
 mod hip;
 mod interpose;
@@ -17,7 +16,6 @@ mod lifecycle;
 mod logger;
 mod options;
 mod other_tools;
-mod own_trace;
 mod pinpoint;
 mod recording;
 mod session;

@@ -1,6 +1,6 @@
 //! What the library does at load, fork and exit.
 
-use crate::options::Options;
+use crate::options::Startup;
 use crate::session::Session;
 use crate::shield::shielded;
 use crate::thread::Inside;
@@ -23,7 +23,7 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
     shielded(crate::interpose::system::bind);
-    shielded(Options::get);
+    shielded(Startup::get);
     // SAFETY: both only note functions of this library, which is never unloaded. An exit handler
     // that is registered before `main` and tied to no library runs after every destructor.
     unsafe {
@@ -42,7 +42,7 @@ extern "C" fn in_forked_child() {
 
 /// When this process started.
 pub fn started() -> Time {
-    Options::get().loaded.max(Time(FORKED_AT.load(Relaxed)))
+    Startup::get().loaded.max(Time(FORKED_AT.load(Relaxed)))
 }
 
 pub fn is_forked() -> bool {

@@ -1,6 +1,6 @@
 //! The library's own output, which goes to descriptor 2 and nowhere near the program's buffers.
 
-use crate::options::Options;
+use crate::options::Startup;
 use gputrace_ffi::posix::signals::Signals;
 use log::{LevelFilter, Log, Metadata, Record};
 use std::time::Duration;
@@ -12,13 +12,13 @@ pub fn stderr() -> Option<(u64, u64)> {
 
 /// Whether a parent has taken our stderr so as to examine it, as a death test does.
 pub fn is_overheard() -> bool {
-    (crate::lifecycle::is_forked() && stderr() != Options::get().stderr)
+    (crate::lifecycle::is_forked() && stderr() != Startup::get().stderr)
         || crate::annotations::gtest::death_test().is_some()
 }
 
 /// Writes `text` to stderr. It takes no lock, and a closed pipe raises no signal.
 pub fn print(text: &str) {
-    if Options::get().stderr.is_none() || is_overheard() {
+    if Startup::get().stderr.is_none() || is_overheard() {
         return;
     }
     let pipe = Signals::of([libc::SIGPIPE]);
@@ -35,11 +35,6 @@ pub fn print(text: &str) {
         }
     }
     mask.set_as_mask();
-}
-
-/// Tells the user of a problem that no summary will show.
-pub fn warn(message: impl std::fmt::Display) {
-    print(&format!("gputrace: {message}\n"));
 }
 
 struct Logger;

@@ -2,7 +2,7 @@
 //!
 //! They would report our calls to the driver as the program's, and they distort its times.
 
-use gputrace_trace::settings::variable;
+use gputrace_collect::environment::variable;
 
 /// A variable that each tool sets in the program's environment.
 const SIGNS: [(&str, &str); 4] = [

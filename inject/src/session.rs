@@ -1,18 +1,19 @@
 //! The recording of one process, from its first GPU call to its end.
 
 use crate::annotations::{gtest, journal, scopes};
-use crate::drainer::Drainer;
 use crate::handles::Handles;
 use crate::latest::{Latest, leak};
-use crate::options::Options;
+use crate::options::Startup;
 use crate::pinpoint::Pinpoint;
 use crate::shield::Uncancelled;
 use crate::timer::Timers;
 use crate::window::Window;
 use crate::{lifecycle, logger, other_tools, shield, thread};
+use gputrace_collect::host::Host;
+use gputrace_collect::process::Collector;
 use gputrace_trace::columns::Row;
 use gputrace_trace::record::{Note, Process, Topic};
-use gputrace_trace::ring::{Loss, Mark, MarkWindow, Recorder, SharedRing, TextStore};
+use gputrace_trace::ring::{Loss, Mark, MarkWindow, Recorder, SharedRing, StringStore};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::DeviceId;
 use parking_lot::Mutex;
@@ -23,17 +24,19 @@ use std::sync::atomic::Ordering::Relaxed;
 /// A forked child gets a fresh cell, whatever state the parent's was in.
 static CURRENT: Latest<OnceLock<Option<Session>>> = Latest::none();
 
+const HOST: Host = Host { print: logger::print, spawn: shield::spawn };
+
 pub struct Session {
     pub timers: Timers,
     pub pinpoint: Option<Pinpoint>,
     pub window: Window,
     pub thread_key: Option<libc::pthread_key_t>,
-    pub drainer: Drainer,
+    pub collector: Collector,
     pub handles: Handles,
     pub has_counter: bool,
     pid: u32,
     ring: &'static SharedRing,
-    texts: Mutex<TextStore>,
+    texts: Mutex<StringStore>,
     /// For records that belong to no call.
     shared: Mutex<Recorder<'static>>,
     devices: Mutex<Vec<DeviceId>>,
@@ -52,7 +55,10 @@ impl Session {
         session.as_ref().inspect(|session| {
             if fresh {
                 scopes::inherit();
-                session.drainer.spawn(session);
+                // A program that is idle would not notice a change.
+                session.collector.spawn(session.window.control.as_ref(), || {
+                    session.window.is_open(session);
+                });
             }
         })
     }
@@ -80,18 +86,21 @@ impl Session {
     }
 
     fn start() -> Option<Self> {
-        let options = Options::get();
+        let startup = Startup::get();
+        let options = &startup.config.options;
         shield::quieten_panics();
-        logger::start(options.log);
-        options.complaints.iter().for_each(logger::warn);
-        let (drainer, ring, texts) = Drainer::start(options)?;
+        logger::start(startup.log);
+        for warning in &startup.warnings {
+            HOST.warn(warning);
+        }
+        let (collector, ring, texts) = Collector::start(&startup.config, lifecycle::started(), HOST)?;
         let ring = leak(ring);
         let session = Self {
             timers: Timers::new(),
-            pinpoint: options.marks.then(Pinpoint::new),
-            window: Window::new(drainer.control()),
+            pinpoint: options.marks_progress().then(Pinpoint::new),
+            window: Window::new(collector.open_control()),
             thread_key: thread::make_key(),
-            drainer,
+            collector,
             handles: Handles::default(),
             has_counter: gputrace_trace::clock::has_counter(),
             pid: std::process::id(),
@@ -102,7 +111,7 @@ impl Session {
             notes: Mutex::default(),
         };
         // It is read now, as a program may set it for itself.
-        let rank = gputrace_trace::job::rank();
+        let rank = gputrace_collect::rank::current();
         session.push(&Process {
             pid: session.pid,
             parent: std::os::unix::process::parent_id(),
@@ -116,7 +125,7 @@ impl Session {
             let text = format!("Space was short, so a ring of {} KiB was used.", capacity >> 10);
             session.note(Topic::Info, &text);
         }
-        if let Some(tool) = options.other_tool.or_else(other_tools::attached) {
+        if let Some(tool) = startup.other_tool.or_else(other_tools::attached) {
             shield::step_back();
             session.note(Topic::WhyEmpty, &format!("gputrace stepped back, so as not to disturb {tool}."));
             session.note(Topic::Gap, &format!("What runs under {tool} is not recorded."));
@@ -183,6 +192,6 @@ impl Session {
         gtest::report_silence(self);
         journal::backlog().flush(self, false);
         self.ring.ring().header.orderly.store(1, Relaxed);
-        self.drainer.close(code, self.window.control.as_ref());
+        self.collector.finish(code, self.window.control.as_ref());
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::calls::contexts::Changing;
 use crate::handles::StreamKey;
-use crate::options::Options;
+use crate::options::options;
 use crate::pinpoint::Marking;
 use crate::session::Session;
 use crate::shield::Uncancelled;
@@ -116,7 +116,7 @@ impl Thread {
             ticket: Ticket::default(),
             marking: None,
             changing: None,
-            sampler: Options::get().is_light.then(Sampler::new),
+            sampler: options().light.then(Sampler::new),
             last_api: (0, TextId::NONE),
             apis: HashMap::default(),
             kernels: HashMap::default(),

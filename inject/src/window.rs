@@ -3,12 +3,12 @@
 
 use crate::annotations::journal;
 use crate::lifecycle;
-use crate::options::Options;
+use crate::options::options;
 use crate::session::Session;
 use crate::shield::Uncancelled;
-use gputrace_trace::control::{Control, Position};
+use gputrace_collect::control::{Control, SwitchState};
+use gputrace_collect::options::CaptureRange;
 use gputrace_trace::record;
-use gputrace_trace::settings::CaptureRange;
 use gputrace_trace::units::Time;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
@@ -39,7 +39,7 @@ pub fn leave_capture() {
 
 /// The program has called `cudaProfilerStart` or `cudaProfilerStop`, or the like. They do not nest.
 pub fn follow_profiler(is_on: bool) {
-    if Options::get().capture_range == Some(CaptureRange::Profiler) {
+    if options().capture_range == Some(CaptureRange::Profiler) {
         crate::shield::shielded(|| change_captures(|_| is_on.into()));
     }
 }
@@ -53,23 +53,23 @@ pub struct Window {
 
 impl Window {
     pub fn new(control: Option<Control>) -> Self {
-        Self { control, has_capture_range: Options::get().capture_range.is_some(), applied: UNKNOWN.into() }
+        Self { control, has_capture_range: options().capture_range.is_some(), applied: UNKNOWN.into() }
     }
 
     #[inline]
-    fn position(&self) -> Position {
-        let run = self.control.as_ref().map_or(Position::ALWAYS_ON, Control::position);
+    fn state(&self) -> SwitchState {
+        let run = self.control.as_ref().map_or(SwitchState::ALWAYS_ON, Control::state);
         if !self.has_capture_range {
             return run;
         }
         let since = run.since().max(Time(CAPTURES_SINCE.load(Acquire)));
-        Position::new(run.is_on() && CAPTURES.load(Acquire) > 0, since)
+        SwitchState::new(run.is_on() && CAPTURES.load(Acquire) > 0, since)
     }
 
     /// The first thread to see a change applies it, before its own call goes ahead.
     #[inline]
     pub fn is_open(&self, session: &Session) -> bool {
-        let is_open = self.position().is_on();
+        let is_open = self.state().is_on();
         if self.applied.load(Acquire) == u8::from(is_open) { is_open } else { self.apply(session) }
     }
 
@@ -82,11 +82,11 @@ impl Window {
     fn apply(&self, session: &Session) -> bool {
         let _uncancelled = Uncancelled::new();
         let mut backlog = journal::backlog();
-        let position = self.position();
-        let (is_open, before) = (position.is_on(), self.applied.load(Acquire));
+        let state = self.state();
+        let (is_open, before) = (state.is_on(), self.applied.load(Acquire));
         if before != u8::from(is_open) {
-            if position != Position::ALWAYS_ON {
-                session.push(&record::Window { time: position.since().max(lifecycle::started()), is_open });
+            if state != SwitchState::ALWAYS_ON {
+                session.push(&record::Window { time: state.since().max(lifecycle::started()), is_open });
             }
             if is_open && before == CLOSED {
                 session.timers.resume();

@@ -1,12 +1,12 @@
 //! The command line.
 
-use crate::Failure;
+use crate::failure::Failure;
+use crate::flags::Tracing;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
 use gputrace_export::FORMATS;
 use gputrace_report::diff::Rule;
 use gputrace_report::{Format, NsysReport, Selection, View};
-use gputrace_trace::settings::{GraphDetail, MaxSize, Period, RingSize, TimerChoice};
 use gputrace_trace::units::Nanos;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -73,66 +73,6 @@ pub struct Run {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
-}
-
-#[derive(Args, Clone)]
-pub struct Tracing {
-    /// The trace file, with %p pid, %h host, %r rank, %q{VAR}, %% [default: PROGRAM.gtrace]
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<OsString>,
-    /// Where GPU times come from [default: auto]
-    #[arg(long, value_name = "auto|vendor|events|off", help_heading = "Timing and cost")]
-    pub timer: Option<TimerChoice>,
-    /// Time each node of a graph, or each replay as one, which is cheaper [default: nodes]
-    #[arg(long, value_name = "nodes|whole", help_heading = "Timing and cost")]
-    pub graphs: Option<GraphDetail>,
-    /// Count all the work but time only a sample of it, which is cheaper
-    #[arg(long, help_heading = "Timing and cost")]
-    pub light: bool,
-    /// Keep the trace within this size, with the newest detail and totals for the whole run
-    #[arg(long, value_name = "SIZE", help_heading = "Timing and cost")]
-    pub max_size: Option<MaxSize>,
-    /// Have the GPU mark its progress, so that the very kernel that faults or hangs is named
-    #[arg(long, help_heading = "Crashes and hangs")]
-    pub pinpoint: bool,
-    /// Say what the program is stuck on after this long without progress, such as 30s (implies --pinpoint)
-    #[arg(long, value_name = "TIME", help_heading = "Crashes and hangs")]
-    pub hang_after: Option<Period>,
-    /// Start recording after this long
-    #[arg(long, value_name = "TIME", help_heading = "What to record")]
-    pub delay: Option<Period>,
-    /// Stop recording this long after each start, and print the summary
-    #[arg(long, value_name = "TIME", help_heading = "What to record")]
-    pub duration: Option<Period>,
-    /// Record nothing until `gputrace start PID`
-    #[arg(long, help_heading = "What to record")]
-    pub paused: bool,
-    /// Record only from cudaProfilerStart to cudaProfilerStop, or inside this NVTX or ROCTx range
-    #[arg(
-        long,
-        value_name = "cudaProfilerApi|NAME[@DOMAIN]",
-        conflicts_with = "no_ranges",
-        help_heading = "What to record"
-    )]
-    pub capture_range: Option<OsString>,
-    /// Leave NVTX and ROCTx alone
-    #[arg(long, help_heading = "What to record")]
-    pub no_ranges: bool,
-    /// Force UTF-8 where the locale is unset, C or broken; leave it; or set it [default: auto]
-    #[arg(long, value_name = "auto|keep|NAME", help_heading = "Environment")]
-    pub locale: Option<OsString>,
-    /// The size of each process's ring in shared memory [default: 32M]
-    #[arg(long, value_name = "SIZE", help_heading = "Environment")]
-    pub ring_size: Option<RingSize>,
-    /// The libcupti to use, or its folder [default: search]
-    #[arg(long, value_name = "PATH", help_heading = "Environment")]
-    pub cupti: Option<PathBuf>,
-    /// Print a summary on every rank of a parallel job, not only on rank 0
-    #[arg(long)]
-    pub all_ranks: bool,
-    /// Print no summary
-    #[arg(short, long)]
-    pub quiet: bool,
 }
 
 #[derive(Args)]
@@ -209,19 +149,16 @@ pub struct Filter {
 
 impl Filter {
     pub fn selection(&self) -> Selection {
-        let Self { name, device, stream, process, test, range, from, to, range_scope } = self;
-        let [names, streams, processes, tests, ranges] = [name, stream, process, test, range].map(Vec::clone);
-        let ranges_span_threads = *range_scope == RangeScope::Process;
         Selection {
-            names,
-            devices: device.clone(),
-            streams,
-            processes,
-            tests,
-            ranges,
-            from: *from,
-            to: *to,
-            ranges_span_threads,
+            names: self.name.clone(),
+            devices: self.device.clone(),
+            streams: self.stream.clone(),
+            processes: self.process.clone(),
+            tests: self.test.clone(),
+            ranges: self.range.clone(),
+            from: self.from,
+            to: self.to,
+            ranges_span_threads: self.range_scope == RangeScope::Process,
         }
     }
 }
@@ -242,15 +179,16 @@ pub struct Export {
 }
 
 fn export_format() -> impl TypedValueParser<Value = &'static gputrace_export::Format> {
-    let names = FORMATS
-        .iter()
-        .map(|it| PossibleValue::new(it.name).help(format!("{} (.{})", it.about, it.extensions[0])));
-    PossibleValuesParser::new(names)
-        .try_map(|name| FORMATS.iter().find(|it| name.eq_ignore_ascii_case(it.name)).ok_or("no such format"))
+    let names = FORMATS.iter().map(|format| {
+        PossibleValue::new(format.name).help(format!("{} (.{})", format.about, format.extensions[0]))
+    });
+    PossibleValuesParser::new(names).try_map(|name| {
+        FORMATS.iter().find(|format| name.eq_ignore_ascii_case(format.name)).ok_or("no such format")
+    })
 }
 
 fn moment(text: &str) -> Result<Nanos, &'static str> {
-    gputrace_trace::settings::time(text).ok_or("expected a time such as 250ms or 1.5s")
+    gputrace_collect::options::parse_time(text.as_ref()).ok_or("expected a time such as 250ms or 1.5s")
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

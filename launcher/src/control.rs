@@ -1,12 +1,14 @@
 //! `gputrace start`, `stop` and `snapshot`.
 
-use crate::{Failure, cli, say};
+use crate::cli;
+use crate::console::say;
+use crate::failure::Failure;
+use gputrace_collect::control::{Control, SETTLING};
+use gputrace_collect::environment::RUN;
+use gputrace_collect::folder::{CONTROL_PAGE, RunFolders};
 use gputrace_report::{Input, Style, printable_path};
-use gputrace_trace::control::{self, Control, SETTLING};
 use gputrace_trace::file;
-use gputrace_trace::folder::RunFolders;
 use gputrace_trace::output::Output;
-use gputrace_trace::settings;
 use gputrace_trace::units::{Key, Time};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -16,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 const START_UP: Duration = Duration::from_secs(2);
 
 /// The run that a process belongs to.
@@ -28,11 +30,11 @@ struct Run {
 impl Run {
     /// It waits a little, as a script may ask the moment that it has started the launcher.
     fn of(pid: u32) -> Result<Self, Failure> {
-        let asked = Instant::now();
+        let began = Instant::now();
         loop {
             match Self::find(pid)? {
                 Some(run) => return Ok(run),
-                None if asked.elapsed() < START_UP => std::thread::sleep(Duration::from_millis(10)),
+                None if began.elapsed() < START_UP => std::thread::sleep(Duration::from_millis(10)),
                 None => {
                     return Err(Failure::error(format!(
                         "process {pid} is not being traced, or has the library alone and has not called the GPU yet"
@@ -42,7 +44,7 @@ impl Run {
         }
     }
 
-    /// A launcher and a GPU process have the run's page mapped. Any other process has inherited its place.
+    /// A launcher and a GPU process have the run's page mapped. Any other process has inherited the names of its folders.
     fn find(pid: u32) -> Result<Option<Self>, Failure> {
         let read = |name| {
             std::fs::read(format!("/proc/{pid}/{name}")).map_err(|error| match error.kind() {
@@ -50,15 +52,15 @@ impl Run {
                 _ => Failure::error(format!("cannot look into process {pid}: {error}")),
             })
         };
-        let (maps, environment) = (read("maps")?, read("environ")?);
+        let maps = read("maps")?;
+        let environment = read("environ")?;
         let paths = maps
             .split(|&byte| byte == b'\n')
-            .filter_map(|line| Some(&line[line.iter().position(|&it| it == b'/')?..]));
+            .filter_map(|line| Some(&line[line.iter().position(|&byte| byte == b'/')?..]));
         let pages =
-            paths.map(|path| Path::new(OsStr::from_bytes(path))).filter(|path| path.ends_with(control::FILE));
+            paths.map(|path| Path::new(OsStr::from_bytes(path))).filter(|path| path.ends_with(CONTROL_PAGE));
         let mut variables = environment.split(|&byte| byte == 0);
-        let inherited =
-            variables.find_map(|it| it.strip_prefix(settings::RUN.as_bytes())?.strip_prefix(b"="));
+        let inherited = variables.find_map(|entry| entry.strip_prefix(RUN.as_bytes())?.strip_prefix(b"="));
         let lists =
             pages.filter_map(|page| Some(page.parent()?.as_os_str())).chain(inherited.map(OsStr::from_bytes));
         let open =
@@ -69,8 +71,9 @@ impl Run {
     /// Has all that is recorded written, and gives the size of the trace.
     fn flush(&self) -> Result<u64, Failure> {
         std::thread::sleep(Duration::from_nanos(SETTLING.0));
-        let (answer, asked) = (self.control.ask_for_flush(), Instant::now());
-        while asked.elapsed() < PATIENCE {
+        let answer = self.control.request_flush();
+        let began = Instant::now();
+        while began.elapsed() < FLUSH_TIMEOUT {
             if let Some(length) = answer() {
                 return Ok(length);
             }
@@ -85,7 +88,7 @@ impl Run {
 
 fn print_summary(trace: &Path) -> Result<ExitCode, Failure> {
     let summary =
-        Input::open(trace).and_then(|it| gputrace_report::summary(it, Style::for_stream(io::stdout())));
+        Input::open(trace).and_then(|input| gputrace_report::summary(input, Style::for_stream(io::stdout())));
     let _ = io::stdout().write_all(summary.map_err(Failure::error)?.as_bytes());
     Ok(ExitCode::SUCCESS)
 }
@@ -120,6 +123,6 @@ pub fn snapshot(options: &cli::Snapshot) -> Result<ExitCode, Failure> {
             if options.output.is_some() { Output::replace(&path, key) } else { Output::create(&path, key) }?;
         output.append_from(source.take(length.saturating_sub(start))).map(|()| output.path)
     };
-    let [from, to] = [&run.trace, &path].map(|it| printable_path(it));
+    let [from, to] = [&run.trace, &path].map(|path| printable_path(path));
     print_summary(&copy().map_err(|error| Failure::error(format!("cannot copy {from} to {to}: {error}")))?)
 }

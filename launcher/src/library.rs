@@ -2,8 +2,8 @@
 //!
 //! It is a file wherever that is possible, because children that outlive the launcher still load it.
 
+use gputrace_collect::environment::variable;
 use gputrace_report::printable_path;
-use gputrace_trace::settings::variable;
 use rustix::fs::{MemfdFlags, StatVfsMountFlags};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, Permissions};
@@ -22,13 +22,14 @@ pub fn extract() -> Result<PathBuf, String> {
         return Ok(path);
     }
     let user = rustix::process::geteuid().as_raw();
-    let home = variable("HOME").map(PathBuf::from).filter(|home| home.is_dir()).map(|it| it.join(".cache"));
+    let home =
+        variable("HOME").map(PathBuf::from).filter(|home| home.is_dir()).map(|home| home.join(".cache"));
     let caches = variable("XDG_CACHE_HOME").map(PathBuf::from).into_iter().chain(home);
     let mut shared = vec![std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
     shared.dedup();
-    let shared = shared.into_iter().map(|it| it.join(format!("gputrace-{user}")));
+    let shared = shared.into_iter().map(|base| base.join(format!("gputrace-{user}")));
     let mut problems = Vec::new();
-    for folder in caches.map(|it| it.join("gputrace")).chain(shared) {
+    for folder in caches.map(|cache| cache.join("gputrace")).chain(shared) {
         match extract_in(&folder, user) {
             Ok(path) => return Ok(path),
             Err(error) => problems.push(format!("{}: {error}", printable_path(&folder))),
@@ -41,7 +42,7 @@ pub fn extract() -> Result<PathBuf, String> {
 pub const REMEDY: &str = "set XDG_CACHE_HOME to a writable folder that is not noexec, or install the tarball";
 
 /// The library's path in this process's memory. It is gone when the launcher is.
-pub fn lend() -> io::Result<PathBuf> {
+pub fn in_memory() -> io::Result<PathBuf> {
     let mut file = File::from(rustix::fs::memfd_create(NAME, MemfdFlags::CLOEXEC)?);
     file.write_all(BYTES)?;
     // The launcher gives up its standard descriptors, and so must not find this one among them.
@@ -67,8 +68,8 @@ fn check_name(path: &Path) -> io::Result<()> {
 
 fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
     check_name(folder)?;
-    let existing = folder.ancestors().find_map(|it| rustix::fs::statvfs(it).ok());
-    if existing.is_some_and(|it| it.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
+    let existing = folder.ancestors().find_map(|path| rustix::fs::statvfs(path).ok());
+    if existing.is_some_and(|mount| mount.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
         return Err(io::Error::other("it is mounted noexec"));
     }
     let create = |path: &Path| DirBuilder::new().recursive(true).mode(0o755).create(path);
@@ -99,9 +100,10 @@ fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
 pub fn preload_list(library: &Path) -> OsString {
     let existing = variable("LD_PRELOAD").unwrap_or_default();
     let entries = existing.as_bytes().split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
-    let is_lent =
-        |path: &Path| path.read_link().is_ok_and(|it| it.as_os_str() == &*format!("/memfd:{NAME} (deleted)"));
-    let is_other = |path: &Path| path.file_name().is_some_and(|name| name != NAME) && !is_lent(path);
+    let is_in_memory = |path: &Path| {
+        path.read_link().is_ok_and(|target| target.as_os_str() == &*format!("/memfd:{NAME} (deleted)"))
+    };
+    let is_other = |path: &Path| path.file_name().is_some_and(|name| name != NAME) && !is_in_memory(path);
     let kept = entries.filter(|entry| is_other(entry.as_ref()));
     kept.chain([library.as_os_str()]).collect::<Vec<_>>().join(OsStr::new(":"))
 }

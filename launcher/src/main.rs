@@ -2,17 +2,22 @@
 #![deny(unsafe_code)]
 
 mod cli;
+mod console;
 mod control;
 mod demo;
 mod diff;
 mod doctor;
 mod export;
+mod failure;
+mod flags;
 mod library;
 mod manual;
 mod report;
 mod run;
 
 use cli::Command;
+use console::say;
+use failure::Failure;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
@@ -20,33 +25,6 @@ use std::process::ExitCode;
 #[allow(unsafe_code)]
 mod before_main {
     gputrace_ffi::note_inherited_state!();
-}
-
-/// Why a command stopped, and its exit code.
-pub struct Failure {
-    code: u8,
-    message: String,
-}
-
-impl Failure {
-    pub const NOT_FOUND: u8 = 127;
-    pub const NOT_RUNNABLE: u8 = 126;
-    pub const BEFORE_START: u8 = 125;
-    /// Of a command that runs no program.
-    pub const ERROR: u8 = 2;
-
-    pub fn new(code: u8, message: impl ToString) -> Self {
-        Self { code, message: message.to_string() }
-    }
-
-    pub fn error(message: impl ToString) -> Self {
-        Self::new(Self::ERROR, message)
-    }
-}
-
-/// Writes a line to stderr, if stderr takes it.
-pub fn say(message: impl std::fmt::Display) {
-    let _ = std::io::stderr().write_all(format!("gputrace: {message}\n").as_bytes());
 }
 
 fn print(text: &[u8]) -> Result<ExitCode, Failure> {
@@ -73,7 +51,7 @@ fn main() -> ExitCode {
         _ => {}
     }
     let outcome = match cli::parse() {
-        Command::Run(run) => run::run(&run.tracing, &run.command),
+        Command::Run(run) => run::run(&run.tracing.0, &run.command),
         Command::Report(options) => report::report(&options),
         Command::Export(options) => export::export(&options),
         Command::Diff(options) => diff::diff(&options),

@@ -14,7 +14,8 @@ pub fn completions(shell: Shell) -> Vec<u8> {
 
 /// One page, with a section for each command that has options of its own.
 pub fn page() -> io::Result<Vec<u8>> {
-    let (mut command, mut page) = (Cli::command().disable_help_subcommand(true), Vec::new());
+    let mut command = Cli::command().disable_help_subcommand(true);
+    let mut page = Vec::new();
     command.build();
     let whole = Man::new(command.clone());
     for section in [
@@ -26,12 +27,15 @@ pub fn page() -> io::Result<Vec<u8>> {
         section(&whole, &mut page)?;
     }
     for part in command.get_subcommands() {
-        let (name, about) = (part.get_name(), part.get_about().unwrap_or_default());
+        let name = part.get_name();
+        let about = part.get_about().unwrap_or_default();
         page.extend(format!(".SH \"GPUTRACE {}\"\n{about}.\n.PP\n", name.to_uppercase()).bytes());
         // These two take the options above.
         if !["run", "demo"].contains(&name) {
-            let (own, mut text) = (Man::new(part.clone()), Vec::new());
-            own.render_synopsis_section(&mut text).and_then(|()| own.render_options_section(&mut text))?;
+            let own = Man::new(part.clone());
+            let mut text = Vec::new();
+            own.render_synopsis_section(&mut text)?;
+            own.render_options_section(&mut text)?;
             page.extend(String::from_utf8_lossy(&text).replace(".SH ", ".SS ").bytes());
         }
     }

@@ -21,7 +21,7 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, Error> {
         files.extend(if path.is_dir() { Input::traces_in(path)? } else { vec![path.clone()] });
     }
     for path in &files {
-        if let Err(error) = gputrace_trace::recovery::recover(path) {
+        if let Err(error) = gputrace_collect::recovery::recover(path) {
             say(format!("cannot add its last records to {}: {error}", printable_path(path)));
         }
     }

@@ -1,80 +1,28 @@
-//! Naming, creating and appending to the trace file without harming another.
+//! Creating and appending to the trace file without harming another.
 //!
 //! Whoever writes to a trace holds a shared `flock` on it, which tells a file that is still being
 //! written from a finished one.
 
 use crate::file::{self, Origin, Reader, SegmentBuilder};
+use crate::fs::{check_size_limit, off_stdio};
 use crate::record::Record;
 use crate::text::StringTable;
 use crate::units::Key;
 use rustix::fs::OFlags;
-use rustix::process::{Resource, geteuid, getrlimit};
+use rustix::process::geteuid;
 use std::cell::{Cell, RefCell};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Seek, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-
-/// Fails if a file of `size` bytes would raise SIGXFSZ.
-pub(crate) fn check_size_limit(size: u64) -> io::Result<()> {
-    match getrlimit(Resource::Fsize).current {
-        Some(limit) if size > limit => Err(rustix::io::Errno::FBIG.into()),
-        _ => Ok(()),
-    }
-}
-
-/// Moves `file` off descriptors 0 to 2, which a program that closed them may still write to.
-pub(crate) fn off_stdio(file: File) -> io::Result<File> {
-    if file.as_raw_fd() > 2 { Ok(file) } else { Ok(rustix::io::fcntl_dupfd_cloexec(&file, 3)?.into()) }
-}
 
 fn identity(metadata: &fs::Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
-/// This machine's name.
-pub fn host_name() -> Vec<u8> {
-    rustix::system::uname().nodename().to_bytes().to_vec()
-}
-
-/// Replaces `%p`, `%h`, `%r`, `%q{VAR}` and `%%` in an output name.
-pub fn expand(template: &OsStr) -> Result<PathBuf, String> {
-    let mut name = Vec::new();
-    let mut rest = template.as_bytes();
-    loop {
-        let (piece, after) = match rest {
-            [] => return Ok(OsString::from_vec(name).into()),
-            [b'%', b'%', after @ ..] => (b"%".to_vec(), after),
-            [b'%', b'p', after @ ..] => (std::process::id().to_string().into_bytes(), after),
-            [b'%', b'h', after @ ..] => (host_name(), after),
-            [b'%', b'r', after @ ..] => {
-                (crate::job::rank().map_or(0, |rank| rank.number).to_string().into_bytes(), after)
-            }
-            [b'%', b'q', b'{', after @ ..] => {
-                let end = after.iter().position(|&byte| byte == b'}').ok_or("%q{ has no closing }")?;
-                let variable = OsStr::from_bytes(&after[..end]);
-                let value = std::env::var_os(variable).ok_or(format!("{} is not set", variable.display()))?;
-                (value.into_vec(), &after[end + 1..])
-            }
-            [b'%', ..] => return Err("% must be followed by p, h, r, q{VAR} or %".into()),
-            [byte, after @ ..] => (vec![*byte], after),
-        };
-        name.extend(piece);
-        rest = after;
-    }
-}
-
-/// The name of the trace of `program` when the user gives none.
-pub fn default_name(program: &Path) -> PathBuf {
-    let stem = program.file_name().map_or(&b"trace"[..], OsStr::as_bytes);
-    crate::job::own_name(OsStr::from_bytes(&[&stem[..stem.len().min(200)], b".gtrace"].concat()).as_ref())
-}
-
 /// `run.gtrace` as `run-2.gtrace`, and so on.
-pub(crate) fn with_suffix(path: &Path, suffix: impl std::fmt::Display) -> PathBuf {
+pub fn with_suffix(path: &Path, suffix: impl std::fmt::Display) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();
     name.push(format!("-{suffix}"));
     if let Some(extension) = path.extension() {
@@ -166,7 +114,7 @@ impl Output {
     }
 
     /// Stops marking the file as being written, for a writer that may linger after the run.
-    pub fn unheld(self) -> Self {
+    pub fn unlocked(self) -> Self {
         let _ = self.file.borrow().unlock();
         self
     }
@@ -203,19 +151,13 @@ impl Output {
     }
 
     /// Appends records about the whole run.
-    pub fn append_run(&self, records: &[Record], texts: &StringTable) -> io::Result<()> {
-        let source = |id| texts.get(id).to_vec();
+    pub fn append_run(&self, records: &[Record], strings: &StringTable) -> io::Result<()> {
+        let source = |id| strings.get(id).to_vec();
         let mut segment = SegmentBuilder::new(&source);
-        records.iter().for_each(|record| segment.push(record));
+        for record in records {
+            segment.push(record);
+        }
         self.append(&segment.finish(Origin::default()))
-    }
-
-    /// What to tell the user when the last write has failed.
-    pub fn explain_failure(&self, error: &io::Error) -> String {
-        let path = self.path.display();
-        format!(
-            "cannot write {path}: {error}. The rest is kept in the ring: make room, then run `gputrace report {path}`"
-        )
     }
 
     /// The file from its start, even if the program has moved or removed it.

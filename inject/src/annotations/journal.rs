@@ -2,7 +2,7 @@
 //! holds those that will matter later.
 
 use crate::latest::Latest;
-use crate::options::Options;
+use crate::options::Startup;
 use crate::session::Session;
 use gputrace_trace::record::{Annotation, AnnotationKind, Record, Scope};
 use parking_lot::{Mutex, MutexGuard};
@@ -53,7 +53,7 @@ impl<'a> Entry<'a> {
         // The window opens under this lock.
         match Session::current() {
             Some(session) if session.window.was_open() => self.write(session),
-            session => backlog.hold(self, session.is_none() && !Options::get().starts_paused()),
+            session => backlog.hold(self, session.is_none() && !Startup::get().starts_paused()),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{guarded, ranges};
 use crate::latest::Latest;
-use crate::options::Options;
+use crate::options::Startup;
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::loader;
 use gputrace_ffi::nvtx::{
@@ -25,7 +25,7 @@ pub fn injection_path() -> Option<&'static CStr> {
         )
         .ok()
     };
-    guarded(|| PATH.get_or(|| find().filter(|_| Options::get().wants_ranges())).as_deref())?
+    guarded(|| PATH.get_or(|| find().filter(|_| Startup::get().wants_ranges())).as_deref())?
 }
 
 /// A name that lives for good, and the next one with the same hash.

@@ -2,7 +2,7 @@
 
 use super::{guarded, scopes};
 use crate::latest::{Latest, leak};
-use crate::options::Options;
+use crate::options::Startup;
 use gputrace_trace::record::{Outcome, ScopeKind};
 use gputrace_trace::units::Time;
 
@@ -16,7 +16,7 @@ static COUNTED: Latest<Vec<u8>> = Latest::none();
 
 /// The test whose call started this process.
 pub fn at_load() -> Option<Vec<u8>> {
-    Some(Options::get().pytest.as_ref()?.as_encoded_bytes().strip_suffix(b" (call)")?.into())
+    Some(Startup::get().pytest.as_ref()?.as_encoded_bytes().strip_suffix(b" (call)")?.into())
 }
 
 fn begin(test: &[u8]) -> Time {

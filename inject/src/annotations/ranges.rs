@@ -2,7 +2,7 @@
 
 use super::journal::{self, Entry};
 use crate::calls::{self, Vendor};
-use crate::options::Options;
+use crate::options::options;
 use crate::window;
 use gputrace_ffi::types::Stream;
 use gputrace_trace::record::{Annotation, AnnotationKind};
@@ -47,7 +47,7 @@ pub fn post(kind: AnnotationKind, id: u64, domain: &[u8], name: &[u8]) {
 
 /// Begins a range, and gives its id.
 pub fn begin(kind: AnnotationKind, domain: &[u8], name: &[u8]) -> u64 {
-    let is_captured = Options::get().capture_range.as_ref().is_some_and(|it| it.names(domain, name));
+    let is_captured = options().capture_range.as_ref().is_some_and(|it| it.matches(domain, name));
     if is_captured {
         window::enter_capture();
     }

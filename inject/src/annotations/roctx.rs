@@ -3,7 +3,7 @@
 use super::{guarded, ranges};
 use crate::interpose::{Hook, entry_points, forward};
 use crate::latest::Latest;
-use crate::options::Options;
+use crate::options::Startup;
 use crate::window;
 use foldhash::HashMap;
 use gputrace_ffi::hip::Runtime;
@@ -29,7 +29,7 @@ macro_rules! hooks {
         fn $name(hook: &Hook<()>, route: usize, $($argument: $type),*) -> u64 {
             let Some((real, _)) = hook.target(route) else { return 0 };
             let $result = forward!(real -> u64, $($argument: $type),*);
-            if Options::get().wants_ranges() {
+            if Startup::get().wants_ranges() {
                 $effect;
             }
             $result

@@ -3,7 +3,7 @@
 use super::Vendor;
 use super::call::{Asked, Site, loss, place_call};
 use super::place::kernel_name;
-use crate::options::Options;
+use crate::options::Startup;
 use crate::thread::Thread;
 use crate::timer::Shape;
 use gputrace_ffi::types::{Function, Stream};
@@ -40,7 +40,7 @@ impl Asked for Kernel {
         let stream = place_call(driver, thread, site, Some(self.stream));
         site.name = kernel_name(driver, thread, self);
         let shape =
-            if Options::get().launches_block { Shape::MayRunDuringCall } else { Shape::HandedOverAtReturn };
+            if Startup::get().launches_block { Shape::MayRunDuringCall } else { Shape::HandedOverAtReturn };
         site.submit(driver, stream, shape, None);
         Some(())
     }

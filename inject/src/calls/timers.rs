@@ -3,12 +3,12 @@
 use super::Vendor;
 use crate::latest::{Latest, leak};
 use crate::lifecycle;
-use crate::options::Options;
+use crate::options::options;
 use crate::session::Session;
 use crate::shield::Uncancelled;
 use crate::timer::{EventTimer, Events, Timer};
+use gputrace_collect::options::TimerChoice;
 use gputrace_trace::record::Topic;
-use gputrace_trace::settings::TimerChoice;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -25,7 +25,7 @@ pub fn start<V: Vendor>(session: &'static Session, vendor: &'static V) {
     };
     session.timers.start(session, || {
         TIMED.set(Some(leak(vendor as _)));
-        match Options::get().timer {
+        match options().timer {
             // Such a child cannot use the library that it inherited at all.
             _ if lifecycle::is_forked_from_traced() => None,
             TimerChoice::Off => None,
@@ -50,7 +50,7 @@ pub fn give_way(real: usize) {
     PROGRAM_PROFILES.store(true, Relaxed);
     let Some(session) = Session::running() else { return };
     session.timers.replace_vendor(session, real, || {
-        let timer = (Options::get().timer == TimerChoice::Auto).then(|| events(session)).flatten();
+        let timer = (options().timer == TimerChoice::Auto).then(|| events(session)).flatten();
         let (topic, effect) = match timer {
             Some(_) => (Topic::Info, "was timed with events"),
             None => (Topic::Warning, "has no GPU times"),

@@ -4,16 +4,16 @@
 //! with the id that it answers. The records come later, from a thread of the runtime's, in batches.
 
 use crate::latest::{Latest, leak};
-use crate::options::Options;
+use crate::options::options;
 use crate::session::Session;
 use crate::shield::{self, shielded};
 use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
+use gputrace_collect::options::GraphDetail;
 use gputrace_ffi::c_bytes;
 use gputrace_ffi::hip::Runtime;
 use gputrace_ffi::hip::tracer::{self, Activity, CALL_DOMAIN, COPY, GPU_DOMAIN, KERNEL};
 use gputrace_trace::record::{ActivityKind, Call, Clock, Direction, GpuActivity, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
-use gputrace_trace::settings::GraphDetail;
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time, read_clock};
 use rustix::time::ClockId;
 use std::cell::Cell;
@@ -60,7 +60,7 @@ impl TracerTimer {
         if !runtime.set_tracer(Some(callback)) {
             return Err("this HIP runtime has no tracer callback".into());
         }
-        if Options::get().graphs == GraphDetail::Whole {
+        if options().graphs == GraphDetail::Whole {
             session.note(Topic::Info, "HIP's tracer cannot time a graph as a whole, so each node is timed.");
         }
         Ok(timer)
@@ -125,7 +125,7 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut c_void) ->
     let (id, _) = CALL.get();
     match (domain, operation, data as usize) {
         (GPU_DOMAIN, KERNEL | COPY, 0)
-            if id == 0 && (Options::get().is_light || !timer.session.window.was_open()) =>
+            if id == 0 && (options().light || !timer.session.window.was_open()) =>
         {
             return NO;
         }

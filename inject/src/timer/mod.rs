@@ -10,7 +10,7 @@ pub use lane::{Lane, Turn};
 pub use sampler::Sampler;
 
 use crate::latest::{Latest, leak};
-use crate::options::Options;
+use crate::options::options;
 use crate::session::Session;
 use crate::{lifecycle, shield};
 use gputrace_trace::record::{Call, Managed, TimerKind, Timing};
@@ -154,11 +154,7 @@ impl Timers {
 
     fn install(&self, session: &Session, timer: Option<&'static dyn Timer>) {
         let (kind, source) = timer.map_or((TimerKind::Off, &[][..]), |timer| (timer.kind(), timer.source()));
-        session.push(&Timing {
-            timer: kind,
-            source: session.text(source),
-            is_sampled: Options::get().is_light,
-        });
+        session.push(&Timing { timer: kind, source: session.text(source), is_sampled: options().light });
         self.current.set(timer.map(leak));
     }
 

@@ -1,6 +1,6 @@
 //! AMD GPUs as the kernel's compute driver lists them. This needs no vendor library.
 
-use super::{Finding, fine, problem};
+use super::finding::{Finding, fine, problem};
 use gputrace_ffi::telemetry::pci_address;
 use gputrace_report::printable_path;
 use rustix::fs::Access;
@@ -23,7 +23,8 @@ pub fn findings(root: &Path) -> Option<Vec<Finding>> {
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     numbers.sort_unstable();
     let version = std::fs::read(root.join("sys/module/amdgpu/version")).ok();
-    let version = version.map(|it| fine(format!("amdgpu {}", gputrace_report::printable(it.trim_ascii()))));
+    let version =
+        version.map(|text| fine(format!("amdgpu {}", gputrace_report::printable(text.trim_ascii()))));
     let mut findings: Vec<_> = version.into_iter().chain(inaccessible(root, "dev/kfd")).collect();
     let before = findings.len();
     for number in numbers {
@@ -70,12 +71,12 @@ fn node(root: &Path, number: u32, properties: &str) -> Vec<Finding> {
     };
     let arch = get("gfx_target_version").filter(|&version| version > 0);
     let facts = [
-        ("architecture", arch.map(|it| format!("gfx{}{:x}{:x}", it / 10000, it / 100 % 100, it % 100))),
+        ("architecture", arch.map(|gfx| format!("gfx{}{:x}{:x}", gfx / 10000, gfx / 100 % 100, gfx % 100))),
         (
             "size",
             get("simd_per_cu")
                 .and_then(|each| simds.checked_div(each))
-                .map(|it| format!("{it} compute units")),
+                .map(|count| format!("{count} compute units")),
         ),
         (
             "address",

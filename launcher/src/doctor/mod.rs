@@ -1,36 +1,25 @@
 //! `gputrace doctor`: what tracing would find on this machine, and what to do about each problem.
 
+mod finding;
 mod kfd;
 mod probe;
 
 pub use probe::{PROBE, serve_as_probe};
 
+use crate::failure::Failure;
 use crate::run::{locale, program};
-use crate::{Failure, cli, library};
+use crate::{cli, library};
+use finding::{Finding, fine, problem};
+use gputrace_collect::options::Options;
 use gputrace_report::{printable_path, size};
-use gputrace_trace::settings::RingSize;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-/// One thing that was found. A problem has a remedy.
-pub struct Finding {
-    text: String,
-    remedy: Option<String>,
-}
-
-fn fine(text: impl Into<String>) -> Finding {
-    Finding { text: text.into(), remedy: None }
-}
-
-fn problem(text: impl Into<String>, remedy: impl Into<String>) -> Finding {
-    Finding { text: text.into(), remedy: Some(remedy.into()) }
-}
-
 pub fn doctor(options: &cli::Doctor) -> Result<ExitCode, Failure> {
     let extracted = library::extract();
-    let usable = extracted.clone().ok().or_else(|| library::lend().ok());
+    let usable = extracted.clone().ok().or_else(|| library::in_memory().ok());
     let amd = kfd::findings(&options.root);
     let has_nvidia = options.root.join("proc/driver/nvidia").exists();
     let mut runtimes = [
@@ -74,18 +63,19 @@ pub fn doctor(options: &cli::Doctor) -> Result<ExitCode, Failure> {
 }
 
 fn locale() -> Finding {
-    match locale::apply(None, &mut Command::new("")) {
-        Ok(Some((_, change))) => {
+    match locale::repair(&mut Command::new("")) {
+        Some(change) => {
             problem(format!("in a traced run: {change}"), "set LANG to a UTF-8 locale that `locale -a` lists")
         }
-        _ => fine("it works, and is left alone"),
+        None => fine("it works, and is left alone"),
     }
 }
 
 fn shared_memory(folder: &Path) -> Finding {
-    let ring = RingSize::default().0.0;
+    let ring = Options::default().ring_size.0.0;
     let remedy = "enlarge it (in Docker, --shm-size=1g), or lower --ring-size";
-    match rustix::fs::statvfs(folder).map(|it| (it.f_blocks, it.f_bavail.saturating_mul(it.f_frsize))) {
+    match rustix::fs::statvfs(folder).map(|room| (room.f_blocks, room.f_bavail.saturating_mul(room.f_frsize)))
+    {
         Ok((0, _)) => fine("/dev/shm has no limit"),
         // A ring takes at most a quarter of what is free.
         Ok((_, free)) if free / 4 >= ring => {

@@ -1,14 +1,15 @@
 //! Asks the vendors' libraries from a child process, which may crash or hang in our place. The child
 //! is traced for real, so the timer that is reported is the one that a run would get.
 
-use super::{Finding, fine, problem};
+use super::finding::{Finding, fine, problem};
 use crate::run::start_monitors;
+use gputrace_collect::environment::{RUN, RUN_FILE};
+use gputrace_collect::options::{GPUTRACE_OUTPUT, GPUTRACE_TIMER};
 use gputrace_ffi::cuda::{self, Driver};
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::hip::{self, Runtime};
 use gputrace_ffi::loader::Library;
 use gputrace_report::{Format, Input, Style, printable, size};
-use gputrace_trace::settings;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
@@ -24,40 +25,49 @@ const FAILED: &str = "failed\t";
 /// The child's `main`. It prints nothing if the library is not installed.
 pub fn serve_as_probe() -> ExitCode {
     match std::env::args().nth(1).as_deref() {
-        Some("cuda") => Library::load_any(&[cuda::LIBRARY]).iter().for_each(|it| list(&Driver::new(it))),
+        Some("cuda") => {
+            if let Some(library) = Library::load_any(&[cuda::LIBRARY]) {
+                list(&Driver::new(&library));
+            }
+        }
         Some("hip") => {
             let library = Library::load_any(&hip::LIBRARIES)
                 .or_else(|| Library::load_any(&["/opt/rocm/lib/libamdhip64.so"]));
-            library.iter().for_each(|it| list(&Runtime::new(it)));
+            if let Some(library) = library {
+                list(&Runtime::new(&library));
+            }
         }
         _ => {
             let (monitors, problems) = start_monitors();
-            monitors
-                .iter()
-                .for_each(|(name, monitor)| println!("{FOUND}{name}, GPUs: {}", monitor.devices().len()));
-            problems.iter().for_each(|problem| println!("{FAILED}{problem}"));
+            for (name, monitor) in &monitors {
+                println!("{FOUND}{name}, GPUs: {}", monitor.devices().len());
+            }
+            for problem in problems {
+                println!("{FAILED}{problem}");
+            }
         }
     }
     ExitCode::SUCCESS
 }
 
 fn list(library: &impl Gpu) {
-    match library.count_devices() {
-        Ok(0) => println!("{FAILED}it sees no GPU"),
-        Ok(count) => (0..count).for_each(|device| {
-            let it = library.device_info(device);
-            let memory = Some(it.memory).filter(|&bytes| bytes > 0).map(size).unwrap_or_default();
-            let facts = [
-                printable(&it.name),
-                printable(&it.arch),
-                memory,
-                printable(&it.pci).to_lowercase(),
-                it.driver,
-            ];
-            let facts = facts.map(|fact| if fact.is_empty() { "unknown".into() } else { fact });
-            println!("{FOUND}GPU {device}: {}", facts.join(", "));
-        }),
-        Err(failure) => println!("{FAILED}it does not start: {failure}"),
+    let count = match library.count_devices() {
+        Ok(0) => return println!("{FAILED}it sees no GPU"),
+        Ok(count) => count,
+        Err(failure) => return println!("{FAILED}it does not start: {failure}"),
+    };
+    for device in 0..count {
+        let info = library.device_info(device);
+        let memory = if info.memory > 0 { size(info.memory) } else { String::new() };
+        let facts = [
+            printable(&info.name),
+            printable(&info.arch),
+            memory,
+            printable(&info.pci).to_lowercase(),
+            info.driver,
+        ];
+        let facts = facts.map(|fact| if fact.is_empty() { "unknown".into() } else { fact });
+        println!("{FOUND}GPU {device}: {}", facts.join(", "));
     }
 }
 
@@ -67,8 +77,8 @@ fn ask(what: &str, folder: &Path, preload: Option<&Path>, remedy: &str) -> std::
     let mut command = Command::new("/proc/self/exe");
     command.arg0(PROBE).arg(what).stdin(Stdio::null()).stderr(Stdio::null());
     command.envs(preload.map(|library| ("LD_PRELOAD", crate::library::preload_list(library))));
-    command.current_dir(folder).env(settings::OUTPUT, "probe.gtrace");
-    command.env_remove(settings::RUN).env_remove(settings::RUN_FILE);
+    command.current_dir(folder).env(GPUTRACE_OUTPUT.variable, "probe.gtrace");
+    command.env_remove(RUN).env_remove(RUN_FILE);
     let mut child = command.stdout(std::fs::File::create(&answer)?).spawn()?;
     let deadline = Instant::now() + LIMIT;
     while child.try_wait()?.is_none() && Instant::now() < deadline {
@@ -76,10 +86,13 @@ fn ask(what: &str, folder: &Path, preload: Option<&Path>, remedy: &str) -> std::
     }
     let ending = match child.try_wait()? {
         None => child.kill().map(|()| Some("the library hangs".into()))?,
-        Some(status) => (!status.success()).then(|| format!("the library crashed ({status})")),
+        Some(status) if status.success() => None,
+        Some(status) => Some(format!("the library crashed ({status})")),
     };
     let finding = |line: &str| {
-        line.strip_prefix(FOUND).map(fine).or_else(|| line.strip_prefix(FAILED).map(|it| problem(it, remedy)))
+        line.strip_prefix(FOUND)
+            .map(fine)
+            .or_else(|| line.strip_prefix(FAILED).map(|text| problem(text, remedy)))
     };
     let answer = std::fs::read(answer)?;
     let findings = String::from_utf8_lossy(&answer).lines().filter_map(finding).collect::<Vec<_>>();
@@ -107,7 +120,7 @@ pub fn runtime(vendor: &str, preload: Option<&Path>, is_expected: bool) -> Vec<F
     in_scratch(|folder| {
         let mut findings = ask(vendor, folder, preload, remedy)?;
         let trace = folder.join("probe.gtrace");
-        let _ = gputrace_trace::recovery::recover(&trace);
+        let _ = gputrace_collect::recovery::recover(&trace);
         if findings.is_empty() {
             let text = "its library was not found";
             findings.push(if is_expected { problem(text, remedy) } else { fine(text) });
@@ -119,7 +132,8 @@ pub fn runtime(vendor: &str, preload: Option<&Path>, is_expected: bool) -> Vec<F
 }
 
 fn timer(trace: &Path) -> Option<Finding> {
-    let (mut json, input) = (Vec::new(), Input::open(trace).ok()?);
+    let input = Input::open(trace).ok()?;
+    let mut json = Vec::new();
     gputrace_report::report(
         vec![input],
         Default::default(),
@@ -137,7 +151,9 @@ fn timer(trace: &Path) -> Option<Finding> {
         notes.filter(|note| note.contains("timing") || note.contains("times")).collect::<Vec<_>>().join(" ");
     Some(match (timer?, source) {
         (timer, Some(source)) => fine(format!("timer: {timer}, because {source} works")),
-        (timer, None) if why.is_empty() => fine(format!("timer: {timer}, as {} asks", settings::TIMER)),
+        (timer, None) if why.is_empty() => {
+            fine(format!("timer: {timer}, as {} asks", GPUTRACE_TIMER.variable))
+        }
         (timer, None) => problem(
             format!("timer: {timer}. {why}"),
             "provide what the vendor timer lacks, unless the program brings it, as PyTorch brings libcupti",

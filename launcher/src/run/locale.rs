@@ -1,29 +1,31 @@
 //! Gives the program a locale that works. This is the one change that gputrace makes to its behaviour.
 
+use gputrace_collect::environment::variable;
 use gputrace_ffi::posix::locale::charset;
 use gputrace_report::printable;
-use gputrace_trace::record::Topic;
-use gputrace_trace::settings::variable;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 /// Sets the locale variables of `command`, and says what it changed unasked.
-pub fn apply(choice: Option<&OsStr>, command: &mut Command) -> Result<Option<(Topic, String)>, String> {
-    match choice.filter(|&choice| choice != "auto") {
-        None => Ok(mend(command).map(|text| (Topic::Info, text))),
-        Some(name) if name == "keep" => Ok(None),
-        Some(name) if !name.is_empty() && charset(name).is_some() => {
-            command.env("LC_ALL", name);
-            Ok(None)
-        }
-        Some(name) => {
-            Err(format!("the locale {name:?} is not installed; give auto, keep or a name from `locale -a`"))
-        }
+pub fn apply(choice: &OsStr, command: &mut Command) -> Result<Option<String>, String> {
+    if choice == "auto" {
+        return Ok(repair(command));
     }
+    if choice == "keep" {
+        return Ok(None);
+    }
+    if choice.is_empty() || charset(choice).is_none() {
+        return Err(format!(
+            "the locale {choice:?} is not installed; give auto, keep or a name from `locale -a`"
+        ));
+    }
+    command.env("LC_ALL", choice);
+    Ok(None)
 }
 
-fn mend(command: &mut Command) -> Option<String> {
+/// Sets a UTF-8 locale where it is unset, C or broken, and says so.
+pub fn repair(command: &mut Command) -> Option<String> {
     let is_broken = charset(OsStr::new("")).is_none();
     let problem = match ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable) {
         _ if is_broken => "not installed".into(),

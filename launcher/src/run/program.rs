@@ -1,7 +1,7 @@
 //! Finds the program as a shell would, and notices what will keep the library out of it.
 
-use super::Notes;
-use crate::Failure;
+use crate::failure::Failure;
+use gputrace_collect::run_records::Notes;
 use gputrace_report::printable_path;
 use gputrace_trace::record::Topic;
 use object::elf::{FileHeader64, PT_INTERP};
@@ -33,9 +33,10 @@ pub fn find(name: &OsStr) -> Result<PathBuf, Failure> {
     // An empty entry is the current folder.
     let in_folder =
         |folder: PathBuf| if folder == Path::new("") { Path::new(".").join(name) } else { folder.join(name) };
-    let candidates: Vec<PathBuf> = match is_path(name) {
-        true => vec![name.into()],
-        false => std::env::split_paths(&search).map(in_folder).filter(|path| path.is_file()).collect(),
+    let candidates: Vec<PathBuf> = if is_path(name) {
+        vec![name.into()]
+    } else {
+        std::env::split_paths(&search).map(in_folder).filter(|path| path.is_file()).collect()
     };
     if let Some(path) = candidates.iter().find(|path| check_runnable(path).is_ok()) {
         return Ok(path.clone());
@@ -67,17 +68,18 @@ pub fn obstacles(name: &OsStr, exe: &Path) -> Notes {
     let refusal = preload_obstacle(exe).map(|(why, remedy)| {
         format!("{} {why}, so the library cannot be preloaded into it: {remedy}.", printable_path(exe))
     });
-    let shadowed = shadowing(name, exe).map(|it| (Topic::Info, it));
-    shadowed.into_iter().chain(refusal.map(|it| (Topic::WhyEmpty, it))).collect()
+    let shadowed = shadowing(name, exe).map(|text| (Topic::Info, text));
+    shadowed.into_iter().chain(refusal.map(|text| (Topic::WhyEmpty, text))).collect()
 }
 
 /// Points out a program of the same name in the current folder.
 pub fn shadowing(name: &OsStr, exe: &Path) -> Option<String> {
     let here = Path::new(".").join(name);
     let is_other = check_runnable(&here).is_ok() && here.canonicalize().ok() != exe.canonicalize().ok();
-    (!is_path(name) && is_other).then(|| {
-        format!("PATH chose {}, not {} in the current folder.", printable_path(exe), printable_path(&here))
-    })
+    if is_path(name) || !is_other {
+        return None;
+    }
+    Some(format!("PATH chose {}, not {} in the current folder.", printable_path(exe), printable_path(&here)))
 }
 
 /// Why the loader will not preload into `exe`, and what to do about it.
@@ -98,6 +100,6 @@ pub fn preload_obstacle(exe: &Path) -> Option<(&'static str, &'static str)> {
     let header = FileHeader64::<Endianness>::parse(data).ok()?;
     let endian = header.endian().ok()?;
     let is_dynamic =
-        header.program_headers(endian, data).ok()?.iter().any(|it| it.p_type(endian) == PT_INTERP);
-    (!is_dynamic).then_some(("is linked statically", "link it without -static"))
+        header.program_headers(endian, data).ok()?.iter().any(|segment| segment.p_type(endian) == PT_INTERP);
+    if is_dynamic { None } else { Some(("is linked statically", "link it without -static")) }
 }

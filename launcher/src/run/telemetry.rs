@@ -3,7 +3,7 @@
 //! A helper process does it, so that a vendor library which crashes or hangs costs only these
 //! figures. It starts when the first process calls a GPU, and appends to the trace by itself.
 
-use super::remark;
+use gputrace_collect::run_records::write_note;
 use gputrace_ffi::telemetry::{MONITORS, Monitor, Readings, Throttle};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::{self, Record, Sample};
@@ -20,21 +20,44 @@ const PERIOD: Duration = Duration::from_millis(100);
 /// The first rounds are written at once, for short runs, and later ones this many at a time.
 const ROUNDS: u64 = 20;
 
-pub struct Sampler(Option<Child>);
+/// Starts and stops the helper as recording goes on and off.
+pub struct Telemetry<'a> {
+    output: &'a Output,
+    run: Key,
+    sampler: Option<Sampler>,
+}
+
+impl<'a> Telemetry<'a> {
+    pub fn new(output: &'a Output, run: Key) -> Self {
+        Self { output, run, sampler: None }
+    }
+
+    /// Starts the helper unless it has been started. One that has crashed is not started again.
+    pub fn keep_running(&mut self) {
+        self.sampler.get_or_insert_with(|| Sampler::start(self.output, self.run)).check(self.output);
+    }
+
+    pub fn stop(&mut self) {
+        self.sampler = None;
+    }
+}
+
+/// The helper, until it ends.
+struct Sampler(Option<Child>);
 
 impl Sampler {
-    pub fn start(output: &Output, run: Key) -> Self {
+    fn start(output: &Output, run: Key) -> Self {
         let mut helper = Command::new("/proc/self/exe");
         helper.arg0(SAMPLER).arg(run.0.to_string()).arg(&output.path).process_group(0);
         Self(helper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok())
     }
 
     /// Says so in the trace if the helper has crashed.
-    pub fn check(&mut self, output: &Output) {
+    fn check(&mut self, output: &Output) {
         let Some(status) = self.0.as_mut().and_then(|helper| helper.try_wait().ok()?) else { return };
         self.0 = None;
         if let Some(signal) = status.signal() {
-            let _ = remark(
+            let _ = write_note(
                 output,
                 &format!("Telemetry is incomplete: the vendor's library crashed (signal {signal})."),
             );
@@ -56,7 +79,8 @@ type Named = (&'static str, Box<dyn Monitor>);
 
 /// The libraries that work, and a sentence for each that does not.
 pub fn start_monitors() -> (Vec<Named>, Vec<String>) {
-    let (mut monitors, mut problems) = (Vec::new(), Vec::new());
+    let mut monitors = Vec::new();
+    let mut problems = Vec::new();
     for (name, start) in MONITORS {
         match start() {
             Some(Ok(monitor)) => monitors.push((name, monitor)),
@@ -70,7 +94,7 @@ pub fn start_monitors() -> (Vec<Named>, Vec<String>) {
     (monitors, problems)
 }
 
-fn sample(readings: Readings, pci: &str, texts: &mut StringTable) -> Record {
+fn sample(readings: Readings, pci: &str, strings: &mut StringTable) -> Record {
     let Readings { utilization, memory_bytes, milliwatts, clock_mhz, memory_clock_mhz, celsius, .. } =
         readings;
     let throttle = match readings.throttle {
@@ -80,10 +104,9 @@ fn sample(readings: Readings, pci: &str, texts: &mut StringTable) -> Record {
         Some(Throttle::Heat) => record::Throttle::Heat,
         Some(Throttle::Other) => record::Throttle::Other,
     };
-    let (time, pci) = (Time::now(), texts.intern(pci.as_bytes()));
     Sample {
-        time,
-        pci,
+        time: Time::now(),
+        pci: strings.intern(pci.as_bytes()),
         utilization,
         memory_bytes,
         milliwatts,
@@ -108,20 +131,21 @@ pub fn serve_as_sampler() -> ExitCode {
 fn keep_sampling() -> Option<()> {
     let mut arguments = std::env::args_os().skip(1);
     let run = Key(arguments.next()?.to_str()?.parse().ok()?);
-    let output = Output::resume(arguments.next()?.as_ref(), run).ok()?.unheld();
-    let (mut texts, mut records) = (StringTable::default(), Vec::new());
+    let output = Output::resume(arguments.next()?.as_ref(), run).ok()?.unlocked();
+    let mut strings = StringTable::default();
+    let mut records = Vec::new();
     let (monitors, problems) = start_monitors();
     if monitors.is_empty() {
-        return remark(&output, &format!("There is no telemetry: {}.", problems.join(", and "))).ok();
+        return write_note(&output, &format!("There is no telemetry: {}.", problems.join(", and "))).ok();
     }
     let devices: Vec<_> = monitors.iter().map(|(_, monitor)| (monitor, monitor.devices())).collect();
     for round in 0.. {
         for (monitor, devices) in &devices {
             records
-                .extend(devices.iter().map(|(pci, handle)| sample(monitor.read(*handle), pci, &mut texts)));
+                .extend(devices.iter().map(|(pci, handle)| sample(monitor.read(*handle), pci, &mut strings)));
         }
         if round < ROUNDS || round % ROUNDS == 0 {
-            output.append_run(&std::mem::take(&mut records), &texts).ok()?;
+            output.append_run(&std::mem::take(&mut records), &strings).ok()?;
         }
         std::thread::sleep(PERIOD);
     }

@@ -1,7 +1,7 @@
 //! Drains a ring that its program has written over. Whatever comes out must be an intact trace.
 #![no_main]
 
-use gputrace_trace::drain::RingDrain;
+use gputrace_collect::drain::RingDrain;
 use gputrace_trace::file::Reader;
 use gputrace_trace::output::Output;
 use gputrace_trace::record::Launch;

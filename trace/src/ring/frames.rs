@@ -131,7 +131,7 @@ pub fn losses(ring: Ring<'_>) -> Losses {
 }
 
 /// The calls that the threads are in. One that changes while it is read is left out.
-pub fn unreturned(ring: Ring<'_>) -> impl Iterator<Item = InFlightCall> {
+pub fn in_flight_calls(ring: Ring<'_>) -> impl Iterator<Item = InFlightCall> {
     let read = |slot: &Slot| InFlightCall::take(&mut Words(slot.current.iter()));
     let busy = ring.slots.iter().filter(|slot| slot.current[0].load(Acquire) != 0);
     busy.filter_map(move |slot| {

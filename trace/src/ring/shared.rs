@@ -6,7 +6,7 @@
 
 use super::protocol::{Header, Ring, Slot};
 use super::{MARKS, Mark, VERSION};
-use crate::output::{check_size_limit, off_stdio};
+use crate::fs::{check_size_limit, off_stdio};
 use crate::text::{MAX_TEXT, TextId, bounded};
 use crate::units::{Bytes, Key};
 use foldhash::HashMap;
@@ -77,7 +77,7 @@ impl SharedRing {
 
     /// Makes this process's ring in `folder`. It appears there complete, locked and with its
     /// storage allocated, so that writing to it cannot raise SIGBUS.
-    pub fn create(folder: &Path, geometry: Geometry) -> io::Result<(Self, TextStore)> {
+    pub fn create(folder: &Path, geometry: Geometry) -> io::Result<(Self, StringStore)> {
         let key = Key::random();
         let draft = folder.join(format!("{key}.draft"));
         let path = draft.with_extension("ring");
@@ -85,7 +85,7 @@ impl SharedRing {
         if made.is_err() {
             let _ = fs::remove_file(&draft);
         }
-        Ok((made?, TextStore { path, start: geometry.mapped() as u64, used: 0, ids: HashMap::default() }))
+        Ok((made?, StringStore { path, start: geometry.mapped() as u64, used: 0, ids: HashMap::default() }))
     }
 
     fn publish(draft: &Path, path: &Path, key: Key, geometry: Geometry) -> io::Result<Self> {
@@ -157,14 +157,14 @@ impl MarkWindow {
 }
 
 /// The owner's way to add texts to its ring file. An id is the text's offset plus one.
-pub struct TextStore {
+pub struct StringStore {
     path: PathBuf,
     start: u64,
     used: u32,
     ids: HashMap<Box<[u8]>, TextId>,
 }
 
-impl TextStore {
+impl StringStore {
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -218,7 +218,7 @@ impl RingFile {
     }
 
     /// True if the owner is gone. The ring is then this reader's alone.
-    pub fn inherit(&self) -> bool {
+    pub fn try_adopt(&self) -> bool {
         self.file.try_lock().is_ok()
     }
 

@@ -9,7 +9,7 @@ mod spans;
 mod switch;
 
 use crate::latest::{Latest, leak};
-use crate::options::Options;
+use crate::options::options;
 use crate::session::Session;
 use crate::shield::shielded;
 use crate::timer::{EXIT_WAIT, Submission, Ticket, Timer};
@@ -99,7 +99,7 @@ impl CuptiTimer {
             session,
             loans: Loans::default(),
             pauses: AtomicU32::new(0),
-            is_light: Options::get().is_light,
+            is_light: options().light,
             has_timed_a_graph: AtomicBool::new(false),
             skipped: AtomicU32::new(0),
         });

@@ -3,7 +3,7 @@
 //! The loader gives a program any loaded library that has the right soname. So the copy that the
 //! program would load itself comes before the toolkit's, which would otherwise displace it.
 
-use crate::options::Options;
+use crate::options::options;
 use gputrace_ffi::loader::{is_named, loaded_objects};
 use std::path::{Path, PathBuf};
 
@@ -48,7 +48,7 @@ fn wheel_folders(packages: PathBuf) -> Vec<PathBuf> {
 /// The copies to try with a driver of `version`. Later places are read only if they are needed.
 pub fn candidates(version: Option<u32>) -> Box<dyn Iterator<Item = Candidate>> {
     let unloaded = |path| Candidate { path, is_loaded: false };
-    if let Some(path) = &Options::get().cupti {
+    if let Some(path) = &options().cupti {
         let paths = if path.is_dir() { copies_in(path.clone()) } else { vec![path.clone()] };
         return Box::new(paths.into_iter().map(unloaded));
     }

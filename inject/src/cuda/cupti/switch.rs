@@ -1,12 +1,12 @@
 //! Turns CUPTI's records and callbacks on and off.
 
-use crate::options::Options;
+use crate::options::options;
 use crate::session::Session;
 use crate::shield::Uncancelled;
+use gputrace_collect::options::GraphDetail;
 use gputrace_ffi::Failure;
 use gputrace_ffi::cupti::{Cupti, Subscriber, kind};
 use gputrace_trace::record::Topic;
-use gputrace_trace::settings::GraphDetail;
 use parking_lot::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -86,5 +86,5 @@ impl Switch {
 }
 
 fn whole_graphs() -> Option<u32> {
-    (Options::get().graphs == GraphDetail::Whole).then_some(kind::GRAPH)
+    (options().graphs == GraphDetail::Whole).then_some(kind::GRAPH)
 }

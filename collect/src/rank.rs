@@ -1,7 +1,4 @@
-//! This process's place in a parallel job, as the job's launcher tells it.
-
-use crate::settings;
-use std::path::{Path, PathBuf};
+//! This process's rank in a parallel job, from the variables that the job's launcher sets.
 
 /// Each launcher's variables for the rank and the number of ranks. torchrun comes first, as its
 /// workers share one Slurm id.
@@ -21,22 +18,12 @@ pub struct Rank {
     pub of: Option<u32>,
 }
 
-pub fn rank() -> Option<Rank> {
+pub fn current() -> Option<Rank> {
     let number = |name| std::env::var(name).ok()?.parse().ok();
     VARIABLES.iter().find_map(|&(rank, size)| Some(Rank { number: number(rank)?, of: number(size) }))
 }
 
 /// The rank, if there are others. A batch script is rank 0 of nothing.
-pub fn rank_among_many() -> Option<u32> {
-    rank().filter(|rank| rank.number > 0 || rank.of > Some(1)).map(|rank| rank.number)
-}
-
-/// Whether this rank leaves the summary to rank 0.
-pub fn is_silent() -> bool {
-    rank_among_many() > Some(0) && !settings::is_on(settings::ALL_RANKS, &mut Vec::new())
-}
-
-/// `run.gtrace` as `run-rank3.gtrace`, on one of many ranks.
-pub fn own_name(path: &Path) -> PathBuf {
-    rank_among_many().map_or(path.into(), |rank| crate::output::with_suffix(path, format_args!("rank{rank}")))
+pub(crate) fn among_many() -> Option<u32> {
+    current().filter(|rank| rank.number > 0 || rank.of > Some(1)).map(|rank| rank.number)
 }

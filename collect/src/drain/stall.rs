@@ -1,32 +1,32 @@
 //! Follows the present state of a process: how far its streams have got, which calls its threads
 //! wait in, and whether it has stopped making progress.
 
-use crate::record::{InFlightCall, Progress, Record, Stall};
-use crate::ring::{self, Mark, SharedRing};
-use crate::units::{Nanos, StreamId, Time};
 use foldhash::HashMap;
+use gputrace_trace::record::{InFlightCall, Progress, Record, Stall};
+use gputrace_trace::ring::{self, Mark, SharedRing};
+use gputrace_trace::units::{Nanos, StreamId, Time};
 
 /// A call that is younger than this is not waiting, but merely under way.
 const WAITING: Nanos = Nanos(100_000_000);
 
 #[derive(Default)]
-pub(crate) struct Pulse {
+pub struct StallDetector {
     /// Each stream's progress, and since when it has been waiting for its next mark.
     streams: HashMap<StreamId, (Progress, Time)>,
     calls: Vec<InFlightCall>,
     /// When any work was last seen to finish.
-    pub active: Time,
+    pub last_progress: Time,
     stall: Option<Stall>,
     /// What the trace says so far.
     written_streams: HashMap<StreamId, Progress>,
     written_state: Vec<Record>,
 }
 
-impl Pulse {
+impl StallDetector {
     /// Reads the ring. The calls of a dead process count however young they are.
-    pub fn take(&mut self, shared: &SharedRing, is_dead: bool) {
+    pub fn observe(&mut self, shared: &SharedRing, is_dead: bool) {
         let now = Time::now();
-        let calls = ring::unreturned(shared.ring());
+        let calls = ring::in_flight_calls(shared.ring());
         self.calls = calls.filter(|call| is_dead || now.since(call.start) >= WAITING).collect();
         self.follow(shared.marks().iter().filter_map(Mark::read), now);
     }
@@ -36,7 +36,7 @@ impl Pulse {
         for progress in marks {
             let unmoved = before.get(&progress.stream).filter(|(old, _)| old.reached == progress.reached);
             if unmoved.is_none() {
-                self.active = now;
+                self.last_progress = now;
             }
             let since = unmoved.filter(|(old, _)| old.is_behind()).map_or(now, |&(_, since)| since);
             self.streams.insert(progress.stream, (progress, since));
@@ -44,13 +44,13 @@ impl Pulse {
     }
 
     /// Whether a stall of `limit` has begun that was not known before.
-    pub fn finds_stall(&mut self, limit: Nanos, now: Time) -> bool {
+    pub fn detect(&mut self, limit: Nanos, now: Time) -> bool {
         let streams = self.streams.values().filter(|(progress, _)| progress.is_behind());
-        let calls = self.calls.iter().map(|call| call.start.max(self.active));
+        let calls = self.calls.iter().map(|call| call.start.max(self.last_progress));
         let since = streams.map(|&(_, since)| since).chain(calls).min();
         let stall =
             since.filter(|&since| now.since(since) >= limit).map(|since| Stall { since, noticed: now });
-        let is_new = stall.map(|it| it.since) != self.stall.map(|it| it.since);
+        let is_new = stall.map(|new| new.since) != self.stall.map(|old| old.since);
         if is_new {
             self.stall = stall;
         }
@@ -66,18 +66,19 @@ impl Pulse {
         streams.filter(|progress| self.written_streams.get(&progress.stream) != Some(progress))
     }
 
-    pub fn has_news(&self) -> bool {
+    pub fn has_changes(&self) -> bool {
         self.moved().next().is_some() || self.state() != self.written_state
     }
 
-    /// What the next segment has to say.
+    /// What the next segment has to hold.
     pub fn records(&self) -> Vec<Record> {
         self.moved().map(Record::from).chain(self.state()).collect()
     }
 
-    /// Notes that [`Pulse::records`] are in the trace.
+    /// Notes that [`StallDetector::records`] are in the trace.
     pub fn mark_written(&mut self) {
-        self.written_streams = self.streams.iter().map(|(&stream, &(it, _))| (stream, it)).collect();
+        self.written_streams =
+            self.streams.iter().map(|(&stream, &(progress, _))| (stream, progress)).collect();
         self.written_state = self.state();
     }
 }
@@ -89,25 +90,25 @@ mod tests {
     /// Looks at one stream at each `(now, submitted, reached)`, and gives the moments of new stalls.
     fn stalls(calls: &[u64], looks: &[(u64, u64, u64)]) -> Vec<u64> {
         let calls = calls.iter().map(|&start| InFlightCall { start: Time(start), ..InFlightCall::default() });
-        let mut pulse = Pulse { calls: calls.collect(), ..Pulse::default() };
+        let mut detector = StallDetector { calls: calls.collect(), ..StallDetector::default() };
         let mut is_new = |&&(now, submitted, reached): &&(u64, u64, u64)| {
             let progress =
                 Progress { stream: StreamId(1), submitted: Time(submitted), reached: Time(reached) };
-            pulse.follow([progress].into_iter(), Time(now));
-            pulse.finds_stall(Nanos(100), Time(now))
+            detector.follow([progress].into_iter(), Time(now));
+            detector.detect(Nanos(100), Time(now))
         };
         looks.iter().filter(&mut is_new).map(|look| look.0).collect()
     }
 
     #[test]
-    fn a_stall_is_told_once_and_again_only_after_progress() {
+    fn a_stall_is_reported_once_and_again_only_after_progress() {
         let looks = [(10, 9, 1), (109, 9, 1), (110, 9, 1), (500, 9, 1), (510, 9, 2), (610, 9, 2)];
         assert_eq!(stalls(&[], &looks), [110, 610]);
     }
 
     #[test]
     fn idle_time_is_no_stall() {
-        assert_eq!(stalls(&[], &[(10, 1, 1), (500, 1, 1), (510, 505, 1), (600, 505, 1)]), []);
+        assert_eq!(stalls(&[], &[(10, 1, 1), (500, 1, 1), (510, 505, 1), (600, 505, 1)]), [0u64; 0]);
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! Collects what dead processes left in their rings, when nobody was there to drain them.
 
 use crate::drain::RingDrain;
-use crate::file::Reader;
-use crate::folder::RunFolders;
-use crate::output::Output;
-use crate::record::Record;
-use crate::ring::RingFile;
-use crate::text::StringTable;
-use crate::units::Time;
+use crate::folder::{self, RunFolders};
+use crate::host::Host;
+use gputrace_trace::file::Reader;
+use gputrace_trace::output::Output;
+use gputrace_trace::record::Record;
+use gputrace_trace::ring::RingFile;
+use gputrace_trace::text::StringTable;
+use gputrace_trace::units::Time;
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -22,10 +23,10 @@ const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 /// Appends to the trace at `path` what dead processes of its run left in their rings, and removes
 /// those rings. It does nothing while the run's launcher lives. Returns how many it recovered.
 pub fn recover(path: &Path) -> io::Result<usize> {
-    let Some(folders) = folders_of(path).filter(|folders| !folders.is_attended()) else { return Ok(0) };
+    let Some(folders) = folders_of(path).filter(|folders| !folders.is_supervised()) else { return Ok(0) };
     let mut recovered = 0;
     for mut ring in folders.rings().filter_map(|ring| RingDrain::open(&ring).ok()) {
-        if ring.file.inherit() {
+        if ring.file.try_adopt() {
             ring.finish(&Output::resume(path, folders.run)?, Time(0))?;
             recovered += 1;
         }
@@ -35,15 +36,32 @@ pub fn recover(path: &Path) -> io::Result<usize> {
     Ok(recovered)
 }
 
+/// What to tell the user when the last write to `output` has failed.
+pub(crate) fn advice(output: &Output, error: &io::Error) -> String {
+    let path = output.path.display();
+    format!(
+        "cannot write {path}: {error}. The rest is kept in the ring: make room, then run `gputrace report {path}`"
+    )
+}
+
 /// Recovers the runs whose rings nobody came for, so that they do not fill shared memory.
-pub fn sweep(bases: &[PathBuf]) {
+pub fn sweep_in_background(host: Host) {
+    // The environment is read on this thread, as the program may be about to change it.
+    let bases = folder::bases();
+    host.start_thread("gputrace-sweep", move || sweep(&bases));
+}
+
+fn sweep(bases: &[PathBuf]) {
     for folders in bases.iter().flat_map(|base| RunFolders::all_in(base)) {
         let Some((trace, age)) = folders.trace().filter(|&(_, age)| age >= GRACE) else { continue };
         if folders_of(&trace).is_some_and(|found| found.run == folders.run) {
             let _ = recover(&trace);
-        } else if age >= ABANDONED && !folders.is_attended() {
-            let dead = folders.rings().filter(|ring| RingFile::open(ring).is_ok_and(|ring| ring.inherit()));
-            dead.for_each(|ring| drop(std::fs::remove_file(ring)));
+        } else if age >= ABANDONED && !folders.is_supervised() {
+            for path in folders.rings() {
+                if RingFile::open(&path).is_ok_and(|ring| ring.try_adopt()) {
+                    let _ = std::fs::remove_file(path);
+                }
+            }
             folders.remove_if_done();
         }
     }
@@ -55,11 +73,12 @@ fn folders_of(path: &Path) -> Option<RunFolders> {
         return None;
     }
     let mut reader = Reader::new(std::fs::File::open(path).ok()?).ok()?;
-    let (mut texts, mut list) = (StringTable::default(), None);
-    reader.next_segment().ok()??.records(&mut texts, |record| {
+    let mut strings = StringTable::default();
+    let mut list = None;
+    reader.next_segment().ok()??.records(&mut strings, |record| {
         if let Record::Run(run) = record {
             list = Some(run.folders);
         }
     });
-    RunFolders::find(OsStr::from_bytes(texts.get(list?))).filter(|folders| folders.run == reader.run)
+    RunFolders::find(OsStr::from_bytes(strings.get(list?))).filter(|folders| folders.run == reader.run)
 }

@@ -1,6 +1,6 @@
 //! Seeded property tests of the ring and the file.
 
-use gputrace_trace::drain::RingDrain;
+use gputrace_collect::drain::RingDrain;
 use gputrace_trace::file::{Origin, Reader, SegmentBuilder, header};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::{Call, Launch, Record};
@@ -21,16 +21,18 @@ type Row = (u32, u64, u64, Vec<u8>);
 
 /// The launches of a trace, and its last count of dropped ones.
 fn read(trace: impl std::io::Read) -> (Vec<Row>, u64) {
-    let (mut reader, mut texts, mut records) =
-        (Reader::new(trace).unwrap(), StringTable::default(), Vec::new());
+    let mut reader = Reader::new(trace).unwrap();
+    let mut strings = StringTable::default();
+    let mut records = Vec::new();
     while let Some(segment) = reader.next_segment().unwrap() {
-        segment.records(&mut texts, |record| records.push(record));
+        segment.records(&mut strings, |record| records.push(record));
     }
-    let (mut rows, mut dropped) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut dropped = 0;
     for record in records {
         match record {
             Record::Launch(Launch { call, name, .. }) => {
-                rows.push((call.thread.0, call.start.0, call.duration.0, texts.get(name).to_vec()));
+                rows.push((call.thread.0, call.start.0, call.duration.0, strings.get(name).to_vec()));
             }
             Record::Losses(losses) => dropped = losses.operations,
             _ => {}
@@ -40,11 +42,14 @@ fn read(trace: impl std::io::Read) -> (Vec<Row>, u64) {
 }
 
 fn segment(rows: &[Row]) -> Vec<u8> {
-    let mut texts = StringTable::default();
-    let launches: Vec<_> = rows.iter().map(|it| launch(it.0, it.1, it.2, texts.intern(&it.3))).collect();
-    let source = |id| texts.get(id).to_vec();
+    let mut strings = StringTable::default();
+    let launches: Vec<_> =
+        rows.iter().map(|row| launch(row.0, row.1, row.2, strings.intern(&row.3))).collect();
+    let source = |id| strings.get(id).to_vec();
     let mut builder = SegmentBuilder::new(&source);
-    launches.into_iter().for_each(|launch| builder.push(&launch.into()));
+    for launch in launches {
+        builder.push(&launch.into());
+    }
     builder.finish(Origin::default())
 }
 
@@ -78,10 +83,11 @@ proptest! {
     #[test]
     fn each_record_is_drained_once_and_in_order_or_counted(steps in vec((0..3usize, 0..400u64, 0..6u8), 0..24)) {
         let folder = tempfile::tempdir().unwrap();
-        let (ring, texts) = SharedRing::create(folder.path(), Geometry::for_size(Geometry::MIN)).unwrap();
+        let (ring, strings) = SharedRing::create(folder.path(), Geometry::for_size(Geometry::MIN)).unwrap();
         let output = Output::create(&folder.path().join("trace"), Key(1)).unwrap();
-        let mut drain = RingDrain::open(texts.path()).unwrap();
-        let (mut writers, mut written) = ([(); 3].map(|()| Recorder::new(ring.ring())), 0);
+        let mut drain = RingDrain::open(strings.path()).unwrap();
+        let mut writers = [(); 3].map(|()| Recorder::new(ring.ring()));
+        let mut written = 0;
         for (writer, count, then) in steps {
             for _ in 0..count {
                 written += 1;
@@ -89,7 +95,7 @@ proptest! {
             }
             match then {
                 0 | 1 => drain.drain(&output).unwrap(),
-                2 => drain = RingDrain::open(texts.path()).unwrap(),
+                2 => drain = RingDrain::open(strings.path()).unwrap(),
                 3 => writers[writer] = Recorder::new(ring.ring()),
                 _ => {}
             }

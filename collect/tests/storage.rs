@@ -1,11 +1,12 @@
 //! Ring, drain and file together, in one process.
 
-use gputrace_trace::drain::RingDrain;
+use gputrace_collect::drain::RingDrain;
+use gputrace_collect::folder::RunFolders;
+use gputrace_collect::naming::expand;
 use gputrace_trace::file::{self, ReadError, Reader};
-use gputrace_trace::folder::RunFolders;
-use gputrace_trace::output::{Output, expand};
+use gputrace_trace::output::Output;
 use gputrace_trace::record::{Call, Dim, Launch, Record};
-use gputrace_trace::ring::{Loss, Recorder, RingFile, SharedRing, TextStore};
+use gputrace_trace::ring::{Loss, Recorder, RingFile, SharedRing, StringStore};
 use gputrace_trace::text::StringTable;
 use gputrace_trace::units::{Bytes, Key, Time};
 use std::fs;
@@ -15,7 +16,7 @@ const RUN: Key = Key(7);
 struct Rig {
     _dir: tempfile::TempDir,
     shared: SharedRing,
-    store: TextStore,
+    store: StringStore,
     output: Output,
 }
 
@@ -51,9 +52,11 @@ impl Rig {
 /// The launches' numbers, the dropped count and the damaged bytes.
 fn read(bytes: &[u8]) -> (Vec<u64>, u64, u64) {
     let mut reader = Reader::new(bytes).unwrap();
-    let (mut texts, mut launches, mut dropped) = (StringTable::default(), Vec::new(), 0);
+    let mut strings = StringTable::default();
+    let mut launches = Vec::new();
+    let mut dropped = 0;
     while let Some(segment) = reader.next_segment().unwrap() {
-        segment.records(&mut texts, |record| match record {
+        segment.records(&mut strings, |record| match record {
             Record::Launch(launch) => launches.push(launch),
             Record::Losses(losses) => dropped = losses.operations,
             _ => {}
@@ -61,7 +64,7 @@ fn read(bytes: &[u8]) -> (Vec<u64>, u64, u64) {
     }
     for launch in &launches {
         let number = launch.call.start.0;
-        assert_eq!(texts.get(launch.name), format!("kernel{}", number % 3).as_bytes());
+        assert_eq!(strings.get(launch.name), format!("kernel{}", number % 3).as_bytes());
         assert_eq!(launch.grid, Dim { x: u32::MAX, y: number as u32, z: 1 });
     }
     (launches.iter().map(|launch| launch.call.start.0).collect(), dropped, reader.damaged.0)
@@ -155,13 +158,13 @@ fn a_ring_that_was_written_over_cannot_hurt_the_drain() {
 fn a_ring_is_alive_as_long_as_it_is_mapped() {
     let rig = rig(64 << 10);
     let reader = RingFile::open(rig.store.path()).unwrap();
-    assert!(!reader.inherit());
+    assert!(!reader.try_adopt());
     let in_memory = RunFolders::create(Key::random()).unwrap();
     let (shared, store) = in_memory.create_ring(Bytes(64 << 10), false).unwrap();
     let reader = RingFile::open(store.path()).unwrap();
-    assert!(!reader.inherit());
+    assert!(!reader.try_adopt());
     drop(shared);
-    assert!(reader.inherit());
+    assert!(reader.try_adopt());
     fs::remove_file(store.path()).unwrap();
     in_memory.remove_if_done();
     assert!(RunFolders::find(&in_memory.list()).is_none());

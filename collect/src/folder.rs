@@ -3,10 +3,8 @@
 //! A run has one in shared memory and one on disk, for when shared memory is short. The launcher
 //! holds an `flock` on them for as long as it drains.
 
-use crate::record::Run;
-use crate::ring::{Geometry, SharedRing, TextStore};
-use crate::text::StringTable;
-use crate::units::{Bytes, Key, Time};
+use gputrace_trace::ring::{Geometry, SharedRing, StringStore};
+use gputrace_trace::units::{Bytes, Key};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
@@ -16,7 +14,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const PREFIX: &str = "gputrace-run-";
-const POINTER: &str = "trace";
+/// The name of the link to the run's trace.
+const TRACE_LINK: &str = "trace";
+/// The name of the run's control page.
+pub const CONTROL_PAGE: &str = "control";
 
 /// Where run folders go, best first.
 pub fn bases() -> Vec<PathBuf> {
@@ -46,28 +47,34 @@ impl RunFolders {
         named.filter_map(|entry| Self::find(entry.path().as_os_str()))
     }
 
-    /// Leaves word of where the run's trace is, for whoever finds its rings dead.
-    pub fn point_to(&self, trace: &Path) {
+    /// Links to the run's trace, for whoever finds its rings dead.
+    pub fn link_trace(&self, trace: &Path) {
         for path in &self.paths {
-            let _ = std::os::unix::fs::symlink(trace, path.join(POINTER));
+            let _ = std::os::unix::fs::symlink(trace, path.join(TRACE_LINK));
         }
     }
 
-    /// What [`RunFolders::point_to`] was told, and how long ago.
+    /// The trace that [`RunFolders::link_trace`] linked to, and the link's age.
     pub fn trace(&self) -> Option<(PathBuf, Duration)> {
-        let pointer = self.paths.first()?.join(POINTER);
-        let age = fs::symlink_metadata(&pointer).ok()?.modified().ok()?.elapsed().ok()?;
-        Some((fs::read_link(pointer).ok()?, age))
+        let link = self.paths.first()?.join(TRACE_LINK);
+        let age = fs::symlink_metadata(&link).ok()?.modified().ok()?.elapsed().ok()?;
+        Some((fs::read_link(link).ok()?, age))
     }
 
     /// Makes the folders of `run` in the first two of `bases` that allow it.
     pub fn create_in(bases: &[PathBuf], run: Key) -> io::Result<Self> {
         let mut problem = io::Error::from(io::ErrorKind::NotFound);
-        let candidates = bases.iter().map(|base| base.join(format!("{PREFIX}{run}")));
-        let made = candidates.filter(|path| {
-            DirBuilder::new().mode(0o700).create(path).map_err(|error| problem = error).is_ok()
-        });
-        let paths: Vec<_> = made.take(2).collect();
+        let mut paths = Vec::new();
+        for base in bases {
+            let path = base.join(format!("{PREFIX}{run}"));
+            match DirBuilder::new().mode(0o700).create(&path) {
+                Ok(()) => paths.push(path),
+                Err(error) => problem = error,
+            }
+            if paths.len() == 2 {
+                break;
+            }
+        }
         if paths.is_empty() { Err(problem) } else { Ok(Self { run, paths }) }
     }
 
@@ -76,7 +83,8 @@ impl RunFolders {
         let user = rustix::process::geteuid().as_raw();
         let key =
             |path: &Path| u64::from_str_radix(path.file_name()?.to_str()?.strip_prefix(PREFIX)?, 16).ok();
-        let own = |path: &Path| fs::symlink_metadata(path).is_ok_and(|it| it.is_dir() && it.uid() == user);
+        let own =
+            |path: &Path| fs::symlink_metadata(path).is_ok_and(|entry| entry.is_dir() && entry.uid() == user);
         let mut paths: Vec<_> = std::env::split_paths(list).filter(|path| own(path)).collect();
         let run = key(paths.first()?)?;
         paths.retain(|path| key(path) == Some(run));
@@ -88,26 +96,16 @@ impl RunFolders {
         self.paths.iter().map(|path| path.as_os_str()).collect::<Vec<_>>().join(OsStr::new(":"))
     }
 
-    /// The first record of the run's trace, through which its rings can be found again.
-    pub fn describe(&self, started: Time, command: &[OsString], exe: &Path, texts: &mut StringTable) -> Run {
-        Run {
-            started,
-            unix: started.to_unix(),
-            host: texts.intern(&crate::output::host_name()),
-            command: texts.intern(command.join(OsStr::new("\0")).as_bytes()),
-            exe: texts.intern(exe.as_os_str().as_bytes()),
-            folders: texts.intern(self.list().as_bytes()),
-            clock_error: None,
-        }
-    }
-
     /// Declares that this process drains the run's rings, until the files are dropped.
-    pub fn attend(&self) -> io::Result<Vec<File>> {
-        self.paths.iter().map(|path| File::open(path).and_then(|it| it.lock().map(|()| it))).collect()
+    pub fn lock(&self) -> io::Result<Vec<File>> {
+        self.paths
+            .iter()
+            .map(|path| File::open(path).and_then(|folder| folder.lock().map(|()| folder)))
+            .collect()
     }
 
     /// Whether a launcher drains the run's rings. In doubt it does, for a ring has one reader.
-    pub fn is_attended(&self) -> bool {
+    pub fn is_supervised(&self) -> bool {
         self.paths.iter().any(|path| match File::open(path) {
             Ok(folder) => matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)),
             Err(error) => error.kind() != io::ErrorKind::NotFound,
@@ -118,12 +116,12 @@ impl RunFolders {
     /// folder's free space, because the program may need the rest.
     ///
     /// A GPU can write only to shared memory, so `for_gpu` prefers a small ring there to one on disk.
-    pub fn create_ring(&self, size: Bytes, for_gpu: bool) -> io::Result<(SharedRing, TextStore)> {
+    pub fn create_ring(&self, size: Bytes, for_gpu: bool) -> io::Result<(SharedRing, StringStore)> {
         let in_memory = Self::create_ring_in(&self.paths[..usize::from(for_gpu)], size);
         in_memory.or_else(|_| Self::create_ring_in(&self.paths, size))
     }
 
-    fn create_ring_in(paths: &[PathBuf], mut size: Bytes) -> io::Result<(SharedRing, TextStore)> {
+    fn create_ring_in(paths: &[PathBuf], mut size: Bytes) -> io::Result<(SharedRing, StringStore)> {
         let mut problem = io::Error::from(io::ErrorKind::StorageFull);
         while size >= Geometry::MIN {
             for path in paths {
@@ -156,7 +154,7 @@ impl RunFolders {
         self.files("ring")
     }
 
-    /// Leaves word that this process could not be recorded. An empty file needs no free space.
+    /// Leaves a file that says that this process could not be recorded. An empty file needs no free space.
     pub fn mark_unrecorded(&self, error: &io::Error) {
         let name = format!("{}-{}.failed", std::process::id(), error.raw_os_error().unwrap_or(0));
         let _ = self.paths.iter().find_map(|path| File::create_new(path.join(&name)).ok());
@@ -184,13 +182,14 @@ impl RunFolders {
             return;
         }
         // A draft is left by a process that was killed while it made its ring.
-        for draft in self.files("draft").filter(|path| File::open(path).is_ok_and(|it| it.try_lock().is_ok()))
-        {
-            let _ = fs::remove_file(draft);
+        for draft in self.files("draft") {
+            if File::open(&draft).is_ok_and(|file| file.try_lock().is_ok()) {
+                let _ = fs::remove_file(draft);
+            }
         }
         for path in &self.paths {
-            let _ = fs::remove_file(path.join(POINTER));
-            let _ = fs::remove_file(path.join(crate::control::FILE));
+            let _ = fs::remove_file(path.join(TRACE_LINK));
+            let _ = fs::remove_file(path.join(CONTROL_PAGE));
             let _ = fs::remove_dir(path);
         }
     }

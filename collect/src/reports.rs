@@ -1,0 +1,91 @@
+//! The reports that a run prints to stderr: interim ones while it lasts, and the summary at its end.
+
+use crate::host::Host;
+use crate::options::Options;
+use crate::rank;
+use gputrace_report::{Error, Input, Style};
+use gputrace_trace::output::Output;
+use std::io;
+use std::path::Path;
+use std::thread::JoinHandle;
+
+/// The name of a thread that prints one.
+pub(crate) const THREAD: &str = "gputrace-report";
+
+/// Which summaries this process prints.
+#[derive(Clone, Copy)]
+pub(crate) struct SummaryPolicy {
+    is_quiet: bool,
+    /// It is one of many ranks, and leaves the summary to rank 0.
+    is_silent_rank: bool,
+}
+
+impl SummaryPolicy {
+    pub fn new(options: &Options) -> Self {
+        Self { is_quiet: options.quiet, is_silent_rank: !options.all_ranks && rank::among_many() > Some(0) }
+    }
+
+    pub fn wants_interim(self) -> bool {
+        !self.is_quiet && !self.is_silent_rank
+    }
+
+    /// A failure is reported on any rank, and even if an interim summary has covered all that was recorded.
+    pub fn wants_final(self, has_succeeded: bool, is_summarized: bool) -> bool {
+        if has_succeeded { self.wants_interim() && !is_summarized } else { !self.is_quiet }
+    }
+}
+
+/// A report on a trace that is still growing.
+#[derive(Clone, Copy)]
+pub(crate) enum InterimReport {
+    /// What the program is stuck on.
+    Stall,
+    /// The summary so far, when recording stops.
+    Summary,
+}
+
+/// Prints interim reports in order, from threads that leave the drain free.
+pub(crate) struct InterimReports {
+    host: Host,
+    /// The thread of the latest one, which waits for those before it.
+    latest: Option<JoinHandle<()>>,
+}
+
+impl InterimReports {
+    pub fn new(host: Host) -> Self {
+        Self { host, latest: None }
+    }
+
+    pub fn print(&mut self, report: InterimReport, trace: &Path) {
+        let mut earlier = std::mem::replace(self, Self::new(self.host));
+        let trace = trace.to_owned();
+        self.latest = self.host.start_thread(THREAD, move || {
+            earlier.wait();
+            let style = Style::for_stream(io::stderr());
+            let text = match report {
+                InterimReport::Stall => gputrace_report::state(&trace, style),
+                InterimReport::Summary => gputrace_report::summary_so_far(&trace, style),
+            };
+            print(text, earlier.host);
+        });
+    }
+
+    pub fn wait(&mut self) {
+        if let Some(thread) = self.latest.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+/// Prints the summary of a finished trace.
+pub fn print_summary(output: Output, host: Host) {
+    let style = Style::for_stream(io::stderr());
+    print(Input::from_output(output).and_then(|input| gputrace_report::summary(input, style)), host);
+}
+
+fn print(report: Result<String, Error>, host: Host) {
+    match report {
+        Ok(text) => (host.print)(&text),
+        Err(error) => host.warn(error),
+    }
+}
