@@ -3,6 +3,7 @@
 use crate::loader::Library;
 use crate::{Failure, c_bytes, fetch, functions};
 use std::ffi::{c_char, c_void};
+use zerocopy::FromBytes;
 
 pub const ERROR_NOT_INITIALIZED: u32 = 15;
 pub const ERROR_MULTIPLE_SUBSCRIBERS: u32 = 39;
@@ -28,7 +29,7 @@ pub struct CallbackData {
 }
 
 /// The start of `CUpti_ActivityKernel4` and of every later version.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes)]
 #[repr(C)]
 pub struct KernelRecord {
     _kind: [u32; 4],
@@ -45,12 +46,13 @@ pub struct KernelRecord {
     _local: [u32; 2],
     pub correlation: u32,
     _grid_id: u64,
-    pub name: *const c_char,
+    /// The address of a C string.
+    pub name: usize,
 }
 
 /// The start of every version of `CUpti_ActivityMemcpy` and `CUpti_ActivityMemset`. `kinds` holds
 /// a copy's kind and its two kinds of memory; `memset_space` is set only in a memset.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes)]
 #[repr(C)]
 pub struct TransferRecord {
     _kind: u32,
@@ -70,7 +72,7 @@ pub struct TransferRecord {
 pub const PEER_CORRELATION_AT: usize = 60;
 
 /// The start of every version of `CUpti_ActivityGraphTrace`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes)]
 #[repr(C)]
 pub struct GraphRecord {
     _kind: u32,
@@ -83,7 +85,7 @@ pub struct GraphRecord {
 }
 
 /// The start of `CUpti_ActivityUnifiedMemoryCounter2` and of every later version.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes)]
 #[repr(C)]
 pub struct MigrationRecord {
     _kind: u32,
@@ -174,7 +176,7 @@ impl Cupti {
     pub fn functions(&self, wanted: impl Fn(&[u8]) -> bool) -> Vec<u32> {
         // SAFETY: CUPTI checks the id, and its names are static.
         let name = |id| unsafe {
-            fetch(|out| self.0.cuptiGetCallbackName(DRIVER_DOMAIN, id, out)).map(|it| c_bytes(it))
+            fetch(|out| self.0.cuptiGetCallbackName(DRIVER_DOMAIN, id, out)).map(|name| c_bytes(name))
         };
         (1..CALLBACK_IDS).filter(|&id| name(id).is_ok_and(&wanted)).collect()
     }
@@ -256,30 +258,24 @@ impl Cupti {
 ///
 /// # Safety
 /// `record` must start with a record that CUPTI wrote.
-pub unsafe fn activity(record: &[u8]) -> Option<Activity<'_>> {
-    /// # Safety
-    /// Any bytes must be a valid `T`.
-    unsafe fn plain<T>(bytes: &[u8]) -> Option<T> {
-        // SAFETY: the length is checked, and the caller vouches for `T`.
-        (bytes.len() >= size_of::<T>()).then(|| unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+pub unsafe fn parse_record(record: &[u8]) -> Option<Activity<'_>> {
+    fn read<T: FromBytes>(bytes: &[u8]) -> Option<T> {
+        Some(T::read_from_prefix(bytes).ok()?.0)
     }
-    // SAFETY: the record types hold only integers and raw pointers. A kernel's name is a string
-    // that CUPTI keeps for at least as long as the buffer is with us.
-    unsafe {
-        Some(match plain(record)? {
-            kind::KERNEL => {
-                let kernel: KernelRecord = plain(record)?;
-                Activity::Kernel(kernel, c_bytes(kernel.name))
-            }
-            kind::MEMCPY => Activity::Copy(plain(record)?),
-            kind::PEER_MEMCPY => {
-                let correlation = plain(record.get(PEER_CORRELATION_AT..)?)?;
-                Activity::Copy(TransferRecord { correlation, ..plain(record)? })
-            }
-            kind::MEMSET => Activity::Memset(plain(record)?),
-            kind::GRAPH => Activity::Graph(plain(record)?),
-            kind::MIGRATION => Activity::Migration(plain(record)?),
-            _ => return None,
-        })
-    }
+    Some(match read(record)? {
+        kind::KERNEL => {
+            let kernel: KernelRecord = read(record)?;
+            // SAFETY: CUPTI keeps a kernel's name for at least as long as the buffer is with us.
+            Activity::Kernel(kernel, unsafe { c_bytes(kernel.name as *const c_char) })
+        }
+        kind::MEMCPY => Activity::Copy(read(record)?),
+        kind::PEER_MEMCPY => {
+            let correlation = read(record.get(PEER_CORRELATION_AT..)?)?;
+            Activity::Copy(TransferRecord { correlation, ..read(record)? })
+        }
+        kind::MEMSET => Activity::Memset(read(record)?),
+        kind::GRAPH => Activity::Graph(read(record)?),
+        kind::MIGRATION => Activity::Migration(read(record)?),
+        _ => return None,
+    })
 }

@@ -48,11 +48,11 @@ pub fn address_in(path: &Path, name: &CStr) -> Option<usize> {
     let handle = ManuallyDrop::into_inner(Library::loaded(path)?.0);
     // SAFETY: the symbol is taken as a bare address.
     let address = unsafe { handle.get::<*mut c_void>(name.to_bytes_with_nul()) }.ok()?.into_raw();
-    (!address.is_null()).then_some(address as usize)
+    if address.is_null() { None } else { Some(address as usize) }
 }
 
 /// The loaded object that an address lies in.
-pub struct Place {
+pub struct AddressInfo {
     pub object: PathBuf,
     /// Where the object is loaded, which identifies it.
     pub base: usize,
@@ -60,19 +60,19 @@ pub struct Place {
     pub symbol: Vec<u8>,
 }
 
-pub fn place_of(address: usize) -> Option<Place> {
+pub fn address_info(address: usize) -> Option<AddressInfo> {
     // SAFETY: `Dl_info` is plain data, which dladdr fills without reading from `address`. Its
     // strings belong to a loaded object, and are copied at once.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address as *const c_void, &mut info) != 0).then(|| Place {
+        if libc::dladdr(address as *const c_void, &mut info) == 0 {
+            return None;
+        }
+        let is_symbol = info.dli_saddr as usize == address;
+        Some(AddressInfo {
             object: OsStr::from_bytes(c_bytes(info.dli_fname)).into(),
             base: info.dli_fbase as usize,
-            symbol: if info.dli_saddr as usize == address {
-                c_bytes(info.dli_sname).into()
-            } else {
-                Vec::new()
-            },
+            symbol: if is_symbol { c_bytes(info.dli_sname).into() } else { Vec::new() },
         })
     }
 }
@@ -80,8 +80,10 @@ pub fn place_of(address: usize) -> Option<Place> {
 /// The paths of the loaded libraries, in load order.
 pub fn loaded_objects() -> Vec<PathBuf> {
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid entry, and the vector that is given to it below.
-        let (name, paths) = unsafe { (c_bytes((*info).dlpi_name), &mut *paths.cast::<Vec<PathBuf>>()) };
+        // SAFETY: the loader passes a valid entry.
+        let name = unsafe { c_bytes((*info).dlpi_name) };
+        // SAFETY: it is the vector that is given to the loader below.
+        let paths = unsafe { &mut *paths.cast::<Vec<PathBuf>>() };
         if name.contains(&b'/') {
             paths.push(OsStr::from_bytes(name).into());
         }
@@ -100,5 +102,5 @@ pub fn is_named(path: &Path, prefix: &str) -> bool {
 
 /// Whether two addresses lie in the same loaded object.
 pub fn share_an_object(a: usize, b: usize) -> bool {
-    place_of(a).map(|place| place.base) == place_of(b).map(|place| place.base)
+    address_info(a).map(|info| info.base) == address_info(b).map(|info| info.base)
 }

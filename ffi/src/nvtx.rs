@@ -41,7 +41,7 @@ impl Text for Wide {
         // SAFETY: as for `Narrow`. Nothing past the terminator is read.
         let units = (0..).map(|at| if self.0.is_null() { 0 } else { unsafe { *self.0.add(at) } });
         let characters =
-            units.take_while(|&unit| unit != 0).map(|it| char::from_u32(it).unwrap_or('\u{fffd}'));
+            units.take_while(|&unit| unit != 0).map(|unit| char::from_u32(unit).unwrap_or('\u{fffd}'));
         characters.collect::<String>().into_bytes().into()
     }
 }
@@ -73,7 +73,7 @@ pub struct Attributes {
 
 impl Text for Option<&Attributes> {
     fn read(&self) -> Cow<'_, [u8]> {
-        match self.filter(|it| usize::from(it.size) >= size_of::<Attributes>()) {
+        match self.filter(|attributes| usize::from(attributes.size) >= size_of::<Attributes>()) {
             // SAFETY: these two types say that the message is a string, or a `Registered`.
             Some(&Attributes { message_type: 1 | 3, message, .. }) => unsafe { c_bytes(message as _) }.into(),
             Some(&Attributes { message_type: 2, message, .. }) => {
@@ -101,11 +101,12 @@ impl Exports {
     /// # Safety
     /// `function` must have that function's signature, and stay loaded.
     pub unsafe fn attach(&self, module: u32, number: usize, function: usize) {
-        let (mut table, mut length) = (std::ptr::null(), 0);
+        let mut table = std::ptr::null();
+        let mut length = 0;
         // SAFETY: NVTX gives its own tables, whose entries up to `length` point to its variables.
         unsafe {
-            let callbacks = (self.0)(1).filter(|it| it.size >= size_of::<Callbacks>());
-            if callbacks.is_some_and(|it| (it.table_of)(module, &mut table, &mut length) != 0)
+            let callbacks = (self.0)(1).filter(|callbacks| callbacks.size >= size_of::<Callbacks>());
+            if callbacks.is_some_and(|callbacks| (callbacks.table_of)(module, &mut table, &mut length) != 0)
                 && number <= length as usize
                 && let Some(variable) = (*table.add(number)).as_mut()
             {
@@ -139,8 +140,10 @@ impl Extension {
     /// # Safety
     /// As there.
     pub unsafe fn attach_to_payloads(&self, number: usize, function: usize) {
-        if let Some(segment) =
-            self.first.filter(|it| self.module == 2 && self.segments > 0 && number < it.length)
+        if let Some(segment) = self.first
+            && self.module == 2
+            && self.segments > 0
+            && number < segment.length
         {
             // SAFETY: the segment has that many slots, which are there for the tool to fill.
             unsafe { *segment.functions.add(number) = function };

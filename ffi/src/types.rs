@@ -104,7 +104,7 @@ pub struct BatchOperand {
 
 impl BatchOperand {
     pub fn array(&self) -> Option<Array> {
-        (self.kind == 2).then_some(Array(self.address as usize))
+        if self.kind == 2 { Some(Array(self.address as usize)) } else { None }
     }
 }
 

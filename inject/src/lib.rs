@@ -1,25 +1,24 @@
 //! `libgputrace.so`: preloaded into a program, it records the program's GPU calls.
 //!
-//! A call comes in through `interpose`, is described by its vendor's table (`cuda`, `hip`) in
-//! the terms of `calls`, and is written to the process's ring by `recording`, with a `timer` on
-//! either side of it. Until the first such call, the library only reads its options.
+//! Each of these modules uses only those below it:
+//!
+//! | | |
+//! |---|---|
+//! | `lifecycle` | What happens at load, fork and exit |
+//! | `hooks` | The exported functions. Start reading at `hooks/intercept.rs` |
+//! | `session` | Owns the parts of one process's recording |
+//! | `timers` | GPU times and progress marks |
+//! | `context` | Ranges, tests, and whether recording is on |
+//! | `runtime` | The writer, and what keeps the library from disturbing its program |
 #![allow(unsafe_code)]
+// A test binary would interpose its own `dlsym`, so it leaves the upper layers to the end-to-end tests.
+#![cfg_attr(test, allow(dead_code, unused_imports))]
 
-mod annotations;
-mod calls;
-mod cuda;
-mod handles;
-mod hip;
-mod interpose;
-mod latest;
+mod context;
+#[cfg(not(test))]
+mod hooks;
+#[cfg(not(test))]
 mod lifecycle;
-mod logger;
-mod options;
-mod other_tools;
-mod pinpoint;
-mod recording;
+mod runtime;
 mod session;
-mod shield;
-mod thread;
-mod timer;
-mod window;
+mod timers;

@@ -105,7 +105,8 @@ pub fn stop(pid: u32) -> Result<ExitCode, Failure> {
     if !run.control.switch(false, Time::now()) {
         say("recording was paused already");
     }
-    run.flush().and_then(|_| print_summary(&run.trace))
+    run.flush()?;
+    print_summary(&run.trace)
 }
 
 pub fn snapshot(options: &cli::Snapshot) -> Result<ExitCode, Failure> {

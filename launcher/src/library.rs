@@ -52,7 +52,7 @@ pub fn in_memory() -> io::Result<PathBuf> {
 
 fn installed() -> Option<PathBuf> {
     let path = std::env::current_exe().ok()?.parent()?.parent()?.join("lib").join(NAME);
-    (check_name(&path).is_ok() && is_ours(&path)).then_some(path)
+    if check_name(&path).is_ok() && is_ours(&path) { Some(path) } else { None }
 }
 
 fn is_ours(path: &Path) -> bool {

@@ -174,9 +174,11 @@ fn check_signatures(folder: &str, header: &str, source: &str, prefix: &str) -> (
 fn hip_signatures() {
     let Some(rocm) = Installed::hip() else { return };
     let header = "hip/hip_runtime_api.h hip/amd_detail/amd_hip_runtime_pt_api.h";
-    let source =
-        [include_str!("../../inject/src/hip/hooks.rs"), include_str!("../../ffi/src/hip/runtime.rs")]
-            .concat();
+    let source = [
+        include_str!("../../inject/src/hooks/hip/functions.rs"),
+        include_str!("../../ffi/src/hip/runtime.rs"),
+    ]
+    .concat();
     let (count, absent) = check_signatures(&rocm.new_headers(), header, &source, "hip");
     assert!(count > 150, "{count}");
     // The first two are in hip_ext.h, which the wheel lacks, and a macro renames the last.

@@ -70,7 +70,10 @@ impl QuickClock {
     #[inline(always)]
     fn at(&self, ticks: u64) -> Option<Time> {
         let passed = ticks.wrapping_sub(self.anchor.ticks);
-        (passed < self.lease).then(|| Time(self.anchor.time.0 + (passed.wrapping_mul(self.rate) >> 32)))
+        if passed >= self.lease {
+            return None;
+        }
+        Some(Time(self.anchor.time.0 + (passed.wrapping_mul(self.rate) >> 32)))
     }
 
     /// The counter comes first, so that a call never seems older than a range that began before it.
@@ -92,7 +95,8 @@ impl QuickClock {
             // A rate that has jumped spans a suspension, or the clock is being slewed.
             let drift = rate.abs_diff(self.rate).saturating_mul(LEASE) >> 32;
             self.lease = if drift <= TOLERANCE && rate > 0 { LEASE } else { 0 };
-            (self.rate, self.base) = (rate, reading);
+            self.rate = rate;
+            self.base = reading;
         }
     }
 }
@@ -121,9 +125,12 @@ mod tests {
 
     #[test]
     fn it_agrees_with_the_system() {
-        let (mut clock, mut last) = (QuickClock::new(has_counter()), Time(0));
+        let mut clock = QuickClock::new(has_counter());
+        let mut last = Time(0);
         for _ in 0..1_000_000 {
-            let (before, own, after) = (Time::now(), clock.now(), Time::now());
+            let before = Time::now();
+            let own = clock.now();
+            let after = Time::now();
             assert!(own >= last && before.since(own).max(own.since(after)).0 < 5_000);
             last = own;
         }

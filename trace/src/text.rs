@@ -25,11 +25,11 @@ pub fn bounded(text: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned([&text[..MAX_TEXT - mark.len()], mark.as_bytes()].concat())
 }
 
-/// A table of distinct texts, numbered from 1.
+/// A table of distinct strings, numbered from 1.
 #[derive(Debug, Default)]
 pub struct StringTable {
     ids: HashMap<Arc<[u8]>, TextId>,
-    texts: Vec<Arc<[u8]>>,
+    strings: Vec<Arc<[u8]>>,
 }
 
 impl StringTable {
@@ -42,28 +42,28 @@ impl StringTable {
             return id;
         }
         let text = Arc::<[u8]>::from(text);
-        self.texts.push(text.clone());
-        let id = TextId(self.texts.len() as u32);
+        self.strings.push(text.clone());
+        let id = TextId(self.strings.len() as u32);
         self.ids.insert(text, id);
         id
     }
 
     /// The text, or nothing for an id that is not in the table.
     pub fn get(&self, id: TextId) -> &[u8] {
-        self.texts.get((id.0 as usize).wrapping_sub(1)).map_or(&[], |text| text)
+        self.strings.get((id.0 as usize).wrapping_sub(1)).map_or(&[], |text| text)
     }
 
     pub fn count(&self) -> usize {
-        self.texts.len()
+        self.strings.len()
     }
 
     /// Those that were added after the first `count`.
     pub fn after(&self, count: usize) -> &[Arc<[u8]>] {
-        &self.texts[count..]
+        &self.strings[count..]
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        self.texts.iter().map(|text| &**text)
+        self.strings.iter().map(|text| &**text)
     }
 }
 
@@ -72,13 +72,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_texts_are_cut_and_stay_distinct() {
-        let mut texts = StringTable::default();
+    fn long_strings_are_cut_and_stay_distinct() {
+        let mut strings = StringTable::default();
         let long = |last: u8| [vec![b'k'; 1 << 20], vec![last]].concat();
-        let (a, b) = (texts.intern(&long(b'a')), texts.intern(&long(b'b')));
+        let a = strings.intern(&long(b'a'));
+        let b = strings.intern(&long(b'b'));
         assert_ne!(a, b);
-        assert_eq!(texts.intern(&long(b'a')), a);
-        assert_eq!(texts.get(a).len(), MAX_TEXT);
-        assert!(String::from_utf8_lossy(texts.get(a)).contains("[cut from 1048577 bytes"));
+        assert_eq!(strings.intern(&long(b'a')), a);
+        assert_eq!(strings.get(a).len(), MAX_TEXT);
+        assert!(String::from_utf8_lossy(strings.get(a)).contains("[cut from 1048577 bytes"));
     }
 }

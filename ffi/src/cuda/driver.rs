@@ -52,7 +52,7 @@ impl Driver {
     fn is_primary_active(&self, device: u32) -> bool {
         // SAFETY: both pointers are to live values of the right type.
         fetch(|active| unsafe { self.queries.cuDevicePrimaryCtxGetState(device, &mut 0, active) })
-            .is_ok_and(|it| it != 0)
+            .is_ok_and(|active| active != 0)
     }
 }
 
@@ -79,7 +79,7 @@ impl Gpu for Driver {
                 pci: text(|out, length| cu.cuDeviceGetPCIBusId(out, length, device)),
                 driver: self
                     .version()
-                    .map(|it| format!("CUDA {}.{}", it / 1000, it % 1000 / 10))
+                    .map(|version| format!("CUDA {}.{}", version / 1000, version % 1000 / 10))
                     .unwrap_or_default(),
             }
         }

@@ -164,14 +164,16 @@ impl Gpu for Runtime {
     fn is_capturing(&self, stream: Stream) -> Option<bool> {
         // SAFETY: the stream is the program's, and the pointer is to a live value.
         self.ask(|hip, out| unsafe { hip.hipStreamIsCapturing(Self::handle(stream.address()), out) })
-            .map(|it| it != 0)
+            .map(|status| status != 0)
     }
 
     fn stream_device(&self, stream: Stream) -> Option<u32> {
         // A default stream is the current device's. Asking for it would need a running runtime.
-        let own = Some(stream).filter(|&it| it != Stream::LEGACY && it != Stream::PER_THREAD)?;
+        if stream == Stream::LEGACY || stream == Stream::PER_THREAD {
+            return None;
+        }
         // SAFETY: the stream is the program's.
-        unsafe { self.stream_device?(own.address()) }.try_into().ok()
+        unsafe { self.stream_device?(stream.address()) }.try_into().ok()
     }
 
     fn knows_kernel_names(&self) -> bool {
@@ -194,10 +196,10 @@ impl Gpu for Runtime {
         }
         // SAFETY: the first pointer is to a live value, and the second is only looked up.
         match self.call(|hip| fetch(|out| unsafe { hip.hipPointerGetAttributes(out, pointer) })) {
-            Ok(it) => Some(PointerInfo {
-                kind: self.memory_type(it.kind),
-                managed: it.managed != 0,
-                device: it.device,
+            Ok(attributes) => Some(PointerInfo {
+                kind: self.memory_type(attributes.kind),
+                managed: attributes.managed != 0,
+                device: attributes.device,
             }),
             // ROCm 5 rejects memory that it has never seen.
             Err(Failure::Code(_, 1)) => Some(PointerInfo { kind: 0, managed: false, device: 0 }),

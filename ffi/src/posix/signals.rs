@@ -53,8 +53,11 @@ impl Signals {
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
             let signal = libc::sigtimedwait(&self.0, &mut info, &limit);
-            (signal > 0)
-                .then(|| Received { signal, sender: (info.si_code <= 0).then(|| info.si_pid() as u32) })
+            if signal <= 0 {
+                return None;
+            }
+            let sender = if info.si_code <= 0 { Some(info.si_pid() as u32) } else { None };
+            Some(Received { signal, sender })
         }
     }
 }

@@ -31,7 +31,8 @@ pub fn run() -> Result<(), Box<dyn std::error::Error>> {
     let context = CudaContext::new(0)?;
     let stream = context.default_stream();
     let module = context.load_module(Ptx::from_src(include_str!("kernels.ptx")))?;
-    let (saxpy, sqrt) = (module.load_function("saxpy")?, module.load_function("newton_sqrt")?);
+    let saxpy = module.load_function("saxpy")?;
+    let sqrt = module.load_function("newton_sqrt")?;
     let shape =
         LaunchConfig { grid_dim: (ELEMENTS / BLOCK, 1, 1), block_dim: (BLOCK, 1, 1), shared_mem_bytes: 0 };
 

@@ -70,21 +70,21 @@ struct Table {
     columns: Vec<Column>,
 }
 
-/// The texts that the segment's records use, under ids of its own.
+/// The strings that the segment's records use, under ids of its own.
 #[derive(Default)]
-struct UsedTexts {
+struct UsedStrings {
     ids: HashMap<TextId, TextId>,
-    texts: StringTable,
+    strings: StringTable,
     bytes: usize,
 }
 
-impl UsedTexts {
+impl UsedStrings {
     #[inline(never)]
     fn own_id(&mut self, id: TextId, source: &dyn Fn(TextId) -> Vec<u8>) -> TextId {
         *self.ids.entry(id).or_insert_with(|| {
             let text = source(id);
             self.bytes += text.len();
-            self.texts.intern(&text)
+            self.strings.intern(&text)
         })
     }
 }
@@ -92,7 +92,7 @@ impl UsedTexts {
 struct RowWriter<'a> {
     columns: std::slice::IterMut<'a, Column>,
     row: usize,
-    used: &'a mut UsedTexts,
+    used: &'a mut UsedStrings,
     source: &'a dyn Fn(TextId) -> Vec<u8>,
 }
 
@@ -121,16 +121,16 @@ impl Put for RowWriter<'_> {
 /// Collects records into one segment.
 pub struct SegmentBuilder<'a> {
     source: &'a dyn Fn(TextId) -> Vec<u8>,
-    used: UsedTexts,
+    used: UsedStrings,
     /// Indexed by kind.
     tables: Vec<Table>,
     rows: usize,
 }
 
 impl<'a> SegmentBuilder<'a> {
-    /// `source` gives the texts that the records refer to.
+    /// `source` gives the strings that the records refer to.
     pub fn new(source: &'a dyn Fn(TextId) -> Vec<u8>) -> Self {
-        Self { source, used: UsedTexts::default(), tables: Vec::new(), rows: 0 }
+        Self { source, used: UsedStrings::default(), tables: Vec::new(), rows: 0 }
     }
 
     pub fn push(&mut self, record: &Record) {
@@ -156,10 +156,12 @@ impl<'a> SegmentBuilder<'a> {
     /// The segment as it goes into the file.
     pub fn finish(mut self, origin: Origin) -> Vec<u8> {
         let mut body = Vec::new();
-        for value in [origin.process.0, origin.batch, origin.part, self.used.texts.iter().len() as u64] {
+        for value in [origin.process.0, origin.batch, origin.part, self.used.strings.iter().len() as u64] {
             varint(&mut body, value);
         }
-        self.used.texts.iter().for_each(|text| counted(&mut body, text));
+        for text in self.used.strings.iter() {
+            counted(&mut body, text);
+        }
         for (kind, table) in self.tables.iter_mut().enumerate().filter(|(_, table)| table.rows > 0) {
             for value in [kind as u64, table.rows as u64, table.columns.len() as u64] {
                 varint(&mut body, value);

@@ -48,7 +48,7 @@ impl Take for Words<'_> {
 pub enum Loss {
     Operations(u64),
     Other,
-    Spans(u64),
+    Activities(u64),
 }
 
 /// Writes one thread's records. It never blocks, allocates or makes a system call.
@@ -81,7 +81,7 @@ impl<'a> Recorder<'a> {
         let (class, count) = match loss {
             Loss::Operations(count) => (0, count),
             Loss::Other => (1, 1),
-            Loss::Spans(count) => (2, count),
+            Loss::Activities(count) => (2, count),
         };
         self.writer.ring.header.dropped[class].fetch_add(count, Relaxed);
     }

@@ -23,7 +23,9 @@ pub struct Mark {
 impl Mark {
     /// Gives the mark to `stream`, or frees it with stream 0. No write of the GPU's may be pending.
     pub fn assign(&self, stream: StreamId) {
-        [&self.stream, &self.submitted, &self.reached].into_iter().for_each(|word| word.store(0, Release));
+        for word in [&self.stream, &self.submitted, &self.reached] {
+            word.store(0, Release);
+        }
         self.stream.store(stream.0, Release);
     }
 
@@ -37,6 +39,7 @@ impl Mark {
         let stream = self.stream.load(Acquire);
         let [submitted, reached] = [&self.submitted, &self.reached].map(|word| Time(word.load(Acquire)));
         let progress = Progress { stream: StreamId(stream), submitted, reached };
-        (stream != 0 && submitted.0 != 0 && self.stream.load(Acquire) == stream).then_some(progress)
+        let is_valid = stream != 0 && submitted.0 != 0 && self.stream.load(Acquire) == stream;
+        if is_valid { Some(progress) } else { None }
     }
 }

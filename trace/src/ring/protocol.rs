@@ -103,7 +103,8 @@ impl<'a> Ring<'a> {
         if !repeated {
             // A chunk claimed after this point waits for the next batch, because we may
             // already have passed the end of its thread's previous chunk.
-            let (claims, reached) = (self.claims(), self.header.horizon.load(Relaxed));
+            let claims = self.claims();
+            let reached = self.header.horizon.load(Relaxed);
             let is_behind = (STRIDE..=self.slots.len() as u64).contains(&claims.wrapping_sub(reached));
             let horizon = if is_behind { reached.wrapping_add(STRIDE) } else { claims };
             self.header.horizon.store(horizon, Relaxed);

@@ -1,4 +1,4 @@
-//! The file that holds a ring: a label, the mapped ring, then texts appended with plain writes.
+//! The file that holds a ring: a label, the mapped ring, then strings appended with plain writes.
 //!
 //! The owner holds an `flock` through its mapping alone: the descriptor is closed and the mapping
 //! is not inherited. So the lock is free exactly when the process has ended or called `exec`.
@@ -96,7 +96,9 @@ impl SharedRing {
         match fallocate(&file, FallocateFlags::empty(), 0, size as u64) {
             Err(rustix::io::Errno::OPNOTSUPP) => {
                 let zeros = vec![0; CHUNK];
-                (0..size.div_ceil(CHUNK)).try_for_each(|_| file.write_all(&zeros))?;
+                for _ in 0..size.div_ceil(CHUNK) {
+                    file.write_all(&zeros)?;
+                }
             }
             other => other?,
         }
@@ -125,7 +127,8 @@ impl SharedRing {
     }
 
     pub fn ring(&self) -> Ring<'_> {
-        let (base, at) = (self.map.as_mut_ptr(), self.geometry);
+        let base = self.map.as_mut_ptr();
+        let at = self.geometry;
         // SAFETY: `Geometry` puts each part inside the page-aligned mapping, which lives as long
         // as `self`, at a multiple of the part's alignment. The parts consist of atomics, so any
         // bytes are valid and other processes may change them at any time.
@@ -156,7 +159,7 @@ impl MarkWindow {
     }
 }
 
-/// The owner's way to add texts to its ring file. An id is the text's offset plus one.
+/// The owner's way to add strings to its ring file. An id is the text's offset plus one.
 pub struct StringStore {
     path: PathBuf,
     start: u64,

@@ -1,0 +1,18 @@
+//! What the program's work belongs to: its ranges, its test, and whether it is recorded at all.
+
+pub mod backlog;
+pub mod gtest;
+mod journal;
+pub mod parent_test;
+pub mod pytest;
+pub mod ranges;
+mod scopes;
+mod window;
+
+pub use window::{Window, follow_profiler};
+
+/// Runs in a forked child.
+pub fn forget() {
+    ranges::forget();
+    backlog::forget();
+}

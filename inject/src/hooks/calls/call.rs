@@ -1,0 +1,101 @@
+//! What all recorded calls have in common.
+
+use super::location::{Location, locate};
+use super::thread::ThreadState;
+use super::vendor::Vendor;
+use crate::timers::{Handover, Submission};
+use gputrace_ffi::types::Stream;
+use gputrace_trace::record::Call;
+use gputrace_trace::ring::Loss;
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{DeviceId, Handle};
+
+/// Whether a call is recorded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Record,
+    Skip,
+}
+
+/// Whether a call's records are in the ring.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Records {
+    Pushed,
+    /// The call is of no particular kind, and is recorded by its name alone.
+    NotPushed,
+}
+
+/// What a row of a hook table makes of the arguments: a `Kernel` or a `Request`.
+pub trait CallArgs: Default {
+    /// Runs before the real function.
+    fn before(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &mut CallState)
+    -> Action;
+    /// Runs after it, and pushes the call's records.
+    fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records;
+}
+
+/// What is known of a call so far.
+#[derive(Default)]
+pub struct CallState {
+    pub call: Call,
+    /// A null stream means the thread's own.
+    pub per_thread: bool,
+    /// The call is followed only for the state that it changes.
+    pub is_paused: bool,
+    /// The kernel, for a launch.
+    pub name: TextId,
+    /// Set if the call gives the GPU work to time.
+    pub submission: Option<Submission>,
+}
+
+impl CallState {
+    /// Says that the call gives the GPU work, unless it is being captured.
+    #[inline(always)]
+    pub fn submit(
+        &mut self,
+        library: &'static impl Vendor,
+        to: Option<Stream>,
+        handover: Handover,
+        graph: Option<u64>,
+    ) {
+        let Call { api, device, stream, captured, .. } = self.call;
+        if !captured {
+            let kind = graph.unwrap_or(u64::from(self.name.0) << 32 | u64::from(api.0));
+            let handle = if stream.0 == 0 { None } else { to.map(|to| Handle(to.address())) };
+            self.submission = Some(Submission {
+                library,
+                handle,
+                stream,
+                device,
+                handover,
+                is_graph: graph.is_some(),
+                kind,
+            });
+        }
+    }
+}
+
+/// Fills in where the call goes, and gives the handle that `stream` stands for.
+#[inline(always)]
+pub fn locate_call(
+    driver: &'static impl Vendor,
+    thread: &mut ThreadState,
+    state: &mut CallState,
+    stream: Option<Stream>,
+) -> Option<Stream> {
+    let stream = stream.map(|stream| stream.explicit(state.per_thread));
+    let Location { device, stream: id, captured } = locate(driver, thread, stream);
+    state.call.device = device;
+    state.call.stream = id;
+    state.call.captured = captured;
+    // The driver was started by a call that we did not see.
+    if !thread.session.timers.is_started() && device != DeviceId::UNKNOWN {
+        thread.session.start_timer(driver);
+    }
+    stream
+}
+
+/// What it costs to drop a record of `count` operations of this call.
+pub fn loss(call: &Call, count: u32) -> Loss {
+    if call.ran() { Loss::Operations(count.into()) } else { Loss::Other }
+}

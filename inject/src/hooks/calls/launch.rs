@@ -1,0 +1,71 @@
+//! A kernel launch. It is most of all calls, and so has a short path of its own.
+
+use super::call::{Action, CallArgs, CallState, Records, locate_call, loss};
+use super::thread::ThreadState;
+use super::vendor::Vendor;
+use crate::runtime::Startup;
+use crate::timers::Handover;
+use gputrace_ffi::types::{Function, Stream};
+use gputrace_trace::record::{Call, Launch};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::Handle;
+
+/// The default stands for arguments that the driver will refuse.
+#[derive(Clone, Copy, Default)]
+pub struct Kernel {
+    pub function: Function,
+    /// `function` is the address of the kernel's host function.
+    pub is_stub: bool,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+    pub stream: Stream,
+}
+
+impl Kernel {
+    #[inline(always)]
+    pub(super) fn name(&self, driver: &impl Vendor, thread: &mut ThreadState) -> TextId {
+        let handle = Handle(self.function.address());
+        let handles = &thread.session.handles;
+        thread.kernel_name(handle, move || {
+            let name = if self.is_stub {
+                driver.stub_name(self.function)
+            } else {
+                driver.kernel_name(self.function)
+            };
+            name.or_else(|| handles.kernel_name(handle))
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&self, thread: &mut ThreadState, call: Call, name: TextId) {
+        let launch =
+            Launch { call, name, grid: self.grid.into(), block: self.block.into(), shared: self.shared };
+        thread.recorder.push(&launch, loss(&call, 1));
+    }
+}
+
+impl CallArgs for Kernel {
+    #[inline(always)]
+    fn before(
+        &self,
+        driver: &'static impl Vendor,
+        thread: &mut ThreadState,
+        state: &mut CallState,
+    ) -> Action {
+        if !thread.session.window.is_open() {
+            return Action::Skip;
+        }
+        let stream = locate_call(driver, thread, state, Some(self.stream));
+        state.name = self.name(driver, thread);
+        let handover = if Startup::get().launches_block { Handover::DuringCall } else { Handover::AtReturn };
+        state.submit(driver, stream, handover, None);
+        Action::Record
+    }
+
+    #[inline(always)]
+    fn after(&self, _: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
+        self.push(thread, state.call, state.name);
+        Records::Pushed
+    }
+}

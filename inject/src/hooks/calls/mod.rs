@@ -1,0 +1,22 @@
+//! What a GPU call means, in terms that CUDA and HIP share.
+//!
+//! A vendor's table turns each function's arguments into a [`Kernel`] or a [`Request`], and its
+//! library implements [`Vendor`]. The rest is here.
+
+pub mod arguments;
+mod call;
+pub mod contexts;
+pub mod copies;
+mod launch;
+mod location;
+pub mod memory;
+mod records;
+mod request;
+pub mod thread;
+mod vendor;
+
+pub use call::{Action, CallArgs, CallState, Records};
+pub use launch::Kernel;
+pub use location::name_stream;
+pub use request::{Launches, Request};
+pub use vendor::{LoadedCopy, Vendor, vendor_of};

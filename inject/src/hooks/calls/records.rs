@@ -1,0 +1,151 @@
+//! From a request to its records.
+
+use super::arguments::Accepted;
+use super::call::{Action, CallArgs, CallState, Records, locate_call, loss};
+use super::location::{Location, locate, register_device};
+use super::memory::{Allocation, Change};
+use super::request::Request;
+use super::thread::ThreadState;
+use super::vendor::Vendor;
+use crate::context::follow_profiler;
+use crate::runtime::{CancelGuard, untraced};
+use crate::session::handles;
+use crate::timers::Handover;
+use gputrace_ffi::gpu::ERROR_NO_DEVICE;
+use gputrace_ffi::types::Function;
+use gputrace_trace::record::{self, Call, Memory, Replay, Space, Topic, Transfer, Wait};
+use gputrace_trace::ring::Loss;
+use gputrace_trace::units::Handle;
+
+impl CallArgs for Request<'_> {
+    fn before(
+        &self,
+        driver: &'static impl Vendor,
+        thread: &mut ThreadState,
+        state: &mut CallState,
+    ) -> Action {
+        let _no_cancel = CancelGuard::new();
+        let session = thread.session;
+        if let Request::Profile(is_on) = *self {
+            follow_profiler(is_on);
+        }
+        state.is_paused = !session.window.is_open();
+        if state.is_paused && !self.changes_state() {
+            return Action::Skip;
+        }
+        if matches!(self, Request::Init) {
+            return Action::Record;
+        }
+        let stream = locate_call(driver, thread, state, self.stream());
+        match *self {
+            Request::Context(lifetime) => thread.pending_change = Some(lifetime.begin(driver, session)),
+            Request::Memory(Change::Allocate(Allocation { space: Space::Managed, .. }), _)
+            | Request::Prefetch(..) => session.timers.note_managed_memory(),
+            Request::Replay(graph, _) => state.submit(driver, stream, Handover::DuringCall, Some(graph)),
+            _ if self.is_work() => state.submit(driver, stream, Handover::DuringCall, None),
+            _ => {}
+        }
+        Action::Record
+    }
+
+    fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
+        let _no_cancel = CancelGuard::new();
+        let call = state.call;
+        let accepted = Accepted::check(call.result);
+        match *self {
+            Request::LaunchOnDevices(ref list, count) => {
+                let parts = accepted.map(|accepted| list.read(accepted, count)).unwrap_or_default();
+                for (index, part) in parts.iter().enumerate() {
+                    let Location { device, stream, .. } =
+                        locate(driver, thread, Some(part.stream.explicit(false)));
+                    let call = Call { device, stream, continued: index > 0, ..call };
+                    let name = part.name(driver, thread);
+                    part.push(thread, call, name);
+                }
+                if parts.is_empty() {
+                    return Records::NotPushed;
+                }
+            }
+            Request::Replay(graph, _) => {
+                thread.recorder.push(&Replay { call, graph: Handle(graph) }, Loss::Other)
+            }
+            Request::Copy(ref copies, _) | Request::BlockingCopy(ref copies, _) => {
+                let blocking = !matches!(self, Request::Copy(_, Some(_)));
+                let mut continued = false;
+                copies.describe(driver, accepted, |transfer| {
+                    let call = Call { continued, ..call };
+                    continued = true;
+                    let transfer = Transfer { call, blocking, ..transfer };
+                    thread.recorder.push(&transfer, loss(&call, transfer.count));
+                });
+                if !continued {
+                    return Records::NotPushed;
+                }
+            }
+            Request::Memory(ref change, _) => {
+                let mut memory = Memory { paused: state.is_paused, ..change.describe(driver, call) };
+                if let Some(device) = memory.call.device.known()
+                    && call.ran()
+                {
+                    memory.call.device = register_device(driver, thread, device);
+                }
+                thread.recorder.push(&memory, Loss::Other);
+            }
+            Request::Wait(_) => thread.recorder.push(&Wait { call }, Loss::Other),
+            Request::Prefetch(ref sizes, _) => {
+                thread.recorder.push(&record::Prefetch { call, bytes: sizes.bytes(accepted) }, Loss::Other);
+            }
+            Request::Context(_) => {
+                let freed =
+                    thread.pending_change.take().and_then(|change| change.end(driver, thread.session, call));
+                let Some(memory) = freed else { return Records::NotPushed };
+                thread.recorder.push(&Memory { paused: state.is_paused, ..memory }, Loss::Other);
+            }
+            Request::Init => {
+                initialized(thread, driver, call.result);
+                return Records::NotPushed;
+            }
+            _ => {
+                if let Some(accepted) = accepted {
+                    self.track_handles(driver, thread, accepted);
+                }
+                return Records::NotPushed;
+            }
+        }
+        Records::Pushed
+    }
+}
+
+impl Request<'_> {
+    /// Notes what a look-up or an unload says about the program's handles.
+    fn track_handles(&self, driver: &impl Vendor, thread: &ThreadState, accepted: Accepted) -> Option<()> {
+        let session = thread.session;
+        let handle = |function: Function| Handle(function.address());
+        match *self {
+            Request::Unload => handles::forget_kernel_names(),
+            Request::FindKernel(out, name) if !driver.knows_kernel_names() => {
+                session.handles.name_kernel(handle(out.read(accepted)?), name.read(accepted));
+            }
+            Request::AliasKernel(out, kernel) if !driver.knows_kernel_names() => {
+                let name = session.handles.kernel_name(handle(kernel))?;
+                session.handles.name_kernel(handle(out.read(accepted)?), &name);
+            }
+            Request::FindVariable(out) if driver.pointer_info(out.read(accepted)?)?.managed => {
+                session.timers.note_managed_memory();
+            }
+            _ => {}
+        }
+        Some(())
+    }
+}
+
+#[cold]
+fn initialized<V: Vendor>(thread: &ThreadState, driver: &'static V, result: u32) {
+    let writer = thread.session.writer;
+    untraced::report(writer);
+    match result {
+        0 => thread.session.start_timer(driver),
+        ERROR_NO_DEVICE => {}
+        _ => writer.note(Topic::WhyEmpty, &format!("The {} did not start (error {result}).", V::NAME)),
+    }
+}

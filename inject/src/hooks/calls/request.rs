@@ -1,0 +1,90 @@
+//! What a call asks for.
+
+use super::arguments::{Accepted, List, Name, Out};
+use super::contexts::Lifetime;
+use super::copies::Copies;
+use super::launch::Kernel;
+use super::memory::{Change, Prefetch};
+use gputrace_ffi::hip::StubLaunchParams;
+use gputrace_ffi::types::{Function, LaunchParams, Stream};
+
+/// The launches of a call that makes one on each of several devices.
+pub enum Launches {
+    Functions(List<LaunchParams>),
+    Stubs(List<StubLaunchParams>),
+}
+
+impl Launches {
+    pub(super) fn read(&self, accepted: Accepted, count: usize) -> Vec<Kernel> {
+        macro_rules! kernels {
+            ($list:expr, $is_stub:literal) => {
+                $list
+                    .read(accepted, count)
+                    .iter()
+                    .map(|launch| Kernel {
+                        function: launch.function,
+                        is_stub: $is_stub,
+                        grid: launch.grid,
+                        block: launch.block,
+                        shared: launch.shared as _,
+                        stream: launch.stream,
+                    })
+                    .collect()
+            };
+        }
+        match self {
+            Self::Functions(list) => kernels!(list, false),
+            Self::Stubs(list) => kernels!(list, true),
+        }
+    }
+}
+
+/// What a call other than a plain launch asks of the driver.
+#[derive(Default)]
+pub enum Request<'a> {
+    Init,
+    LaunchOnDevices(Launches, usize),
+    Replay(u64, Stream),
+    /// With no stream it is a synchronous copy, on the default stream.
+    Copy(Copies, Option<Stream>),
+    /// A synchronous copy on this stream.
+    BlockingCopy(Copies, Stream),
+    Memory(Change<'a>, Option<Stream>),
+    Prefetch(Prefetch, Stream),
+    Wait(Option<Stream>),
+    /// It frees kernel handles for reuse.
+    Unload,
+    FindKernel(Out<Function>, Name),
+    /// It gives another handle for this kernel.
+    AliasKernel(Out<Function>, Function),
+    /// It gives the address of a variable, which may be a managed one.
+    FindVariable(Out<u64>),
+    Context(Lifetime),
+    /// It asks a profiler to start or to stop.
+    Profile(bool),
+    #[default]
+    Other,
+}
+
+impl Request<'_> {
+    pub(super) fn stream(&self) -> Option<Stream> {
+        match self {
+            Self::Replay(_, stream) | Self::Prefetch(_, stream) | Self::BlockingCopy(_, stream) => {
+                Some(*stream)
+            }
+            Self::Copy(_, stream) => Some(stream.unwrap_or_default()),
+            Self::Memory(_, stream) | Self::Wait(stream) => *stream,
+            _ => None,
+        }
+    }
+
+    /// Whether it has to be followed even while recording is paused.
+    pub(super) fn changes_state(&self) -> bool {
+        !self.is_work() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Other)
+    }
+
+    /// Whether it gives the GPU something to time.
+    pub(super) fn is_work(&self) -> bool {
+        matches!(self, Self::LaunchOnDevices(..) | Self::Replay(..) | Self::Copy(..) | Self::BlockingCopy(..))
+    }
+}

@@ -1,0 +1,138 @@
+//! What the library keeps for each of the program's threads.
+
+use super::contexts::PendingChange;
+use crate::runtime::{CancelGuard, ReentrancyGuard, is_stopped, options, reentrancy};
+use crate::session::Session;
+use crate::session::handles::{self, StreamKey};
+use crate::timers::{PendingMark, Sampler, TimerState};
+use foldhash::HashMap;
+use gputrace_trace::clock::QuickClock;
+use gputrace_trace::ring::Recorder;
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{DeviceId, Handle, Key, StreamId, ThreadId, Time};
+use std::ffi::{CStr, c_void};
+
+/// Leaves behind the state that a forked child inherited. It points into the parent's ring.
+pub fn forget() {
+    reentrancy::take_slot();
+}
+
+/// A thread's way into the ring, and its caches that keep the launch path free of locks.
+pub struct ThreadState {
+    pub id: ThreadId,
+    pub session: &'static Session,
+    pub recorder: Recorder<'static>,
+    pub clock: QuickClock,
+    /// One bit for each low-numbered device that is known to be in the trace.
+    pub known_devices: u64,
+    /// The copy of the driver and the stream of its latest call, and that stream's device.
+    pub last_stream: Option<((usize, StreamId), DeviceId)>,
+    /// What the timer, the marks and a change of context carry from before a call to after it.
+    pub timer_state: TimerState,
+    pub pending_mark: Option<PendingMark>,
+    pub pending_change: Option<PendingChange>,
+    pub sampler: Option<Sampler>,
+    last_api: (usize, TextId),
+    apis: HashMap<usize, TextId>,
+    kernels: HashMap<Handle, TextId>,
+    unloads: u64,
+    streams: HashMap<StreamKey, StreamId>,
+}
+
+impl ThreadState {
+    /// This thread's, made on first use. `None` if the process cannot be recorded.
+    #[inline(always)]
+    pub fn current(inside: &mut ReentrancyGuard) -> Option<&mut Self> {
+        let slot = inside.slot();
+        if slot.get().is_null() {
+            slot.set(Self::start()?.cast());
+        }
+        // SAFETY: only this function fills the slot, with a box that is freed only as the thread
+        // ends. A thread has one guard at a time, which this borrows uniquely.
+        unsafe { slot.get().cast::<Self>().as_mut() }
+    }
+
+    #[cold]
+    fn start() -> Option<*mut Self> {
+        let _no_cancel = CancelGuard::new();
+        let session = Session::get_or_start(on_thread_exit)?;
+        if is_stopped() {
+            return None;
+        }
+        let thread = Box::into_raw(Box::new(Self {
+            id: ThreadId(rustix::thread::gettid().as_raw_pid() as u32),
+            session,
+            recorder: session.writer.recorder(),
+            // Marks order the calls of different threads by their times, which takes the system's own clock.
+            clock: QuickClock::new(session.has_counter && session.pinpoint.is_none()),
+            known_devices: 0,
+            last_stream: None,
+            timer_state: TimerState::default(),
+            pending_mark: None,
+            pending_change: None,
+            sampler: if options().light { Some(Sampler::new(Time::now(), Key::random().0)) } else { None },
+            last_api: (0, TextId::NONE),
+            apis: HashMap::default(),
+            kernels: HashMap::default(),
+            unloads: 0,
+            streams: HashMap::default(),
+        }));
+        if let Some(key) = session.thread_key {
+            // SAFETY: the key is live. Any non-null value has its destructor run.
+            unsafe { libc::pthread_setspecific(key, thread.cast()) };
+        }
+        Some(thread)
+    }
+
+    #[inline(always)]
+    pub fn api(&mut self, name: &'static CStr) -> TextId {
+        if self.last_api.0 != name.as_ptr().addr() {
+            self.change_api(name);
+        }
+        self.last_api.1
+    }
+
+    #[inline(never)]
+    fn change_api(&mut self, name: &'static CStr) {
+        let address = name.as_ptr().addr();
+        self.last_api = (
+            address,
+            *self.apis.entry(address).or_insert_with(|| self.session.writer.intern(name.to_bytes())),
+        );
+    }
+
+    /// The id of a stream whose driver has none for it.
+    pub fn stream_id(&mut self, key: StreamKey) -> StreamId {
+        *self.streams.entry(key).or_insert_with(|| self.session.handles.stream_id(key))
+    }
+
+    /// The name of `kernel`, for which `look_up` is asked only once.
+    #[inline(always)]
+    pub fn kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
+        match self.kernels.get(&kernel) {
+            Some(&name) if self.unloads == handles::unloads() => name,
+            _ => self.learn_kernel_name(kernel, look_up),
+        }
+    }
+
+    #[cold]
+    fn learn_kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
+        let _no_cancel = CancelGuard::new();
+        let unloads = handles::unloads();
+        if std::mem::replace(&mut self.unloads, unloads) != unloads {
+            self.kernels.clear();
+        }
+        // A handle that has no name may be invalid now and valid later, so that is not kept.
+        let Some(name) = look_up() else { return TextId::NONE };
+        *self.kernels.entry(kernel).or_insert(self.session.writer.intern(&name))
+    }
+}
+
+/// Frees the state of a thread that ends, which gives its chunk of the ring back.
+extern "C" fn on_thread_exit(_: *mut c_void) {
+    let thread = reentrancy::take_slot().cast::<ThreadState>();
+    if !thread.is_null() {
+        // SAFETY: it came from `Box::into_raw`, and the one pointer to it has just been cleared.
+        drop(unsafe { Box::from_raw(thread) });
+    }
+}

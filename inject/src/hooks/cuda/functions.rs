@@ -1,0 +1,166 @@
+//! The table of recorded driver functions. A row's version is the one from which `cuGetProcAddress`
+//! gives that function.
+
+use crate::hooks::calls::arguments::{List, Name, Opaque, Out};
+use crate::hooks::calls::contexts::Lifetime;
+use crate::hooks::calls::copies::Copies;
+use crate::hooks::calls::copies::End::{Array as A, Device as D, Host as H, Unified as U};
+use crate::hooks::calls::memory::{Change, Prefetch, Size};
+use crate::hooks::calls::{Launches, Request};
+use crate::hooks::table::{allocate, copy, free, hooks, launch, memset, profilers};
+use gputrace_ffi::cuda::Driver;
+use gputrace_ffi::cupti::ERROR_NOT_INITIALIZED;
+use gputrace_ffi::types::{
+    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Function,
+    GreenContext, LaunchConfig, LaunchParams, Stream,
+};
+use gputrace_trace::record::Space;
+
+profilers! {
+    Driver, ERROR_NOT_INITIALIZED;
+    cuptiSubscribe(subscriber, callback, user);
+    cuptiSubscribe_v2(subscriber, callback, user, parameters);
+    cuptiActivityRegisterCallbacks(request, complete);
+    cuptiActivityRegisterTimestampCallback(clock);
+}
+
+hooks! {
+    Driver as cu;
+
+    cuInit [2000] (flags: u32) => Request::Init;
+
+    cuLaunchKernel | cuLaunchKernel_ptsz [4000]
+        (f: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, s: Stream, a: Opaque, b: Opaque)
+        => launch(f, [gx, gy, gz], [bx, by, bz], shared, s);
+    cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz [9000]
+        (f: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, s: Stream, a: Opaque)
+        => launch(f, [gx, gy, gz], [bx, by, bz], shared, s);
+    cuLaunchKernelEx | cuLaunchKernelEx_ptsz [11060] (c: Option<&LaunchConfig>, f: Function, a: Opaque, b: Opaque)
+        => c.map(|c| launch(f, c.grid, c.block, c.shared, c.stream)).unwrap_or_default();
+    cuLaunchCooperativeKernelMultiDevice [9000] (list: List<LaunchParams>, count: u32, flags: u32)
+        => Request::LaunchOnDevices(Launches::Functions(list), count as usize);
+    cuLaunch [2000] (f: Function) => launch(f, [1; 3], [0; 3], 0, Stream::LEGACY);
+    cuLaunchGrid [2000] (f: Function, x: u32, y: u32) => launch(f, [x, y, 1], [0; 3], 0, Stream::LEGACY);
+    cuLaunchGridAsync [2000] (f: Function, x: u32, y: u32, s: Stream) => launch(f, [x, y, 1], [0; 3], 0, s);
+    cuGraphLaunch | cuGraphLaunch_ptsz [10000] (graph: u64, s: Stream) => Request::Replay(graph, s);
+
+    cuMemcpy | cuMemcpy_ptds [4000] (to: u64, from: u64, n: u64) => copy(U(to), U(from), n, None);
+    cuMemcpyAsync | cuMemcpyAsync_ptsz [4000] (to: u64, from: u64, n: u64, s: Stream) => copy(U(to), U(from), n, Some(s));
+    cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds [3020] (to: u64, from: u64, n: u64) => copy(D(to), H(from), n, None);
+    cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds [3020] (to: u64, from: u64, n: u64) => copy(H(to), D(from), n, None);
+    cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds [3020] (to: u64, from: u64, n: u64) => copy(D(to), D(from), n, None);
+    cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz [3020] (to: u64, from: u64, n: u64, s: Stream)
+        => copy(D(to), H(from), n, Some(s));
+    cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz [3020] (to: u64, from: u64, n: u64, s: Stream)
+        => copy(H(to), D(from), n, Some(s));
+    cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz [3020] (to: u64, from: u64, n: u64, s: Stream)
+        => copy(D(to), D(from), n, Some(s));
+    cuMemcpyPeer | cuMemcpyPeer_ptds [4000] (to: u64, a: Opaque, from: u64, b: Opaque, n: u64)
+        => copy(D(to), D(from), n, None);
+    cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz [4000] (to: u64, a: Opaque, from: u64, b: Opaque, n: u64, s: Stream)
+        => copy(D(to), D(from), n, Some(s));
+    cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds [3020] (to: Opaque, at: u64, from: u64, n: u64) => copy(A, D(from), n, None);
+    cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds [3020] (to: u64, from: Opaque, at: u64, n: u64) => copy(D(to), A, n, None);
+    cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds [3020] (to: Opaque, at: u64, from: u64, n: u64) => copy(A, H(from), n, None);
+    cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds [3020] (to: u64, from: Opaque, at: u64, n: u64) => copy(H(to), A, n, None);
+    cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds [3020] (to: Opaque, a: u64, from: Opaque, b: u64, n: u64) => copy(A, A, n, None);
+    cuMemcpyHtoAAsync_v2 | cuMemcpyHtoAAsync_v2_ptsz [3020] (to: Opaque, at: u64, from: u64, n: u64, s: Stream)
+        => copy(A, H(from), n, Some(s));
+    cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz [3020] (to: u64, from: Opaque, at: u64, n: u64, s: Stream)
+        => copy(H(to), A, n, Some(s));
+    cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds [3020] (c: Option<&Copy2D>) => Request::Copy(Copies::flat(cu, c), None);
+    cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds [3020] (c: Option<&Copy2D>) => Request::Copy(Copies::flat(cu, c), None);
+    cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz [3020] (c: Option<&Copy2D>, s: Stream) => Request::Copy(Copies::flat(cu, c), Some(s));
+    cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds [3020] (c: Option<&Copy3D>) => Request::Copy(Copies::solid(cu, c), None);
+    cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz [3020] (c: Option<&Copy3D>, s: Stream) => Request::Copy(Copies::solid(cu, c), Some(s));
+    cuMemcpy3DPeer | cuMemcpy3DPeer_ptds [4000] (c: Option<&Copy3D>) => Request::Copy(Copies::solid(cu, c), None);
+    cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz [4000] (c: Option<&Copy3D>, s: Stream) => Request::Copy(Copies::solid(cu, c), Some(s));
+    cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz [12080]
+        (to: List<u64>, from: List<u64>, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, d: Opaque, s: Stream)
+        => Request::Copy(Copies::Batch { to, from, sizes, count }, Some(s));
+    cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz [13000]
+        (to: List<u64>, from: List<u64>, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, s: Stream)
+        => Request::Copy(Copies::Batch { to, from, sizes, count }, Some(s));
+    cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz [12080] (count: usize, list: List<BatchCopy3D>, a: Opaque, flags: u64, s: Stream)
+        => Request::Copy(Copies::Batch3D(list, count), Some(s));
+    cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz [13000] (count: usize, list: List<BatchCopy3D>, flags: u64, s: Stream)
+        => Request::Copy(Copies::Batch3D(list, count), Some(s));
+
+    cuMemsetD8_v2 | cuMemsetD8_v2_ptds [3020] (to: u64, v: u8, n: u64) => memset(to, [1, n, 1], None);
+    cuMemsetD16_v2 | cuMemsetD16_v2_ptds [3020] (to: u64, v: u16, n: u64) => memset(to, [2, n, 1], None);
+    cuMemsetD32_v2 | cuMemsetD32_v2_ptds [3020] (to: u64, v: u32, n: u64) => memset(to, [4, n, 1], None);
+    cuMemsetD8Async | cuMemsetD8Async_ptsz [3020] (to: u64, v: u8, n: u64, s: Stream) => memset(to, [1, n, 1], Some(s));
+    cuMemsetD16Async | cuMemsetD16Async_ptsz [3020] (to: u64, v: u16, n: u64, s: Stream) => memset(to, [2, n, 1], Some(s));
+    cuMemsetD32Async | cuMemsetD32Async_ptsz [3020] (to: u64, v: u32, n: u64, s: Stream) => memset(to, [4, n, 1], Some(s));
+    cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds [3020] (to: u64, pitch: u64, v: u8, w: u64, h: u64) => memset(to, [1, w, h], None);
+    cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds [3020] (to: u64, pitch: u64, v: u16, w: u64, h: u64) => memset(to, [2, w, h], None);
+    cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds [3020] (to: u64, pitch: u64, v: u32, w: u64, h: u64) => memset(to, [4, w, h], None);
+    cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz [3020] (to: u64, pitch: u64, v: u8, w: u64, h: u64, s: Stream)
+        => memset(to, [1, w, h], Some(s));
+    cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz [3020] (to: u64, pitch: u64, v: u16, w: u64, h: u64, s: Stream)
+        => memset(to, [2, w, h], Some(s));
+    cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz [3020] (to: u64, pitch: u64, v: u32, w: u64, h: u64, s: Stream)
+        => memset(to, [4, w, h], Some(s));
+
+    cuMemAlloc_v2 [3020] (out: Out<u64>, n: u64) => allocate(Space::Device, out, Size::Bytes(n), None);
+    cuMemAllocPitch_v2 [3020] (out: Out<u64>, pitch: Out<u64>, w: u64, h: u64, element: u32)
+        => allocate(Space::Device, out, Size::Rows(pitch, h), None);
+    cuMemAllocManaged [6000] (out: Out<u64>, n: u64, flags: u32) => allocate(Space::Managed, out, Size::Bytes(n), None);
+    cuMemAllocHost_v2 [3020] (out: Out<u64>, n: u64) => allocate(Space::Pinned, out, Size::Bytes(n), None);
+    cuMemHostAlloc [2020] (out: Out<u64>, n: u64, flags: u32) => allocate(Space::Pinned, out, Size::Bytes(n), None);
+    cuMemAllocAsync | cuMemAllocAsync_ptsz [11020] (out: Out<u64>, n: u64, s: Stream)
+        => allocate(Space::Pool, out, Size::Bytes(n), Some(s));
+    cuMemAllocFromPoolAsync | cuMemAllocFromPoolAsync_ptsz [11020] (out: Out<u64>, n: u64, pool: Opaque, s: Stream)
+        => allocate(Space::Pool, out, Size::Bytes(n), Some(s));
+    cuArrayCreate_v2 [3020] (out: Out<u64>, shape: Option<&ArrayShape2D>) => allocate(Space::Array, out, Size::Flat(shape), None);
+    cuArray3DCreate_v2 [3020] (out: Out<u64>, shape: Option<&ArrayShape>) => allocate(Space::Array, out, Size::Levels(shape, 1), None);
+    cuMipmappedArrayCreate [5000] (out: Out<u64>, shape: Option<&ArrayShape>, levels: u32)
+        => allocate(Space::Array, out, Size::Levels(shape, levels), None);
+    cuMemFree_v2 [3020] (address: u64) => free(Space::Device, address, None);
+    cuMemFreeHost [2000] (address: u64) => free(Space::Pinned, address, None);
+    cuMemFreeAsync | cuMemFreeAsync_ptsz [11020] (address: u64, s: Stream) => free(Space::Pool, address, Some(s));
+    cuArrayDestroy [2000] (array: u64) => free(Space::Array, array, None);
+    cuMipmappedArrayDestroy [5000] (array: u64) => free(Space::Array, array, None);
+    cuMemCreate [10020] (out: Out<u64>, n: u64, at: Option<&AllocationProperties>, flags: u64)
+        => Request::Memory(Change::Create(out, n, at), None);
+    cuMemRelease [10020] (handle: u64) => free(Space::Physical, handle, None);
+    cuMemRetainAllocationHandle [11000] (out: Out<u64>, address: u64) => Request::Memory(Change::Retain(out), None);
+    cuMemMap [10020] (address: u64, bytes: u64, offset: u64, handle: u64, flags: u64)
+        => Request::Memory(Change::Map { address, bytes, handle }, None);
+    cuMemUnmap [10020] (address: u64, bytes: u64) => Request::Memory(Change::Unmap { address, bytes }, None);
+    cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz [8000] (at: u64, n: u64, device: u32, s: Stream)
+        => Request::Prefetch(Prefetch::One(n), s);
+    cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz [12020] (at: u64, n: u64, location: u64, flags: u32, s: Stream)
+        => Request::Prefetch(Prefetch::One(n), s);
+    cuMemPrefetchBatchAsync | cuMemPrefetchBatchAsync_ptsz [13000]
+        (at: Opaque, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        => Request::Prefetch(Prefetch::Batch(sizes, count), s);
+    cuMemDiscardAndPrefetchBatchAsync | cuMemDiscardAndPrefetchBatchAsync_ptsz [13000]
+        (at: Opaque, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        => Request::Prefetch(Prefetch::Batch(sizes, count), s);
+
+    cuCtxSynchronize [2000] () => Request::Wait(None);
+    cuCtxSynchronize_v2 [13000] (context: Opaque) => Request::Wait(None);
+    cuStreamSynchronize | cuStreamSynchronize_ptsz [2000] (s: Stream) => Request::Wait(Some(s));
+    cuEventSynchronize [2000] (event: Opaque) => Request::Wait(None);
+
+    cuProfilerStart [4000] () => Request::Profile(true);
+    cuProfilerStop [4000] () => Request::Profile(false);
+
+    cuModuleUnload [2000] (module: Opaque) => Request::Unload;
+    cuLibraryUnload [12000] (library: Opaque) => Request::Unload;
+    cuModuleGetFunction [2000] (out: Out<Function>, module: Opaque, name: Name) => Request::FindKernel(out, name);
+    cuLibraryGetKernel [12000] (out: Out<Function>, library: Opaque, name: Name) => Request::FindKernel(out, name);
+    cuKernelGetFunction [12000] (out: Out<Function>, kernel: Function) => Request::AliasKernel(out, kernel);
+    cuModuleGetGlobal_v2 [3020] (out: Out<u64>, size: Opaque, module: Opaque, name: Opaque) => Request::FindVariable(out);
+    cuLibraryGetManaged [12000] (out: Out<u64>, size: Opaque, library: Opaque, name: Opaque) => Request::FindVariable(out);
+
+    cuDevicePrimaryCtxRetain [7000] (out: Opaque, device: u32) => Request::Context(Lifetime::Retain);
+    cuDevicePrimaryCtxRelease [7000] (device: u32) => Request::Context(Lifetime::Release(device));
+    cuDevicePrimaryCtxRelease_v2 [11000] (device: u32) => Request::Context(Lifetime::Release(device));
+    cuDevicePrimaryCtxReset [7000] (device: u32) => Request::Context(Lifetime::Reset(device));
+    cuDevicePrimaryCtxReset_v2 [11000] (device: u32) => Request::Context(Lifetime::Reset(device));
+    cuCtxDestroy [2000] (context: Context) => Request::Context(Lifetime::Destroy(context));
+    cuCtxDestroy_v2 [4000] (context: Context) => Request::Context(Lifetime::Destroy(context));
+    cuGreenCtxDestroy [12040] (green: GreenContext) => Request::Context(Lifetime::DestroyGreen(green));
+}

@@ -1,0 +1,92 @@
+//! Chooses the process's timer.
+
+use super::cupti;
+use super::event_api::EventApi;
+use super::event_timer::EventTimer;
+use super::hip_tracer::TracerTimer;
+use super::timer::Timer;
+use crate::context::Window;
+use crate::runtime::{AtomicRef, Writer, leak, options, process};
+use gputrace_collect::options::TimerChoice;
+use gputrace_ffi::cuda::Driver;
+use gputrace_ffi::hip::Runtime;
+use gputrace_trace::record::Topic;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+static HAS_OTHER_PROFILER: AtomicBool = AtomicBool::new(false);
+/// The library whose work is timed.
+static TIMED: AtomicRef<&'static dyn EventApi> = AtomicRef::none();
+
+/// The timer, or why it cannot start.
+type Started = Result<&'static dyn Timer, String>;
+
+/// A vendor's library, whose work can be timed with events or by the vendor's own means.
+pub trait TimedLibrary: EventApi {
+    fn start_vendor_timer(&'static self, writer: &'static Writer, window: &'static Window) -> Started;
+}
+
+impl TimedLibrary for Driver {
+    fn start_vendor_timer(&'static self, writer: &'static Writer, window: &'static Window) -> Started {
+        Ok(cupti::start(self, writer, window)?)
+    }
+}
+
+impl TimedLibrary for Runtime {
+    fn start_vendor_timer(&'static self, writer: &'static Writer, window: &'static Window) -> Started {
+        Ok(TracerTimer::start(self, writer, window)?)
+    }
+}
+
+/// The program is starting a profiler of its own, so the vendor's timer must not start from now on.
+pub fn note_other_profiler() {
+    HAS_OTHER_PROFILER.store(true, Relaxed);
+}
+
+/// Starts the timer that the options ask for.
+pub fn first(
+    library: &'static impl TimedLibrary,
+    writer: &'static Writer,
+    window: &'static Window,
+) -> Option<&'static dyn Timer> {
+    TIMED.set(Some(leak(library as _)));
+    let choice = options().timer;
+    // The child of a process that used the GPU cannot use the library that it inherited at all.
+    if choice == TimerChoice::Off || process::is_forked_from_traced() {
+        return None;
+    }
+    if choice == TimerChoice::Events {
+        return event_timer(writer);
+    }
+    let started = if HAS_OTHER_PROFILER.load(Relaxed) {
+        Err("the program runs a profiler of its own".into())
+    } else {
+        library.start_vendor_timer(writer, window)
+    };
+    match started {
+        Ok(timer) => Some(timer),
+        Err(why) if choice == TimerChoice::Auto => {
+            writer.note(Topic::Info, &format!("Events were used for timing: {why}."));
+            event_timer(writer)
+        }
+        Err(why) => {
+            writer.note(Topic::Warning, &format!("GPU times are missing: {why}."));
+            None
+        }
+    }
+}
+
+/// The timer to go on with, once the vendor's has been left to the program's own profiler.
+pub fn replacement(writer: &'static Writer) -> Option<&'static dyn Timer> {
+    let timer = if options().timer == TimerChoice::Auto { event_timer(writer) } else { None };
+    let (topic, effect) = match timer {
+        Some(_) => (Topic::Info, "was timed with events"),
+        None => (Topic::Warning, "has no GPU times"),
+    };
+    writer.note(topic, &format!("The program started a profiler of its own, so later work {effect}."));
+    timer
+}
+
+fn event_timer(writer: &'static Writer) -> Option<&'static dyn Timer> {
+    Some(leak(EventTimer::new(writer, *TIMED.get()?)))
+}

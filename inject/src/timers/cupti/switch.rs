@@ -1,0 +1,95 @@
+//! Turns CUPTI's records and callbacks on and off.
+
+use crate::runtime::{CancelGuard, Writer, options};
+use gputrace_collect::options::GraphDetail;
+use gputrace_ffi::Failure;
+use gputrace_ffi::cupti::{Cupti, Subscriber, kind};
+use gputrace_trace::record::Topic;
+use parking_lot::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+const KINDS: [u32; 4] = [kind::KERNEL, kind::MEMCPY, kind::MEMSET, kind::PEER_MEMCPY];
+/// How the names of the functions that give the GPU work begin.
+const WORK: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
+
+pub struct Switch {
+    cupti: &'static Cupti,
+    writer: &'static Writer,
+    subscriber: Subscriber,
+    functions: Vec<u32>,
+    is_on: AtomicBool,
+    /// How many calls under way hold it on. It is `None` once CUPTI has been detached.
+    holders: Mutex<Option<u32>>,
+}
+
+impl Switch {
+    pub fn new(cupti: &'static Cupti, writer: &'static Writer, subscriber: Subscriber) -> Self {
+        let functions = cupti.functions(|name| WORK.iter().any(|work| name.starts_with(work.as_bytes())));
+        Self { cupti, writer, subscriber, functions, is_on: false.into(), holders: Some(0).into() }
+    }
+
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+
+    /// With `holds`, it stays on until [`Switch::release`].
+    pub fn turn_on(&self, holds: bool) -> Result<(), Failure> {
+        let _no_cancel = CancelGuard::new();
+        let Some(holders) = &mut *self.holders.lock() else { return Ok(()) };
+        *holders += u32::from(holds);
+        if self.is_on.swap(true, Relaxed) {
+            return Ok(());
+        }
+        self.cupti.watch(self.subscriber, &self.functions, true)?;
+        for kind in KINDS {
+            self.cupti.enable(kind)?;
+        }
+        if whole_graphs().is_some_and(|kind| self.cupti.enable(kind).is_err()) {
+            self.writer
+                .note(Topic::Info, "This CUPTI cannot time a graph as a whole, so each node is timed.");
+        }
+        Ok(())
+    }
+
+    pub fn release(&self) {
+        if let Some(holders) = &mut *self.holders.lock() {
+            *holders -= 1;
+        }
+    }
+
+    pub fn turn_off_if_unused(&self) {
+        if let Some(holders) = self.holders.try_lock()
+            && *holders == Some(0)
+        {
+            self.turn_off();
+        }
+    }
+
+    /// Turns it off for good.
+    pub fn detach(&self) {
+        let mut holders = self.holders.lock();
+        *holders = None;
+        self.turn_off();
+        self.cupti.disable(kind::MIGRATION);
+        self.cupti.unsubscribe(self.subscriber);
+    }
+
+    fn turn_off(&self) {
+        let _no_cancel = CancelGuard::new();
+        if self.is_on.swap(false, Relaxed) {
+            let _ = self.cupti.watch(self.subscriber, &self.functions, false);
+            for kind in KINDS.into_iter().chain(whole_graphs()) {
+                self.cupti.disable(kind);
+            }
+        }
+    }
+}
+
+fn whole_graphs() -> Option<u32> {
+    match options().graphs {
+        GraphDetail::Whole => Some(kind::GRAPH),
+        GraphDetail::Nodes => None,
+    }
+}

@@ -1,0 +1,299 @@
+//! Takes activity records from one copy of libcupti.
+//!
+//! CUPTI's callback hands each call its correlation id on the calling thread. That makes the join
+//! exact, which stream order is not when threads share a stream, and costs less than API records.
+
+use super::buffers::{self, BufferPool, BufferSnapshot};
+use super::convert::convert;
+use super::search::Candidate;
+use super::switch::Switch;
+use crate::context::Window;
+use crate::runtime::{AtomicRef, Writer, guarded, leak, options};
+use crate::timers::submission::Submission;
+use crate::timers::timer::{EXIT_WAIT, Timer, TimerState};
+use gputrace_ffi::Failure;
+use gputrace_ffi::cupti::{CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, parse_record};
+use gputrace_ffi::loader::{self, Library};
+use gputrace_trace::record::{Call, Clock, GpuActivity, TimerKind, Topic};
+use gputrace_trace::ring::Loss;
+use gputrace_trace::units::{Correlation, GpuTime, Nanos, Time};
+use std::cell::Cell;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+/// No record is longer.
+const RECORD: usize = 512;
+/// After this many collections in a pause, CUPTI is turned off. Calls under way have ended by then.
+const MAX_PAUSED: u32 = 3;
+/// After this many calls that were not to be timed, likewise. Up to then, a timed call often follows.
+const MAX_SKIPPED: u32 = 4;
+
+/// CUPTI's buffer callbacks carry no pointer of ours.
+static ACTIVE: AtomicRef<CuptiTimer> = AtomicRef::none();
+
+thread_local! {
+    static CORRELATION: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Why a copy of libcupti is of no use.
+pub struct StartError {
+    pub why: String,
+    /// The file was found and loaded.
+    pub was_loaded: bool,
+    /// No other copy will do better.
+    pub is_final: bool,
+}
+
+pub struct CuptiTimer {
+    cupti: &'static Cupti,
+    writer: &'static Writer,
+    window: &'static Window,
+    switch: Switch,
+    path: PathBuf,
+    /// We loaded this copy, and the program did not.
+    is_ours: bool,
+    buffers: BufferPool,
+    started: GpuTime,
+    /// For how many collections recording has been paused.
+    pauses: AtomicU32,
+    /// Only some calls are timed.
+    is_light: bool,
+    has_timed_a_graph: AtomicBool,
+    /// How many calls in a row were not timed.
+    skipped: AtomicU32,
+}
+
+/// Whether `address` lies in a libcupti that we brought into the process.
+pub fn is_in_our_cupti(address: usize) -> bool {
+    ACTIVE.get().is_some_and(|timer| timer.is_ours && timer.contains(address))
+}
+
+impl CuptiTimer {
+    pub fn start(
+        candidate: &Candidate,
+        writer: &'static Writer,
+        window: &'static Window,
+    ) -> Result<&'static Self, StartError> {
+        let library = Library::load(&candidate.path).map_err(|why| StartError {
+            why,
+            was_loaded: false,
+            is_final: false,
+        })?;
+        let start_error = |failure| {
+            let is_final = matches!(failure, Failure::Code(_, ERROR_MULTIPLE_SUBSCRIBERS));
+            let why = if is_final { "another profiler is using CUPTI".into() } else { format!("{failure}") };
+            StartError { why, was_loaded: true, is_final }
+        };
+        let cupti = leak(Cupti::new(&library));
+        let timer = leak(Self {
+            switch: Switch::new(cupti, writer, cupti.subscribe(note_correlation).map_err(start_error)?),
+            path: loader::address_info(cupti.address())
+                .map_or_else(|| candidate.path.clone(), |info| info.object),
+            is_ours: !candidate.is_loaded,
+            started: GpuTime(cupti.now().unwrap_or(u64::MAX)),
+            cupti,
+            writer,
+            window,
+            buffers: BufferPool::default(),
+            pauses: AtomicU32::new(0),
+            is_light: options().light,
+            has_timed_a_graph: AtomicBool::new(false),
+            skipped: AtomicU32::new(0),
+        });
+        ACTIVE.set(Some(timer));
+        if let Err(failure) = timer.enable() {
+            timer.switch.detach();
+            timer.cupti.finalize();
+            ACTIVE.set(None);
+            return Err(start_error(failure));
+        }
+        Ok(timer)
+    }
+
+    fn enable(&self) -> Result<(), Failure> {
+        // SAFETY: `lend_buffer` gives boxed words, which we only read until `take_buffer` gets them.
+        unsafe { self.cupti.use_buffers(lend_buffer, take_buffer) }?;
+        self.record_clock()?;
+        self.switch.turn_on(false)
+    }
+
+    fn turn_on(&self, holds: bool) {
+        self.skipped.store(0, Relaxed);
+        self.pauses.store(0, Relaxed);
+        if let Err(failure) = self.switch.turn_on(holds) {
+            self.writer.note(Topic::Warning, &format!("GPU times are missing after a pause: {failure}."));
+        }
+    }
+
+    fn contains(&self, address: usize) -> bool {
+        loader::share_an_object(address, self.cupti.address())
+    }
+
+    /// Records one moment on both clocks: the tightest of a few tries, in case we are preempted.
+    fn record_clock(&self) -> Result<GpuTime, Failure> {
+        let mut best = Clock::default();
+        let mut best_width = Nanos(u64::MAX);
+        for _ in 0..3 {
+            let before = Time::now();
+            let gpu = GpuTime(self.cupti.now()?);
+            let width = Time::now().since(before);
+            if width < best_width {
+                best = Clock { host: before + Nanos(width.0 / 2), gpu };
+                best_width = width;
+            }
+        }
+        self.writer.push(&best);
+        Ok(best.gpu)
+    }
+
+    /// Writes the activities of the finished records in a buffer that CUPTI still holds.
+    fn read_early(&self, snapshot: &BufferSnapshot) -> Option<()> {
+        let bytes = snapshot.bytes();
+        // SAFETY: it is a copy of a buffer that was lent as zeros.
+        let mut offsets: Vec<_> =
+            unsafe { self.cupti.offsets(bytes) }.filter(|&at| at >= snapshot.read).collect();
+        // A record is whole once another follows it, or once it has stayed the same for a period.
+        let last = &bytes[*offsets.last()?..];
+        if !self.buffers.is_last_unchanged(snapshot, &last[..last.len().min(RECORD)]) {
+            offsets.pop();
+        }
+        let so_far = self.started..=self.record_clock().ok()?;
+        let is_finished = |activity: &GpuActivity| {
+            so_far.contains(&activity.start) && activity.duration.0 <= so_far.end().0 - activity.start.0
+        };
+        // SAFETY: these records are whole.
+        let activities = offsets
+            .iter()
+            .map(|&at| unsafe { parse_record(&bytes[at..]) }.map(|record| convert(self.writer, record)));
+        let activities: Vec<_> =
+            activities.take_while(|activity| activity.as_ref().is_none_or(is_finished)).collect();
+        if self.buffers.claim(snapshot, offsets[..activities.len()].last()? + 1) {
+            for activity in activities.iter().flatten() {
+                self.writer.push_or_lose(activity, Loss::Activities(1));
+            }
+        }
+        Some(())
+    }
+}
+
+extern "C" fn note_correlation(_: usize, _: u32, _: u32, data: Option<&CallbackData>) {
+    if let Some(data) = data {
+        CORRELATION.set(data.correlation);
+    }
+}
+
+extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
+    let lent = guarded(|| ACTIVE.get()?.buffers.lend()).flatten();
+    *buffer = lent.unwrap_or(std::ptr::null_mut());
+    *size = if lent.is_some() { buffers::BYTES } else { 0 };
+    *max_records = 0;
+}
+
+unsafe extern "C" fn take_buffer(_: usize, _: u32, buffer: *mut u8, _: usize, used: usize) {
+    guarded(|| {
+        let timer = ACTIVE.get().filter(|timer| timer.writer.is_running())?;
+        timer.buffers.take_back(buffer, |bytes, read| {
+            let _ = timer.record_clock();
+            let bytes = &bytes[..used.min(bytes.len())];
+            // SAFETY: CUPTI has filled this much of the buffer with whole records.
+            let unread = unsafe {
+                timer
+                    .cupti
+                    .offsets(bytes)
+                    .filter(|&at| at >= read)
+                    .filter_map(|at| parse_record(&bytes[at..]))
+            };
+            for record in unread {
+                timer.writer.push_or_lose(&convert(timer.writer, record), Loss::Activities(1));
+            }
+            timer.writer.lose(Loss::Activities(timer.cupti.take_dropped()));
+        })
+    });
+}
+
+impl Timer for CuptiTimer {
+    fn kind(&self) -> TimerKind {
+        TimerKind::Vendor
+    }
+
+    fn source(&self) -> &[u8] {
+        self.path.as_os_str().as_bytes()
+    }
+
+    fn begin(&self, work: &Submission, _: &mut TimerState) {
+        CORRELATION.set(0);
+        if work.is_graph {
+            self.has_timed_a_graph.store(true, Relaxed);
+        }
+        if self.is_light {
+            self.turn_on(true);
+        }
+    }
+
+    fn skip(&self) {
+        if self.switch.is_on() && self.skipped.fetch_add(1, Relaxed) >= MAX_SKIPPED {
+            self.switch.turn_off_if_unused();
+        }
+    }
+
+    fn end(&self, _: &mut TimerState, call: &Call) -> Correlation {
+        if self.is_light {
+            self.switch.release();
+        }
+        Correlation(if call.ran() { CORRELATION.get() } else { 0 })
+    }
+
+    fn resume(&self) {
+        self.turn_on(false);
+    }
+
+    fn collect(&self) {
+        if self.window.was_open() {
+            if !self.is_light {
+                self.resume();
+            }
+        } else if self.pauses.fetch_add(1, Relaxed) + 1 == MAX_PAUSED {
+            self.switch.turn_off_if_unused();
+        }
+        let _ = self.cupti.flush(false);
+        let mut number = 0;
+        for _ in 0..self.buffers.count() {
+            let Some(snapshot) = self.buffers.snapshot_after(number) else { break };
+            self.read_early(&snapshot);
+            number = snapshot.number;
+        }
+    }
+
+    fn hand_over(&self, function: usize) {
+        self.finish();
+        self.switch.detach();
+        let _ = self.cupti.flush(true);
+        if self.contains(function) {
+            return;
+        }
+        // A graph that CUPTI has worked on can fault once CUPTI is gone.
+        if self.has_timed_a_graph.load(Relaxed) {
+            let text = "The program's own profiler may see no kernels: it uses another libcupti, and ours cannot be \
+                        detached after a graph has run. Give --cupti the program's copy, or use --timer events.";
+            self.writer.note(Topic::Warning, text);
+        } else {
+            self.cupti.finalize();
+        }
+    }
+
+    fn watch_migrations(&self) -> bool {
+        self.cupti.enable_migrations().inspect_err(|why| log::info!("not counting migrations: {why}")).is_ok()
+    }
+
+    fn finish(&self) {
+        let deadline = Instant::now() + EXIT_WAIT;
+        while self.cupti.flush(false).is_ok() && self.buffers.count() > 0 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        log::debug!("CUPTI holds {} unfinished buffers", self.buffers.count());
+        let _ = self.cupti.flush(true);
+    }
+}

@@ -1,0 +1,31 @@
+//! What a timer knows of a call's work.
+
+use super::event_api::EventApi;
+use gputrace_trace::units::{DeviceId, Handle, StreamId};
+
+/// Work that is about to be given to the GPU.
+pub struct Submission {
+    /// The copy of the vendor's library that takes it.
+    pub library: &'static dyn EventApi,
+    /// The stream's handle, if the work goes to one valid stream.
+    pub handle: Option<Handle>,
+    pub stream: StreamId,
+    pub device: DeviceId,
+    pub handover: Handover,
+    pub is_graph: bool,
+    /// The same for each run of one kernel, graph or copy function.
+    pub kind: u64,
+}
+
+impl Submission {
+    pub fn goes_to(&self, library: &dyn EventApi) -> bool {
+        std::ptr::addr_eq(self.library, library)
+    }
+}
+
+/// When in its call the work reaches the GPU.
+#[derive(Clone, Copy)]
+pub enum Handover {
+    AtReturn,
+    DuringCall,
+}
