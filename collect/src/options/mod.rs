@@ -10,16 +10,23 @@ mod values;
 pub use spec::{Flags, Kind, Spec};
 pub use values::{CaptureRange, GraphDetail, MaxSize, Period, RingSize, TimerChoice, parse_time};
 
+use crate::environment;
+use gputrace_trace::units::Bytes;
+use spec::Value;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// An entry is its help, then `field: Type = VARIABLE { fields of its Spec }`.
+/// An entry is its help, then `field: Type = default, VARIABLE { fields of its Spec }`.
 macro_rules! options {
-    ($(#[doc = $help:literal] $field:ident: $type:ty = $variable:ident { $($key:ident: $value:expr),* $(,)? })*) => {
+    ($(
+        #[doc = $help:literal]
+        $field:ident: $type:ty = $default:expr, $variable:ident { $($key:ident: $value:expr),* $(,)? }
+    )*) => {
         $(
-            #[doc = concat!("`", $help, "`")]
+            #[doc = concat!("The option `", stringify!($field), "`.")]
             pub const $variable: Spec = Spec {
                 $($key: $value,)*
+                default: || <$type>::in_help(&$default),
                 ..Spec::new::<$type>(stringify!($field), stringify!($variable), $help)
             };
         )*
@@ -34,9 +41,9 @@ macro_rules! options {
         }
 
         impl Options {
-            /// `given` has the text of each option that is set. A malformed one adds to `warnings`.
-            fn read(given: impl Fn(&Spec) -> Option<OsString>, warnings: &mut Vec<String>) -> Self {
-                Self { $($field: $variable.value(given(&$variable), warnings),)* }
+            /// `given` has the text of each variable that is set. A malformed one adds to `warnings`.
+            fn read(given: impl Fn(&str) -> Option<OsString>, warnings: &mut Vec<String>) -> Self {
+                Self { $($field: spec::read(stringify!($variable), &given, warnings).unwrap_or($default),)* }
             }
         }
     };
@@ -49,72 +56,76 @@ const ENVIRONMENT: Option<&str> = Some("Environment");
 
 options! {
     /// The trace file, with %p pid, %h host, %r rank, %q{VAR}, %% [default: PROGRAM.gtrace]
-    output: Option<OsString> = GPUTRACE_OUTPUT { short: Some('o'), value_name: "FILE", is_passed_on: false }
+    output: Option<OsString> = None, GPUTRACE_OUTPUT {
+        short: Some('o'), value_name: "FILE", is_passed_on: false,
+    }
 
     /// Where GPU times come from
-    timer: TimerChoice = GPUTRACE_TIMER {
-        value_name: "auto|vendor|events|off", default: Some("auto"), heading: TIMING,
+    timer: TimerChoice = TimerChoice::Auto, GPUTRACE_TIMER {
+        value_name: "auto|vendor|events|off", heading: TIMING,
     }
 
     /// Time each node of a graph, or each replay as one, which is cheaper
-    graphs: GraphDetail = GPUTRACE_GRAPHS { value_name: "nodes|whole", default: Some("nodes"), heading: TIMING }
+    graphs: GraphDetail = GraphDetail::Nodes, GPUTRACE_GRAPHS { value_name: "nodes|whole", heading: TIMING }
 
     /// Count all the work but time only a sample of it, which is cheaper
-    light: bool = GPUTRACE_LIGHT { heading: TIMING }
+    light: bool = false, GPUTRACE_LIGHT { heading: TIMING }
 
     /// Keep the trace within this size, with the newest detail and totals for the whole run
-    max_size: Option<MaxSize> = GPUTRACE_MAX_SIZE { value_name: "SIZE", heading: TIMING }
+    max_size: Option<MaxSize> = None, GPUTRACE_MAX_SIZE { value_name: "SIZE", heading: TIMING }
 
     /// Have the GPU mark its progress, so that the very kernel that faults or hangs is named
-    pinpoint: bool = GPUTRACE_PINPOINT { heading: CRASHES }
+    pinpoint: bool = false, GPUTRACE_PINPOINT { heading: CRASHES }
 
     /// Say what the program is stuck on after this long without progress, such as 30s (implies --pinpoint)
-    hang_after: Option<Period> = GPUTRACE_HANG_AFTER { value_name: "TIME", heading: CRASHES }
+    hang_after: Option<Period> = None, GPUTRACE_HANG_AFTER { value_name: "TIME", heading: CRASHES }
 
     /// Start recording after this long
-    delay: Option<Period> = GPUTRACE_DELAY { value_name: "TIME", heading: RECORDING }
+    delay: Option<Period> = None, GPUTRACE_DELAY { value_name: "TIME", heading: RECORDING }
 
     /// Stop recording this long after each start, and print the summary
-    duration: Option<Period> = GPUTRACE_DURATION { value_name: "TIME", heading: RECORDING }
+    duration: Option<Period> = None, GPUTRACE_DURATION { value_name: "TIME", heading: RECORDING }
 
     /// Record nothing until `gputrace start PID`
-    paused: bool = GPUTRACE_PAUSED { heading: RECORDING }
+    paused: bool = false, GPUTRACE_PAUSED { heading: RECORDING }
 
     /// Record only from cudaProfilerStart to cudaProfilerStop, or inside this NVTX or ROCTx range
-    capture_range: Option<CaptureRange> = GPUTRACE_CAPTURE_RANGE {
+    capture_range: Option<CaptureRange> = None, GPUTRACE_CAPTURE_RANGE {
         value_name: "cudaProfilerApi|NAME[@DOMAIN]", conflicts_with: Some("no_ranges"), heading: RECORDING,
     }
 
     /// Leave NVTX and ROCTx alone
-    no_ranges: bool = GPUTRACE_NO_RANGES { heading: RECORDING }
+    no_ranges: bool = false, GPUTRACE_NO_RANGES { heading: RECORDING }
 
     /// Force UTF-8 where the locale is unset, C or broken; leave it; or set it
-    locale: OsString = GPUTRACE_LOCALE {
-        value_name: "auto|keep|NAME", default: Some("auto"), heading: ENVIRONMENT, is_passed_on: false,
+    locale: OsString = "auto".into(), GPUTRACE_LOCALE {
+        value_name: "auto|keep|NAME", heading: ENVIRONMENT, is_passed_on: false,
     }
 
     /// The size of each process's ring in shared memory
-    ring_size: RingSize = GPUTRACE_RING_SIZE { value_name: "SIZE", default: Some("32M"), heading: ENVIRONMENT }
+    ring_size: RingSize = RingSize(Bytes(32 << 20)), GPUTRACE_RING_SIZE {
+        value_name: "SIZE", heading: ENVIRONMENT,
+    }
 
     /// The libcupti to use, or its folder [default: search]
-    cupti: Option<PathBuf> = GPUTRACE_CUPTI { value_name: "PATH", heading: ENVIRONMENT }
+    cupti: Option<PathBuf> = None, GPUTRACE_CUPTI { value_name: "PATH", heading: ENVIRONMENT }
 
     /// Print a summary on every rank of a parallel job, not only on rank 0
-    all_ranks: bool = GPUTRACE_ALL_RANKS { is_passed_on: false }
+    all_ranks: bool = false, GPUTRACE_ALL_RANKS { is_passed_on: false }
 
     /// Print no summary
-    quiet: bool = GPUTRACE_QUIET { short: Some('q') }
+    quiet: bool = false, GPUTRACE_QUIET { short: Some('q') }
 }
 
 impl Options {
     /// As the variables set them. A malformed one counts as unset, and adds to `warnings`.
     pub fn from_variables(warnings: &mut Vec<String>) -> Self {
-        Self::read(Spec::read_variable, warnings)
+        Self::read(environment::variable, warnings)
     }
 
     /// As `flags` set them, or else the variables. The traced processes warn of malformed variables.
     pub fn from_flags(flags: &Flags) -> Self {
-        Self::read(|spec| flags.get(spec).or_else(|| spec.read_variable()), &mut Vec::new())
+        Self::read(|name| flags.get(name).or_else(|| environment::variable(name)), &mut Vec::new())
     }
 
     /// Whether the run's switch is off at first.
@@ -139,8 +150,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_option_has_a_default_and_a_variable_of_its_name() {
+    fn help_shows_the_default_and_a_variable_has_the_name_of_its_flag() {
         assert_eq!(Options::default().ring_size.0.0, 32 << 20);
+        assert!(GPUTRACE_RING_SIZE.help().ends_with("memory [default: 32M]"));
+        assert_eq!(GPUTRACE_QUIET.help(), "Print no summary");
         for spec in TABLE {
             assert_eq!(spec.variable, format!("GPUTRACE_{}", spec.name.to_uppercase()));
         }
@@ -148,9 +161,9 @@ mod tests {
 
     #[test]
     fn a_malformed_value_gives_a_warning_and_the_default() {
-        let given = |spec: &Spec| match spec.name {
-            "timer" => Some("fast".into()),
-            "graphs" => Some(" Whole\r".into()),
+        let given = |variable: &str| match variable {
+            "GPUTRACE_TIMER" => Some("fast".into()),
+            "GPUTRACE_GRAPHS" => Some(" Whole\r".into()),
             _ => None,
         };
         let mut warnings = Vec::new();

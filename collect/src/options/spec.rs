@@ -21,10 +21,13 @@ pub enum Kind {
 /// The type of an option.
 pub trait Value: Sized {
     const KIND: Kind;
-    /// The value of an option that is not set and names no default.
-    const UNSET: Option<Self> = None;
 
     fn parse(text: &OsStr) -> Result<Self, String>;
+
+    /// How the help shows it as a default, if at all.
+    fn in_help(&self) -> Option<String> {
+        None
+    }
 }
 
 /// One option.
@@ -38,8 +41,8 @@ pub struct Spec {
     pub short: Option<char>,
     /// What stands for the value in the help.
     pub value_name: &'static str,
-    /// As a user would type it.
-    pub default: Option<&'static str>,
+    /// As the help shows it.
+    pub(super) default: fn() -> Option<String>,
     /// Its section in the help.
     pub heading: Option<&'static str>,
     /// The name of an option that cannot be given with it.
@@ -61,7 +64,7 @@ impl Spec {
             about,
             short: None,
             value_name: "",
-            default: None,
+            default: || None,
             heading: None,
             conflicts_with: None,
             is_passed_on: true,
@@ -75,30 +78,21 @@ impl Spec {
 
     pub fn help(&self) -> String {
         let about = self.about.trim();
-        match self.default {
+        match (self.default)() {
             Some(default) => format!("{about} [default: {default}]"),
             None => about.into(),
         }
     }
+}
 
-    pub(super) fn read_variable(&self) -> Option<OsString> {
-        environment::variable(self.variable)
-    }
-
-    /// What `given` says, or else the default.
-    pub(super) fn value<T: Value>(&self, given: Option<OsString>, warnings: &mut Vec<String>) -> T {
-        if let Some(text) = given {
-            match T::parse(&text) {
-                Ok(value) => return value,
-                Err(error) => warnings.push(environment::ignoring(self.variable, &text, error)),
-            }
-        }
-        let default = match self.default {
-            Some(text) => T::parse(text.as_ref()).ok(),
-            None => T::UNSET,
-        };
-        default.expect("an option is a bool, an Option, or has a valid default")
-    }
+/// The value that `given` has for `variable`. A malformed one counts as unset, and adds to `warnings`.
+pub(super) fn read<T: Value>(
+    variable: &str,
+    given: impl Fn(&str) -> Option<OsString>,
+    warnings: &mut Vec<String>,
+) -> Option<T> {
+    let text = given(variable)?;
+    T::parse(&text).map_err(|error| warnings.push(environment::ignoring(variable, &text, error))).ok()
 }
 
 /// The options on a command line, each with its value as its variable would hold it.
@@ -106,8 +100,8 @@ impl Spec {
 pub struct Flags(pub Vec<(&'static Spec, OsString)>);
 
 impl Flags {
-    pub(super) fn get(&self, wanted: &Spec) -> Option<OsString> {
-        self.0.iter().find(|(spec, _)| spec.name == wanted.name).map(|(_, value)| value.clone())
+    pub(super) fn get(&self, variable: &str) -> Option<OsString> {
+        self.0.iter().find(|(spec, _)| spec.variable == variable).map(|(_, value)| value.clone())
     }
 
     /// The variables that carry these flags into the program.

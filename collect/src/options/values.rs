@@ -10,7 +10,6 @@ use strum::{Display, EnumString, VariantNames};
 
 impl<T: Value> Value for Option<T> {
     const KIND: Kind = T::KIND;
-    const UNSET: Option<Self> = Some(None);
 
     fn parse(text: &OsStr) -> Result<Self, String> {
         T::parse(text).map(Some)
@@ -19,7 +18,6 @@ impl<T: Value> Value for Option<T> {
 
 impl Value for bool {
     const KIND: Kind = Kind::Switch;
-    const UNSET: Option<Self> = Some(false);
 
     fn parse(text: &OsStr) -> Result<Self, String> {
         match normalized(text).as_str() {
@@ -35,6 +33,10 @@ impl Value for OsString {
 
     fn parse(text: &OsStr) -> Result<Self, String> {
         Ok(text.into())
+    }
+
+    fn in_help(&self) -> Option<String> {
+        Some(self.display().to_string())
     }
 }
 
@@ -62,6 +64,10 @@ impl Value for TimerChoice {
     fn parse(text: &OsStr) -> Result<Self, String> {
         parse_choice(text)
     }
+
+    fn in_help(&self) -> Option<String> {
+        Some(self.to_string())
+    }
 }
 
 /// How graph replays are timed.
@@ -77,6 +83,10 @@ impl Value for GraphDetail {
 
     fn parse(text: &OsStr) -> Result<Self, String> {
         parse_choice(text)
+    }
+
+    fn in_help(&self) -> Option<String> {
+        Some(self.to_string())
     }
 }
 
@@ -122,6 +132,10 @@ impl Value for RingSize {
             Some(size) if (Geometry::MIN..=Geometry::MAX).contains(&size) => Ok(Self(size)),
             _ => Err("expected a size from 64K to 4G, such as 128M".into()),
         }
+    }
+
+    fn in_help(&self) -> Option<String> {
+        Some(format!("{}M", self.0.0 as f64 / f64::from(1 << 20)))
     }
 }
 
