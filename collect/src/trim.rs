@@ -3,7 +3,7 @@
 //! The new file is made beside the old one, on a thread of its own, and then takes its name.
 
 use crate::drain::POLL;
-use gputrace_report::digest::Digests;
+use gputrace_report::trim::Digests;
 use gputrace_trace::file::{self, Origin, Reader, SegmentBuilder};
 use gputrace_trace::output::Output;
 use gputrace_trace::units::Bytes;

@@ -1,44 +1,39 @@
 //! A trace in the formats of other tools.
 //!
 //! The traces are read twice. The first reading gives the figures, names and clocks. In the second,
-//! `timeline` turns each operation into events, which a [`Sink`] writes as they come.
+//! `timeline` turns each operation into events, which the format's sink writes as they come.
+//!
+//! ```
+//! use gputrace_report::{Input, Selection};
+//!
+//! # let trace = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/format-1/basic.gtrace").as_ref();
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("run.pftrace");
+//! let format = gputrace_export::FORMATS.iter().find(|format| format.name == "perfetto").unwrap();
+//! let exported = gputrace_export::export(vec![Input::open(trace)?], Selection::default(), format, &path, &|_| {})?;
+//! assert_eq!(exported.files, [path]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The crate is internal to gputrace: see docs/architecture.md for what stays as it is.
 #![forbid(unsafe_code)]
 
-mod chrome;
 mod draft;
-mod html;
+mod formats;
 mod names;
-mod perfetto;
 mod runtime_names;
-mod sqlite;
 mod timeline;
 
-use gputrace_report::show::counted;
-use gputrace_report::{Error, Input, Selection, Study};
-use gputrace_trace::record::Topic;
-use std::io;
+pub use formats::{FORMATS, Format};
+
+use gputrace_report::model::Level;
+use gputrace_report::text::counted;
+use gputrace_report::{Analysis, Error, Input, Names, Progress, Selection, Snapshot};
 use std::path::{Path, PathBuf};
-use timeline::{Event, Timeline};
+use timeline::Timeline;
 
-/// To add a format, write a file with a [`Format`] and a `Sink`, and list it here.
-pub static FORMATS: &[Format] = &[html::FORMAT, perfetto::FORMAT, chrome::FORMAT, sqlite::FORMAT];
-
-pub struct Format {
-    pub name: &'static str,
-    /// The usual one first.
-    pub extensions: &'static [&'static str],
-    pub about: &'static str,
-    /// What to do with the file.
-    pub next_step: &'static str,
-    start: for<'a> fn(&'a Study, &Path) -> io::Result<Box<dyn Sink + 'a>>,
-}
-
-/// The writer of one format.
-trait Sink {
-    fn take(&mut self, event: &Event<'_>) -> io::Result<()>;
-    /// Puts the files in their places, and gives those.
-    fn finish(self: Box<Self>) -> io::Result<Vec<PathBuf>>;
-}
+/// The part of the work that the first reading is.
+const FIRST_READING: f64 = 0.3;
 
 pub struct Exported {
     pub files: Vec<PathBuf>,
@@ -46,32 +41,41 @@ pub struct Exported {
     pub warnings: Vec<String>,
 }
 
-/// `progress` is told what part of the work is done. What was at `path` stays unless all goes well.
+/// What was at `path` stays unless all goes well.
 pub fn export(
     inputs: Vec<Input>,
     selection: Selection,
     format: &Format,
     path: &Path,
-    progress: &dyn Fn(f64),
+    progress: Progress<'_>,
 ) -> Result<Exported, Error> {
     let again = inputs.iter().map(Input::again).collect::<Result<Vec<_>, _>>()?;
     let failed = |error| Error::Export(path.into(), error);
     draft::check(path).map_err(failed)?;
-    let study = Study::watching(inputs, selection.clone(), &mut |_| Ok(()), &|done| progress(done * 0.3))?;
-    let mut sink = (format.start)(&study, path).map_err(failed)?;
-    let mut timeline = Timeline::new(&study, &mut *sink);
-    let second = Study::watching(again, selection, &mut |seen| timeline.follow(seen), &|done| {
-        progress(0.3 + done * 0.7)
-    });
-    second.map_err(|error| if let Error::Write(error) = error { failed(error) } else { error })?;
-    timeline.finish().map_err(failed)?;
+    let snapshot = Analysis::new(inputs, selection.clone())
+        .finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
 
-    let mut warnings: Vec<_> =
-        study.notes().into_iter().filter(|it| it.0 == Topic::Warning).map(|it| it.1).collect();
-    let untimed = study.totals.all.operations - study.totals.all.timed;
-    warnings.extend((untimed > 0).then(|| {
-        format!("The timeline has only the calls of {} with no GPU time.", counted(untimed, "operation"))
-    }));
-    warnings.extend(study.clocks());
-    Ok(Exported { files: sink.finish().map_err(failed)?, warnings })
+    let mut sink = (format.start)(&snapshot, path).map_err(failed)?;
+    let mut timeline = Timeline::new(&snapshot, &mut *sink);
+    let progress = |done| progress(FIRST_READING + done * (1.0 - FIRST_READING));
+    match Analysis::new(again, selection).finish_with(&mut timeline, &progress) {
+        Ok(_) => {}
+        Err(Error::Write(error)) => return Err(failed(error)),
+        Err(error) => return Err(error),
+    }
+    timeline.finish().map_err(failed)?;
+    Ok(Exported { files: sink.finish().map_err(failed)?, warnings: warnings(&snapshot) })
+}
+
+fn warnings(snapshot: &Snapshot) -> Vec<String> {
+    let report = snapshot.report(Names::Short);
+    let notes = report.notes.into_iter().filter(|note| note.level == Level::Warning);
+    let mut warnings: Vec<_> = notes.map(|note| note.message).collect();
+    let work = snapshot.passes.scopes.all;
+    if work.timed < work.operations {
+        let untimed = counted(work.operations - work.timed, "operation");
+        warnings.push(format!("The timeline has only the calls of {untimed} with no GPU time."));
+    }
+    warnings.extend(report.clock_alignment);
+    warnings
 }

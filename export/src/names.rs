@@ -2,16 +2,15 @@
 
 use crate::timeline::Track;
 use foldhash::HashSet;
-use gputrace_report::Study;
-use gputrace_report::show::printable;
+use gputrace_report::metadata::{Metadata, PerProcess, ProcessIndex};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, StreamId};
 
-/// What to call a track.
-pub fn track_name(study: &Study, process: usize, track: Track) -> String {
-    let (context, info) = (&study.context, &study.context.processes[process]);
-    let named = |plain: String, name: Option<&TextId>| {
-        name.map_or(plain.clone(), |&it| format!("{} ({plain})", printable(context.texts.get(it))))
+pub fn track_name(metadata: &Metadata, process: ProcessIndex, track: Track) -> String {
+    let info = metadata.process(process);
+    let named = |plain: String, name: Option<&TextId>| match name {
+        Some(&name) => format!("{} ({plain})", metadata.text(name)),
+        None => plain,
     };
     match track {
         Track::Tests => "Tests".into(),
@@ -24,27 +23,25 @@ pub fn track_name(study: &Study, process: usize, track: Track) -> String {
     }
 }
 
-pub fn process_name(study: &Study, process: usize) -> String {
-    let info = &study.context.processes[process];
-    let exe = printable(study.context.texts.get(info.process.exe));
+pub fn process_name(metadata: &Metadata, process: ProcessIndex) -> String {
+    let info = metadata.process(process);
+    let exe = metadata.text(info.process.exe);
     format!("{} ({})", exe.rsplit('/').next().unwrap_or_default(), info.label())
 }
 
-pub fn device_name(study: &Study, process: usize, device: DeviceId) -> String {
-    let name = study.context.processes[process]
-        .devices
-        .get(&device)
-        .map(|it| printable(study.context.texts.get(it.name)));
+pub fn device_name(metadata: &Metadata, process: ProcessIndex, device: DeviceId) -> String {
+    let name = metadata.process(process).devices.get(&device).map(|device| metadata.text(device.name));
     format!("GPU {} {}", device.0, name.unwrap_or_default()).trim_end().into()
 }
 
 /// A number for each process that is its pid, unless another process had that one.
-pub fn unique_pids(study: &Study) -> Vec<u32> {
+pub fn unique_pids(metadata: &Metadata) -> PerProcess<u32> {
     const ABOVE_ALL_PIDS: u32 = 1 << 22;
     let mut taken = HashSet::default();
-    let pids = study.context.processes.iter().zip(ABOVE_ALL_PIDS..);
-    pids.map(|(info, spare)| {
-        Some(info.process.pid).filter(|&pid| pid < ABOVE_ALL_PIDS && taken.insert(pid)).unwrap_or(spare)
-    })
-    .collect()
+    let mut pids = PerProcess::default();
+    for (process, spare) in metadata.processes.iter().zip(ABOVE_ALL_PIDS..) {
+        let is_free = process.pid() < ABOVE_ALL_PIDS && taken.insert(process.pid());
+        pids[process.index] = if is_free { process.pid() } else { spare };
+    }
+    pids
 }

@@ -1,116 +1,184 @@
-//! The totals that stand for the older part of a trace when it is trimmed.
+//! The totals that stand for records which `--max-size` removed, with a name for each column.
+//!
+//! docs/format.md says how each kind is stored in a [`record::Digest`].
 
-use crate::measure::{Totals, Transfers};
-use crate::read::{Context, Error, Input};
-use crate::{Selection, Study};
-use gputrace_trace::file::Origin;
-use gputrace_trace::record::{Annotation, AnnotationKind, Digest, DigestKind, Record};
-use gputrace_trace::text::StringTable;
-use gputrace_trace::units::{Key, Time};
-use std::path::Path;
+use gputrace_trace::record::{self, DigestKind, Direction};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{Bytes, Nanos, Time};
 
-/// The records that replace the first part of a trace.
-pub struct Digests {
-    pub strings: StringTable,
-    /// Those of the run, and then those of each process that still lives.
-    pub records: Vec<(Key, Vec<Record>)>,
+/// What is left of some durations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Times {
+    pub count: u64,
+    pub total: Nanos,
+    pub min: Nanos,
+    pub max: Nanos,
 }
 
-impl Digests {
-    /// For the calls in the first `length` bytes of the trace at `path`.
-    pub fn of(path: &Path, length: u64) -> Result<Self, Error> {
-        let input = Input::open(path)?.detailed_until(length);
-        let Study { context, totals, .. } = Study::new(vec![input], Selection::default())?;
-        let mut records = vec![(Origin::RUN, of_run(&context, &totals))];
-        records.extend(of_processes(&context, &totals));
-        Ok(Self { strings: context.texts, records })
+/// What an estimate from a sample adds to a kernel's measured figures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extrapolation {
+    pub time: Nanos,
+    pub error: Nanos,
+    /// Runs inside replays whose nodes were not seen.
+    pub inferred: u64,
+}
+
+/// The transfers or the migrations of one direction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub count: u64,
+    pub bytes: Bytes,
+    pub pageable_bytes: Bytes,
+    pub timed: u64,
+    pub timed_bytes: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Digest {
+    Kernel {
+        name: TextId,
+        count: u64,
+        times: Times,
+        extrapolation: Extrapolation,
+    },
+    Transfers {
+        direction: Direction,
+        traffic: Traffic,
+        times: Times,
+    },
+    Migrations {
+        direction: Direction,
+        traffic: Traffic,
+        times: Times,
+    },
+    Calls {
+        api: TextId,
+        failed: u64,
+        times: Times,
+    },
+    Replays {
+        count: u64,
+        opaque: u64,
+        kernels: u64,
+        times: Times,
+    },
+    Syncs(Times),
+    BlockingCopies(Times),
+    Run {
+        allocations: u64,
+        detail_from: Time,
+        dropped: u64,
+        corrected: u64,
+    },
+    /// A kind from a later release.
+    Unknown,
+}
+
+impl From<record::Digest> for Digest {
+    fn from(row: record::Digest) -> Self {
+        let record::Digest { name, direction, count, amounts, .. } = row;
+        let times = Times { count: row.times, total: row.total, min: row.min, max: row.max };
+        let traffic = || {
+            let [bytes, pageable_bytes, timed_bytes] = amounts.map(Bytes);
+            Traffic { count, bytes, pageable_bytes, timed: row.timed_count, timed_bytes }
+        };
+        match row.kind {
+            DigestKind::Kernel => {
+                let [time, error, inferred] = amounts;
+                let extrapolation = Extrapolation { time: Nanos(time), error: Nanos(error), inferred };
+                Self::Kernel { name, count, times, extrapolation }
+            }
+            DigestKind::Transfer => Self::Transfers { direction, traffic: traffic(), times },
+            DigestKind::Migration => Self::Migrations { direction, traffic: traffic(), times },
+            DigestKind::Call => Self::Calls { api: name, failed: count, times },
+            DigestKind::Replays => {
+                let [opaque, kernels, _] = amounts;
+                Self::Replays { count, opaque, kernels, times }
+            }
+            DigestKind::Syncs => Self::Syncs(times),
+            DigestKind::BlockingCopies => Self::BlockingCopies(times),
+            DigestKind::Run => {
+                let [detail_from, dropped, corrected] = amounts;
+                Self::Run { allocations: count, detail_from: Time(detail_from), dropped, corrected }
+            }
+            DigestKind::Unknown => Self::Unknown,
+        }
     }
 }
 
-fn of_run(context: &Context, totals: &Totals) -> Vec<Record> {
-    let run = &context.runs[0];
-    let of_transfers = |kind, (&direction, it): (_, &Transfers)| Digest {
-        direction,
-        count: it.count,
-        timed_count: it.timed,
-        amounts: [it.bytes, it.pageable_bytes, it.timed_bytes].into(),
-        ..it.times.digest(kind)
-    };
-    let kernels = totals.kernels.iter().map(|(&name, it)| {
-        let estimate = totals.estimate(crate::measure::Subject::Kernel(name), &it.times).unwrap_or_default();
-        let unmeasured = estimate.total.0.saturating_sub(it.times.total().unwrap_or_default().0);
-        Digest {
-            name,
-            count: it.count,
-            amounts: [unmeasured, estimate.error.0, estimate.inferred].into(),
-            ..it.times.digest(DigestKind::Kernel)
+impl From<Digest> for record::Digest {
+    fn from(digest: Digest) -> Self {
+        let with_times = |kind, Times { count, total, min, max }| Self {
+            kind,
+            times: count,
+            total,
+            min,
+            max,
+            ..Self::default()
+        };
+        let with_traffic = |kind, direction, traffic: Traffic, times| Self {
+            direction,
+            count: traffic.count,
+            timed_count: traffic.timed,
+            amounts: [traffic.bytes.0, traffic.pageable_bytes.0, traffic.timed_bytes.0],
+            ..with_times(kind, times)
+        };
+        match digest {
+            Digest::Kernel { name, count, times, extrapolation: Extrapolation { time, error, inferred } } => {
+                Self {
+                    name,
+                    count,
+                    amounts: [time.0, error.0, inferred],
+                    ..with_times(DigestKind::Kernel, times)
+                }
+            }
+            Digest::Transfers { direction, traffic, times } => {
+                with_traffic(DigestKind::Transfer, direction, traffic, times)
+            }
+            Digest::Migrations { direction, traffic, times } => {
+                with_traffic(DigestKind::Migration, direction, traffic, times)
+            }
+            Digest::Calls { api, failed, times } => {
+                Self { name: api, count: failed, ..with_times(DigestKind::Call, times) }
+            }
+            Digest::Replays { count, opaque, kernels, times } => {
+                Self { count, amounts: [opaque, kernels, 0], ..with_times(DigestKind::Replays, times) }
+            }
+            Digest::Syncs(times) => with_times(DigestKind::Syncs, times),
+            Digest::BlockingCopies(times) => with_times(DigestKind::BlockingCopies, times),
+            Digest::Run { allocations, detail_from, dropped, corrected } => Self {
+                kind: DigestKind::Run,
+                count: allocations,
+                amounts: [detail_from.0, dropped, corrected],
+                ..Self::default()
+            },
+            Digest::Unknown => Self::default(),
         }
-    });
-    let calls = totals.calls.iter().map(|(&name, it)| Digest {
-        name,
-        count: it.failed,
-        ..it.times.digest(DigestKind::Call)
-    });
-    let gone = context.processes.iter().filter(|it| it.end.is_some()).map(|it| it.losses.operations);
-    let whole = [
-        Digest {
-            count: totals.replays.count,
-            amounts: [totals.opaque_replays, totals.graph_kernels, 0].into(),
-            ..totals.replays.times.digest(DigestKind::Replays)
-        },
-        totals.syncs.digest(DigestKind::Syncs),
-        totals.blocking_copies.digest(DigestKind::BlockingCopies),
-        Digest {
-            kind: DigestKind::Run,
-            count: totals.allocations,
-            amounts: [
-                run.extent.unwrap_or_default().1.0,
-                crate::measure::sum(gone.chain([totals.dropped_earlier])),
-                totals.corrected,
-            ]
-            .into(),
-            ..Digest::default()
-        },
-    ];
-    let transfers = totals.transfers.iter().map(|it| of_transfers(DigestKind::Transfer, it));
-    let migrations = totals.migrations.iter().map(|it| of_transfers(DigestKind::Migration, it));
-    let digests = kernels.chain(calls).chain(transfers).chain(migrations).chain(whole).map(Record::from);
-    run.run
-        .map(Record::from)
-        .into_iter()
-        .chain(context.notes.iter().map(|&it| it.into()))
-        .chain(digests)
-        .collect()
+    }
 }
 
-/// What the later records of each process that still lives depend on.
-fn of_processes<'a>(
-    context: &'a Context,
-    totals: &'a Totals,
-) -> impl Iterator<Item = (Key, Vec<Record>)> + 'a {
-    context.processes.iter().zip(&totals.processes).filter(|(info, _)| info.end.is_none()).map(
-        |(info, own)| {
-            let name = |kind, id, name| Record::from(Annotation { kind, id, name, ..Annotation::default() });
-            let mut records: Vec<Record> = vec![info.process.into(), info.losses.into()];
-            records.extend(
-                info.devices.values().map(|&it| Record::from(it)).chain(info.timing.map(Record::from)),
-            );
-            records.extend(
-                info.scope_at(Time(u64::MAX))
-                    .map(|&it| Record::from(it))
-                    .into_iter()
-                    .chain(info.windows.last().map(|&it| it.into())),
-            );
-            records.extend(
-                info.thread_names
-                    .iter()
-                    .map(|(id, &text)| name(AnnotationKind::ThreadName, id.0.into(), text)),
-            );
-            records.extend(
-                info.stream_names.iter().map(|(id, &text)| name(AnnotationKind::StreamName, id.0, text)),
-            );
-            records.extend(own.memory.replay().map(Record::from));
-            (info.key, records)
-        },
-    )
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_comes_back_from_its_record() {
+        let times = Times { count: 1, total: Nanos(2), min: Nanos(3), max: Nanos(4) };
+        let traffic =
+            Traffic { count: 5, bytes: Bytes(6), pageable_bytes: Bytes(7), timed: 8, timed_bytes: Bytes(9) };
+        let extrapolation = Extrapolation { time: Nanos(5), error: Nanos(6), inferred: 7 };
+        for digest in [
+            Digest::Kernel { name: TextId(8), count: 9, times, extrapolation },
+            Digest::Transfers { direction: Direction::HostToDevice, traffic, times },
+            Digest::Migrations { direction: Direction::DeviceToHost, traffic, times },
+            Digest::Calls { api: TextId(5), failed: 6, times },
+            Digest::Replays { count: 5, opaque: 6, kernels: 7, times },
+            Digest::Syncs(times),
+            Digest::BlockingCopies(times),
+            Digest::Run { allocations: 1, detail_from: Time(2), dropped: 3, corrected: 4 },
+        ] {
+            assert_eq!(Digest::from(record::Digest::from(digest)), digest);
+        }
+    }
 }

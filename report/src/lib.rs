@@ -1,21 +1,56 @@
-//! From records to answers.
+//! From trace files to one typed [`Report`], and from that to text, JSON, CSV and comparisons.
 //!
-//! `read` turns a trace into operations, each a call joined to what the GPU did for it. `measure`
-//! adds those up, `findings` weighs them, and `show` prints the result. `diff` compares two results. Memory does not grow with the length of the trace.
+//! ```text
+//! read ─► correlate ─► attribute ─► passes, findings ─► snapshot ─► build ─► Report ─► render, diff
+//! ```
+//!
+//! An [`Analysis`] drives the first four stages, and can stop and go on while a trace grows. Memory does
+//! not grow with the length of a trace.
+//!
+//! ```
+//! use gputrace_report::{Analysis, Input, Names, Selection};
+//!
+//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/format-1/preloaded.gtrace").as_ref();
+//! let snapshot = Analysis::new(vec![Input::open(path)?], Selection::default()).finish()?;
+//! let report = snapshot.report(Names::Short);
+//! assert_eq!((report.kernels[0].name.as_str(), report.kernels[0].count), ("scale", 3));
+//! # Ok::<(), gputrace_report::Error>(())
+//! ```
+//!
+//! The crate is internal to gputrace: see docs/architecture.md for what stays as it is.
 #![forbid(unsafe_code)]
 
+mod analysis;
+pub mod attribute;
+mod build;
+mod correlate;
+mod deprecated;
 pub mod diff;
-pub mod digest;
+mod digest;
+mod error;
 pub mod findings;
-pub mod measure;
+pub mod metadata;
+pub mod model;
+pub mod op;
+pub mod passes;
+mod print;
 pub mod read;
-pub mod show;
-mod sticky;
-mod study;
+pub mod render;
+pub mod snapshot;
+pub mod stats;
+pub mod text;
+pub mod trim;
 
-pub use measure::Selection;
-pub use read::{Error, Input};
-pub use show::{
-    Format, NsysReport, Style, View, printable, printable_path, report, size, state, summary, summary_so_far,
-};
-pub use study::{Seen, Study};
+pub use analysis::{Analysis, Observer, Progress};
+pub use attribute::Selection;
+pub use build::Names;
+#[allow(deprecated)]
+pub use deprecated::{Seen, Study, duties, measure, show};
+pub use error::Error;
+pub use model::Report;
+pub use print::{Format, Printer, report, state, summary, summary_so_far};
+pub use read::Input;
+pub use render::Style;
+pub use render::views::{NsysReport, View};
+pub use snapshot::Snapshot;
+pub use text::{printable, printable_path, size};

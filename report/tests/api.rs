@@ -4,7 +4,7 @@
 use gputrace_report::diff::{Comparison, Figures, Rule, Standing};
 use gputrace_report::{Error, Format, Input, NsysReport, Seen, Selection, Study, Style, View};
 #[allow(unused_imports)]
-use gputrace_report::{findings, measure, read, show};
+use gputrace_report::{duties, findings, measure, read, show};
 use gputrace_trace::file::ReadError;
 use gputrace_trace::output::Output;
 use gputrace_trace::record::{Sample, Topic};

@@ -69,6 +69,18 @@ impl Columns for Option<u64> {
     }
 }
 
+impl<const N: usize> Columns for [u64; N] {
+    const WORDS: usize = N * u64::WORDS;
+    fn put(&self, out: &mut impl Put) {
+        for &value in self {
+            out.wide(value);
+        }
+    }
+    fn take(from: &mut impl Take) -> Self {
+        std::array::from_fn(|_| from.wide())
+    }
+}
+
 /// Declares structs whose columns are their fields, in order.
 macro_rules! structs {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(

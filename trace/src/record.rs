@@ -130,11 +130,6 @@ structs! {
         y: u32,
         z: u32,
     }
-    Amounts {
-        first: u64,
-        second: u64,
-        third: u64,
-    }
     /// What is known of every interposed call.
     Call {
         /// The name of the driver function.
@@ -158,12 +153,6 @@ impl From<[u32; 3]> for Dim {
     #[inline]
     fn from([x, y, z]: [u32; 3]) -> Self {
         Self { x, y, z }
-    }
-}
-
-impl From<[u64; 3]> for Amounts {
-    fn from([first, second, third]: [u64; 3]) -> Self {
-        Self { first, second, third }
     }
 }
 
@@ -203,7 +192,7 @@ pub fn fatal_error(result: u32) -> Option<&'static str> {
         (719, "a launch failure"),
         (911, "a fault in an external device"),
     ];
-    FATAL.iter().find(|it| it.0 == result).map(|it| it.1)
+    FATAL.iter().find(|&&(code, _)| code == result).map(|&(_, meaning)| meaning)
 }
 
 records! {
@@ -285,7 +274,7 @@ records! {
         operations: u64,
         /// Any other record but a `GpuActivity`.
         others: u64,
-        spans: u64,
+        activities: u64,
     }
     /// A kernel launch.
     Launch = 10 {
@@ -362,14 +351,14 @@ records! {
         /// The timer's own bias, which has been taken off `duration`.
         correction: Nanos,
     }
-    /// A request to move managed memory. The moves themselves are spans.
+    /// A request to move managed memory. The moves themselves are GPU activities.
     Prefetch = 18 {
         call: Call,
         bytes: Bytes,
     }
     /// The process uses managed memory.
     Managed = 19 {
-        /// All its migrations so far have spans.
+        /// All its migrations so far are recorded.
         counted: bool,
     }
     /// The state of a whole GPU on the run's host.
@@ -398,7 +387,7 @@ records! {
         since: Time,
         noticed: Time,
     }
-    /// What the program said through NVTX or ROCTx.
+    /// An NVTX or ROCTx call.
     Annotation = 23 {
         kind: AnnotationKind,
         time: Time,
@@ -437,6 +426,7 @@ records! {
         total: Nanos,
         min: Nanos,
         max: Nanos,
-        amounts: Amounts,
+        /// What these stand for depends on the kind.
+        amounts: [u64; 3],
     }
 }

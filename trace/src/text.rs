@@ -26,7 +26,7 @@ pub fn bounded(text: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// A table of distinct strings, numbered from 1.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct StringTable {
     ids: HashMap<Arc<[u8]>, TextId>,
     strings: Vec<Arc<[u8]>>,

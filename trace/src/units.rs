@@ -2,12 +2,13 @@
 
 use crate::columns::{Columns, Put, Take};
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, RandomState};
 
 macro_rules! units {
     ($($(#[$doc:meta])* $name:ident($inner:ty) as $column:ident;)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $name(pub $inner);
 
         impl Columns for $name {
@@ -46,6 +47,54 @@ units! {
     /// A random id of a run or of a process image. Unlike a pid, it does not survive `exec`.
     Key(u64) as wide;
 }
+
+/// Sums saturate, since a damaged trace can hold any number.
+macro_rules! amounts {
+    ($($name:ident),*) => {$(
+        impl $name {
+            pub fn saturating_sub(self, other: Self) -> Self {
+                Self(self.0.saturating_sub(other.0))
+            }
+        }
+
+        impl std::ops::Add for $name {
+            type Output = Self;
+            #[inline]
+            fn add(self, other: Self) -> Self {
+                Self(self.0.saturating_add(other.0))
+            }
+        }
+
+        impl std::ops::AddAssign for $name {
+            #[inline]
+            fn add_assign(&mut self, other: Self) {
+                *self = *self + other;
+            }
+        }
+
+        impl std::iter::Sum for $name {
+            fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+                amounts.fold(Self(0), |total, amount| total + amount)
+            }
+        }
+
+        impl From<u64> for $name {
+            #[inline]
+            fn from(amount: u64) -> Self {
+                Self(amount)
+            }
+        }
+
+        impl From<$name> for u64 {
+            #[inline]
+            fn from(amount: $name) -> Self {
+                amount.0
+            }
+        }
+    )*};
+}
+
+amounts!(Nanos, Bytes);
 
 impl DeviceId {
     pub const UNKNOWN: Self = Self(u32::MAX);

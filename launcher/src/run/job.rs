@@ -1,7 +1,7 @@
 //! Advice for programs that start a parallel job.
 
 use super::program;
-use gputrace_report::show::quoted;
+use gputrace_report::text::quoted;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;

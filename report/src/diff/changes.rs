@@ -1,89 +1,119 @@
 //! What appeared, vanished or changed.
 
-use super::figures::{Amounts, Figures, paired, paired_cases};
+use super::amounts::{Amounts, Pair, paired, paired_tests, time_noise};
 use super::rule::{Quantity, Rule};
-use std::collections::BTreeMap;
+use crate::model::Report;
+use serde::Serialize;
+use std::cmp::Reverse;
+
+/// In the order in which they are listed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Test,
+    Kernel,
+    Rank,
+    Transfer,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Side {
+    pub amounts: Amounts,
+    /// Only a test has one.
+    pub status: Option<String>,
+}
+
+impl From<Amounts> for Side {
+    fn from(amounts: Amounts) -> Self {
+        Self { amounts, status: None }
+    }
+}
 
 pub struct Change {
-    /// `test`, `kernel`, `rank` or `transfer`.
-    pub kind: &'static str,
+    pub kind: Kind,
     pub name: String,
-    /// Before and after. A transfer has its count in place of launches.
-    pub sides: [Option<Amounts>; 2],
-    pub statuses: [Option<String>; 2],
+    pub base: Option<Side>,
+    pub new: Option<Side>,
 }
 
 impl Change {
+    fn new<T>(kind: Kind, name: String, pair: Pair<T>, side: impl Fn(T) -> Side) -> Self {
+        Self { kind, name, base: pair.base.map(&side), new: pair.new.map(&side) }
+    }
+
     pub fn verb(&self) -> &'static str {
-        match self.sides {
-            [None, _] => "appeared",
-            [_, None] => "vanished",
+        match (&self.base, &self.new) {
+            (None, _) => "appeared",
+            (_, None) => "vanished",
             _ => "changed",
         }
     }
 
     /// By how much a quantity grew. What is not there counts as 0.
     pub fn growth(&self, quantity: Quantity) -> Option<f64> {
-        let [base, new] = self.sides.map(|side| side.map_or(Some(0.0), |it| it.of(quantity)));
-        Some(new? - base?)
+        let value = |side: &Option<Side>| side.as_ref().map_or(Some(0.0), |side| side.amounts.get(quantity));
+        Some(value(&self.new)? - value(&self.base)?)
+    }
+
+    /// Whether the sides differ in a count or a status, or in time by more than noise.
+    fn is_notable(&self, base: &Report, new: &Report) -> bool {
+        let (Some(before), Some(after)) = (&self.base, &self.new) else { return true };
+        let counts = |side: &Side| Amounts { time: None, ..side.amounts };
+        if counts(before) != counts(after) || before.status != after.status {
+            return true;
+        }
+        let (Some(from), Some(to)) = (before.amounts.time, after.amounts.time) else { return false };
+        let noise = time_noise(base, new, before.amounts.launches.unwrap_or(0.0));
+        let rule = Rule::from(Quantity::Time);
+        self.kind != Kind::Transfer && (rule.is_broken(from, to, noise) || rule.is_broken(to, from, noise))
     }
 }
 
 /// The largest effect comes first in each kind: on time, then on launches, then on bytes.
-pub fn between(base: &Figures, new: &Figures) -> Vec<Change> {
-    let amounts = |count: u64, bytes: Option<u64>, time: Option<u64>| {
-        Amounts([Some(count), bytes, None, None, time].map(|it| it.map(|it| it as f64)))
-    };
-    let kernels = |side: &Figures| -> BTreeMap<_, _> {
-        side.kernels
-            .iter()
-            .map(|it| (it.mangled.clone(), (it.name.clone(), amounts(it.count, None, it.total_ns))))
-            .collect()
-    };
-    let transfers = |side: &Figures| -> BTreeMap<_, _> {
-        side.transfers
-            .iter()
-            .map(|it| (it.kind.clone(), amounts(it.count, Some(it.bytes), it.total_ns)))
-            .collect()
-    };
-    let ranks = |side: &Figures| -> BTreeMap<_, _> {
-        let ranks = side.ranks.iter().filter(|_| base.ranks.len().max(new.ranks.len()) > 1);
-        ranks.map(|it| (it.rank, amounts(it.kernels, Some(it.bytes), it.compute_ns))).collect()
-    };
-    let change = |kind, name, sides| Change { kind, name, sides, statuses: [None, None] };
-    let tests = paired_cases(base, new).into_iter().map(|(name, cases)| Change {
-        statuses: cases.map(|case| Some(case?.status.into())),
-        ..change("test", name, cases.map(|case| Some(case?.amounts)))
-    });
-    let outside = change("test", "(outside tests)".into(), [base, new].map(|it| Some(it.outside_tests())));
-    let kernels = paired(kernels(base), kernels(new)).into_values().map(|sides| {
-        let name = sides.iter().flatten().map(|it| it.0.clone()).next_back().unwrap_or_default();
-        change("kernel", name, sides.map(|side| Some(side?.1)))
-    });
-    let transfers = paired(transfers(base), transfers(new))
-        .into_iter()
-        .map(|(name, sides)| change("transfer", name, sides));
+pub fn between(base: &Report, new: &Report) -> Vec<Change> {
+    let mut changes = Vec::new();
+    for (name, pair) in paired_tests(base, new) {
+        changes.push(Change::new(Kind::Test, name, pair, |test| Side {
+            amounts: test.amounts,
+            status: Some(test.status.into()),
+        }));
+    }
+    let reports = Pair { base: Some(base), new: Some(new) };
+    changes.push(Change::new(Kind::Test, "(outside tests)".into(), reports, |report| {
+        Amounts::outside_tests(report).into()
+    }));
 
-    let ranks = paired(ranks(base), ranks(new))
-        .into_iter()
-        .map(|(rank, sides)| change("rank", rank.to_string(), sides));
-    let differs = |change: &Change| {
-        let [Some(before), Some(after)] = change.sides else { return true };
-        let noise = |side: &Figures| side.noise(before.of(Quantity::Launches).unwrap_or(0.0));
-        let is_slower =
-            |a: f64, b: f64| Rule::from(Quantity::Time).is_broken(a, b, noise(base).max(noise(new)));
-        let times =
-            before.of(Quantity::Time).zip(after.of(Quantity::Time)).filter(|_| change.kind != "transfer");
-        before.0[..Quantity::Time as usize] != after.0[..Quantity::Time as usize]
-            || change.statuses[0] != change.statuses[1]
-            || times.is_some_and(|(a, b)| is_slower(a, b) || is_slower(b, a))
-    };
-    let mut changes: Vec<_> =
-        tests.chain([outside]).chain(kernels).chain(ranks).chain(transfers).filter(differs).collect();
+    let [before, after] =
+        [base, new].map(|report| report.kernels.iter().map(|kernel| (&kernel.mangled, kernel)));
+    for pair in paired(before, after).into_values() {
+        let name = pair.new.or(pair.base).map(|kernel| kernel.name.clone()).unwrap_or_default();
+        changes.push(Change::new(Kind::Kernel, name, pair, |kernel| {
+            Amounts::new(kernel.count, None, kernel.total_ns).into()
+        }));
+    }
+
+    if base.ranks.len().max(new.ranks.len()) > 1 {
+        let [before, after] = [base, new].map(|report| report.ranks.iter().map(|rank| (rank.rank, rank)));
+        for (number, pair) in paired(before, after) {
+            changes.push(Change::new(Kind::Rank, number.to_string(), pair, |rank| {
+                Amounts::new(rank.kernels, Some(rank.bytes), rank.compute_ns).into()
+            }));
+        }
+    }
+
+    let [before, after] =
+        [base, new].map(|report| report.transfers.iter().map(|transfer| (&transfer.kind, transfer)));
+    for (direction, pair) in paired(before, after) {
+        changes.push(Change::new(Kind::Transfer, direction.clone(), pair, |transfer| {
+            Amounts::new(transfer.count, Some(transfer.bytes), transfer.total_ns).into()
+        }));
+    }
+
+    changes.retain(|change| change.is_notable(base, new));
     changes.sort_by_cached_key(|change| {
-        let effect = [Quantity::Time, Quantity::Launches, Quantity::Bytes]
-            .map(|it| change.growth(it).unwrap_or(0.0).abs() as u64);
-        (change.kind != "test", change.kind, std::cmp::Reverse(effect))
+        let effects = [Quantity::Time, Quantity::Launches, Quantity::Bytes]
+            .map(|quantity| change.growth(quantity).unwrap_or(0.0).abs() as u64);
+        (change.kind, Reverse(effects))
     });
     changes
 }

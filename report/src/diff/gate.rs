@@ -1,10 +1,13 @@
 //! Applies the rules. docs/ci.md states them.
 
-use super::figures::{Amounts, Figures, paired_cases};
+use super::amounts::{Amounts, Pair, describe_change, paired_tests, time_noise};
 use super::rule::{Quantity, Rule};
-use super::show::transition;
+use crate::model::Report;
+use serde::Serialize;
+use std::collections::BTreeSet;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Standing {
     /// No rule was given.
     Unjudged,
@@ -14,12 +17,24 @@ pub enum Standing {
     Refused,
 }
 
+/// A rule that is broken.
+pub struct Breach {
+    pub quantity: Quantity,
+    pub message: String,
+}
+
 /// A test, the work outside tests, or the whole run.
 pub struct Judged {
     pub name: String,
     /// Why it was not compared.
     pub skipped: Option<String>,
-    pub breaches: Vec<(Quantity, String)>,
+    pub breaches: Vec<Breach>,
+}
+
+impl Judged {
+    fn skipped(name: &str, why: impl Into<String>) -> Self {
+        Self { name: name.into(), skipped: Some(why.into()), breaches: Vec::new() }
+    }
 }
 
 #[derive(Default)]
@@ -33,107 +48,156 @@ pub struct Gate {
 
 impl Gate {
     pub fn standing(&self) -> Standing {
-        match () {
-            () if !self.has_rules => Standing::Unjudged,
-            () if !self.failures.is_empty() || self.judged.iter().any(|it| !it.breaches.is_empty()) => {
-                Standing::Failed
-            }
-            () if !self.refusals.is_empty() => Standing::Refused,
-            () => Standing::Passed,
+        if !self.has_rules {
+            Standing::Unjudged
+        } else if !self.failures.is_empty() || self.judged.iter().any(|judged| !judged.breaches.is_empty()) {
+            Standing::Failed
+        } else if !self.refusals.is_empty() {
+            Standing::Refused
+        } else {
+            Standing::Passed
         }
     }
 }
 
-/// Why no rule at all can be applied.
-fn obstacle(base: &Figures, new: &Figures) -> Option<String> {
-    let is_empty = |side: &Figures| side.completeness.seen == 0 && side.completeness.opaque_replays == 0;
+/// The name of the first side of which `holds` is true.
+fn side_where(base: &Report, new: &Report, holds: fn(&Report) -> bool) -> Option<&'static str> {
+    [("base", base), ("new", new)].into_iter().find(|(_, report)| holds(report)).map(|(name, _)| name)
+}
+
+fn has_opaque_replays(report: &Report) -> bool {
+    report.completeness.opaque_replays > 0
+}
+
+fn why_no_rule_applies(base: &Report, new: &Report) -> Option<String> {
     if let Some(failure) = base.failures.first() {
-        return Some(format!("the base is no whole, successful run. {}", failure.trim_end_matches('.')));
-    }
-    match [("base", base), ("new", new)].iter().find(|(_, side)| !side.completeness.is_whole) {
-        Some((name, _)) => Some(format!("the {name} run has dropped or missing records; see its report")),
-        None if base.filter != new.filter => Some("the two were not reported with the same filters".into()),
-        None if is_empty(new) => Some("the new run has no GPU work; its report says why".into()),
-        None => None,
+        Some(format!("the base is no whole, successful run. {}", failure.trim_end_matches('.')))
+    } else if let Some(side) = side_where(base, new, |report| !report.completeness.is_whole) {
+        Some(format!("the {side} run has dropped or missing records; see its report"))
+    } else if base.filter != new.filter {
+        Some("the two were not reported with the same filters".into())
+    } else if new.completeness.seen == 0 && !has_opaque_replays(new) {
+        Some("the new run has no GPU work; its report says why".into())
+    } else {
+        None
     }
 }
 
-/// Why the rule on `quantity` cannot be applied.
-fn objection(base: &Figures, new: &Figures, quantity: Quantity) -> Option<String> {
-    let side = |test: fn(&Figures) -> bool| {
-        [("base", base), ("new", new)].into_iter().find(|it| test(it.1)).map(|it| it.0)
-    };
-    let differ = |what: &str, of: fn(&Figures) -> String| {
-        (of(base) != of(new)).then(|| format!("the {what} differ ({} and {})", of(base), of(new)))
-    };
+fn why_rule_does_not_apply(base: &Report, new: &Report, quantity: Quantity) -> Option<String> {
     match quantity {
-        Quantity::Launches | Quantity::Bytes => side(|it| it.completeness.opaque_replays > 0).map(|name| {
-            format!("the {name} run has graph replays whose nodes were not seen; use --timer vendor --graphs nodes")
-        }),
-        Quantity::Time => differ("GPUs", Figures::gpus).or_else(|| differ("timers", Figures::timers)).or_else(|| {
-            let is_untimed = |it: &Figures| it.completeness.timed < it.completeness.seen || it.whole().of(Quantity::Time).is_none();
-            let replays = [base, new].map(|it| it.completeness.opaque_replays > 0);
-            let unlike = (replays[0] != replays[1]).then(|| "only one run has graphs that were timed as a whole".into());
-            side(is_untimed).map(|name| format!("some work of the {name} run has no GPU time")).or(unlike)
-        }),
+        Quantity::Launches | Quantity::Bytes => {
+            let side = side_where(base, new, has_opaque_replays)?;
+            Some(format!(
+                "the {side} run has graph replays whose nodes were not seen; use --timer vendor --graphs nodes"
+            ))
+        }
+        Quantity::Time => why_times_do_not_compare(base, new),
         Quantity::Syncs | Quantity::Allocations => None,
     }
 }
 
-pub fn judge(base: &Figures, new: &Figures, rules: &[Rule]) -> Gate {
-    if rules.is_empty() {
+fn why_times_do_not_compare(base: &Report, new: &Report) -> Option<String> {
+    let has_untimed_work = |report: &Report| {
+        report.completeness.timed < report.completeness.seen || report.totals.kernel_ns.is_none()
+    };
+    if gpus(base) != gpus(new) {
+        Some(format!("the GPUs differ ({} and {})", gpus(base), gpus(new)))
+    } else if timers(base) != timers(new) {
+        Some(format!("the timers differ ({} and {})", timers(base), timers(new)))
+    } else if let Some(side) = side_where(base, new, has_untimed_work) {
+        Some(format!("some work of the {side} run has no GPU time"))
+    } else if has_opaque_replays(base) != has_opaque_replays(new) {
+        Some("only one run has graphs that were timed as a whole".into())
+    } else {
+        None
+    }
+}
+
+fn joined<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(names.collect::<BTreeSet<_>>()).join(" and ")
+}
+
+fn gpus(report: &Report) -> String {
+    joined(report.devices.iter().map(|device| device.name.as_deref().unwrap_or("unknown")))
+}
+
+/// Those of the processes that ran kernels, if any did.
+fn timers(report: &Report) -> String {
+    let has_kernels = report.processes.iter().any(|process| process.kernels > 0);
+    let processes = report.processes.iter().filter(|process| process.kernels > 0 || !has_kernels);
+    joined(processes.map(|process| process.timer.as_str()))
+}
+
+/// The rules that can be applied to two reports.
+struct Rules<'a> {
+    rules: Vec<Rule>,
+    base: &'a Report,
+    new: &'a Report,
+}
+
+impl Rules<'_> {
+    fn apply(&self, name: &str, before: Amounts, after: Amounts) -> Judged {
+        let breaches = self.rules.iter().filter_map(|rule| self.breach(rule, before, after)).collect();
+        Judged { name: name.into(), skipped: None, breaches }
+    }
+
+    fn breach(&self, rule: &Rule, before: Amounts, after: Amounts) -> Option<Breach> {
+        let quantity = rule.quantity;
+        let noise =
+            if quantity == Quantity::Time { time_noise(self.base, self.new, before.launches?) } else { 0.0 };
+        let from = before.get(quantity)?;
+        let to = after.get(quantity)?;
+        if !rule.is_broken(from, to, noise) {
+            return None;
+        }
+        Some(Breach { quantity, message: format!("{quantity} {}", describe_change(quantity, from, to)) })
+    }
+}
+
+pub fn judge(base: &Report, new: &Report, asked: &[Rule]) -> Gate {
+    if asked.is_empty() {
         return Gate::default();
     }
     let mut gate = Gate { has_rules: true, failures: new.failures.clone(), ..Gate::default() };
-    if let Some(why) = obstacle(base, new) {
+    if let Some(why) = why_no_rule_applies(base, new) {
         gate.refusals.push(format!("No rule can be applied: {why}."));
         return gate;
     }
-    let mut rules = rules.to_vec();
-    rules.retain(|rule| {
-        let refusal = objection(base, new, rule.quantity);
-        refusal
-            .map(|why| {
-                gate.refusals.push(format!("The rule {} cannot be applied: {why}.", rule.quantity.name()))
-            })
-            .is_none()
-    });
-    let compare = |name: &str, before: Amounts, after: Amounts| {
-        let breach = |rule: &Rule| {
-            let (quantity, launches) = (rule.quantity, before.of(Quantity::Launches)?);
-            let noise =
-                if quantity == Quantity::Time { base.noise(launches).max(new.noise(launches)) } else { 0.0 };
-            let (from, to) = (before.of(quantity)?, after.of(quantity)?);
-            rule.is_broken(from, to, noise)
-                .then(|| (quantity, format!("{} {}", quantity.name(), transition(quantity, from, to))))
-        };
-        Judged { name: name.into(), skipped: None, breaches: rules.iter().filter_map(breach).collect() }
-    };
-    let skip =
-        |name: &str, why: String| Judged { name: name.into(), skipped: Some(why), breaches: Vec::new() };
+    let mut rules = Rules { rules: Vec::new(), base, new };
+    for &rule in asked {
+        match why_rule_does_not_apply(base, new, rule.quantity) {
+            Some(why) => gate.refusals.push(format!("The rule {} cannot be applied: {why}.", rule.quantity)),
+            None => rules.rules.push(rule),
+        }
+    }
 
-    let cases = paired_cases(base, new);
+    let tests = paired_tests(base, new);
     let mut is_same_suite = true;
-    for (name, sides) in &cases {
-        is_same_suite &= matches!(sides, [Some(a), Some(b)] if (a.runs, a.status) == (b.runs, b.status));
-        gate.judged.push(match sides {
-            [Some(a), Some(b)] if a.is_comparable() && b.is_comparable() => {
-                compare(name, a.amounts, b.amounts)
+    for (name, &Pair { base: before, new: after }) in &tests {
+        is_same_suite &=
+            before.map(|test| (test.runs, test.status)) == after.map(|test| (test.runs, test.status));
+        gate.judged.push(match (before, after) {
+            (None, _) => Judged::skipped(name, "new"),
+            (_, None) => Judged::skipped(name, "not in the new run"),
+            (_, Some(after)) if !after.is_comparable() => Judged::skipped(name, after.status),
+            (Some(before), _) if !before.is_comparable() => {
+                Judged::skipped(name, format!("{} in the base", before.status))
             }
-            [None, _] => skip(name, "new".into()),
-            [_, None] => skip(name, "not in the new run".into()),
-            [_, Some(b)] if !b.is_comparable() => skip(name, b.status.into()),
-            [Some(a), _] => skip(name, format!("{} in the base", a.status)),
+            (Some(before), Some(after)) => rules.apply(name, before.amounts, after.amounts),
         });
     }
-    if cases.is_empty() {
-        gate.judged.push(compare("(whole run)", base.whole(), new.whole()));
-    } else if gate.judged.iter().all(|it| it.skipped.is_some()) {
+    if tests.is_empty() {
+        gate.judged.push(rules.apply("(whole run)", Amounts::of_whole_run(base), Amounts::of_whole_run(new)));
+    } else if gate.judged.iter().all(|judged| judged.skipped.is_some()) {
         gate.refusals.push("No rule can be applied: no test ran to its end in both runs.".into());
     } else if is_same_suite {
-        gate.judged.push(compare("(outside tests)", base.outside_tests(), new.outside_tests()));
+        gate.judged.push(rules.apply(
+            "(outside tests)",
+            Amounts::outside_tests(base),
+            Amounts::outside_tests(new),
+        ));
     } else {
-        gate.judged.push(skip("(outside tests)", "other tests ran".into()));
+        gate.judged.push(Judged::skipped("(outside tests)", "other tests ran"));
     }
     gate
 }

@@ -1,16 +1,19 @@
-//! Compares two runs, and judges the new one by rules.
-//!
-//! Both come in as JSON reports, so that a saved one is as good as a trace.
+//! Compares two reports, and judges the new one by rules. A saved JSON report is as good as a trace.
 
+mod amounts;
 mod changes;
 mod figures;
 mod gate;
+mod json;
+mod junit;
 mod rule;
-mod show;
+mod text;
 
 pub use figures::Figures;
 pub use gate::Standing;
 pub use rule::Rule;
+
+use crate::render::Style;
 
 pub struct Comparison {
     changes: Vec<changes::Change>,
@@ -19,7 +22,7 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn new(base: &Figures, new: &Figures, rules: &[Rule]) -> Self {
-        Self { changes: changes::between(base, new), gate: gate::judge(base, new, rules) }
+        Self { changes: changes::between(&base.0, &new.0), gate: gate::judge(&base.0, &new.0, rules) }
     }
 
     pub fn standing(&self) -> Standing {
@@ -29,5 +32,21 @@ impl Comparison {
     /// Why rules could not be applied.
     pub fn refusals(&self) -> &[String] {
         &self.gate.refusals
+    }
+
+    pub fn table(&self, style: Style) -> String {
+        text::table(&self.changes, &self.gate, style)
+    }
+
+    pub fn markdown(&self) -> String {
+        text::markdown(&self.changes, &self.gate)
+    }
+
+    pub fn json(&self) -> String {
+        json::json(&self.changes, &self.gate)
+    }
+
+    pub fn junit(&self) -> String {
+        junit::junit(&self.gate)
     }
 }

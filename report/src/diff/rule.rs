@@ -1,8 +1,14 @@
 //! What `--fail-on` takes.
 
+use serde::Serialize;
 use std::str::FromStr;
+use strum::VariantNames;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Quantity {
     Launches,
     Bytes,
@@ -10,14 +16,6 @@ pub enum Quantity {
     Allocations,
     /// That of kernels. The time of a copy depends too much on the host.
     Time,
-}
-
-impl Quantity {
-    pub const ALL: [Self; 5] = [Self::Launches, Self::Bytes, Self::Syncs, Self::Allocations, Self::Time];
-
-    pub fn name(self) -> &'static str {
-        ["launches", "bytes", "syncs", "allocations", "time"][self as usize]
-    }
 }
 
 /// By how much a quantity may grow.
@@ -47,21 +45,28 @@ impl FromStr for Rule {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, tolerance) =
             text.split_once([':', '=']).map_or((text, None), |(name, rest)| (name, Some(rest.trim())));
-        let quantity = Quantity::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name.trim()));
-        let names = Quantity::ALL.map(Quantity::name).join(", ");
-        let quantity =
-            quantity.ok_or_else(|| format!("there is no rule {:?}; the rules are {names}", name.trim()))?;
+        let name = name.trim();
+        let Ok(quantity) = name.parse::<Quantity>() else {
+            return Err(format!(
+                "there is no rule {name:?}; the rules are {}",
+                Quantity::VARIANTS.join(", ")
+            ));
+        };
         let Some(tolerance) = tolerance else { return Ok(quantity.into()) };
         let rule = match tolerance.strip_suffix('%') {
             Some(percent) => {
-                let percent = percent.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
+                let percent = percent
+                    .trim()
+                    .parse()
+                    .ok()
+                    .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0);
                 percent.map(|percent| Self { quantity, percent, amount: 0 })
             }
             None if quantity == Quantity::Time => None,
             None => tolerance.parse().ok().map(|amount| Self { quantity, percent: 0.0, amount }),
         };
         let or_amount = if quantity == Quantity::Time { "" } else { ", or a whole number" };
-        rule.ok_or_else(|| format!("expected a percentage, as in {}:10%{or_amount}", quantity.name()))
+        rule.ok_or_else(|| format!("expected a percentage, as in {quantity}:10%{or_amount}"))
     }
 }
 

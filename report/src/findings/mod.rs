@@ -1,112 +1,69 @@
 //! What is worth changing in a program, ranked by the time at stake.
 //!
-//! To add a finding, write a file with a [`Rule`] and name it in `rules!`.
+//! Each rule is a file in `rules`. Most weigh each call of a process's steady state.
 
-mod allocation;
-mod blocking;
-mod idle;
-mod launch_bound;
-mod pageable;
-mod steady;
-mod step;
-mod throttling;
-mod tiny_copies;
+mod rule;
+mod rules;
+mod steady_state;
+mod submission;
 
-pub use steady::History;
+pub use crate::model::Finding;
+pub use steady_state::SteadyStates;
 
-use crate::measure::Totals;
-use crate::read::Context;
-use crate::show::{Cell, counted};
-use gputrace_trace::units::Nanos;
-use steady::Evidence;
-use step::Step;
+use crate::metadata::Metadata;
+use crate::model::Share;
+use crate::passes::Passes;
+use crate::text;
+use rule::{Case, MIN_COST, Method, PerCall};
+use rules::RULES;
+use std::cmp::Reverse;
 
-/// Less than this is no habit, or not worth anyone's time.
-const OFTEN: u64 = 8;
-const COSTLY: Nanos = Nanos(1_000_000);
+/// Fewer cases than this are no habit.
+const MIN_CASES: u64 = 8;
 
-/// Declares `RULES`, and a function that asks each. Through a loop, that would be a tenth of a report's time.
-macro_rules! rules {
-    ($($file:ident),*) => {
-        const RULES: &[Rule] = &[$($file::RULE),*];
-
-        #[inline(always)]
-        fn weigh(step: &Step<'_>, evidence: &mut [Evidence; RULES.len()]) {
-            let [$($file),*] = evidence;
-            $(if let Some(case) = ($file::RULE.weigh)(step) {
-                $file.merge(&case);
-            })*
+/// The costliest comes first. A test suite has no steady state, so `steady_states` is `None` for one.
+pub fn findings(metadata: &Metadata, passes: &Passes, steady_states: Option<&SteadyStates>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (index, rule) in RULES.iter().enumerate() {
+        let case = match &rule.method {
+            Method::PerCall(method) => {
+                steady_states.and_then(|states| worst_process(method, index, metadata, states))
+            }
+            Method::WholeRun(find) => find(metadata, passes),
+        };
+        if let Some(Case { message, cost, share, count }) = case {
+            findings.push(Finding {
+                rule: rule.name,
+                message,
+                advice: rule.advice,
+                cost_ns: cost,
+                share: share.map(Share),
+                count,
+            });
         }
-    };
-}
-
-rules!(idle, launch_bound, pageable, tiny_copies, blocking, allocation);
-
-struct Rule {
-    name: &'static str,
-    /// The part of the steady state that it must cost.
-    least_share: f64,
-    /// What one operation adds to the case, if anything.
-    weigh: fn(&Step<'_>) -> Option<Evidence>,
-    describe: fn(&Context, &Evidence) -> String,
-    advice: &'static str,
-}
-
-pub struct Finding {
-    pub rule: &'static str,
-    pub message: String,
-    pub advice: &'static str,
-    pub cost: Nanos,
-    /// Of the steady state, in the process that it costs most.
-    pub share: Option<f64>,
-    pub count: u64,
-}
-
-impl Rule {
-    fn judge(&self, index: usize, context: &Context, totals: &Totals) -> Option<Finding> {
-        let cases = totals.processes.iter().zip(&context.processes).filter_map(|(own, info)| {
-            let steady = own.history.steady()?;
-            let (evidence, length) = (steady.evidence[index], steady.length.0 as f64);
-            let share = (evidence.cost.0 as f64 / length).min(1.0);
-            (evidence.count >= OFTEN && evidence.cost >= COSTLY && share >= self.least_share)
-                .then_some((evidence, share, info))
-        });
-        let cases: Vec<_> = cases.collect();
-        let &(evidence, share, info) = cases.iter().max_by_key(|case| case.0.cost)?;
-        let mut message = (self.describe)(context, &evidence);
-        if context.processes.len() > 1 {
-            message += &format!(" That is in {}", info.label());
-            message += &if cases.len() > 1 {
-                format!(", the worst of {}.", Cell::Count(cases.len() as u64))
-            } else {
-                ".".into()
-            };
-        }
-        Some(Finding {
-            rule: self.name,
-            message,
-            advice: self.advice,
-            cost: evidence.cost,
-            share: Some(share),
-            count: evidence.count,
-        })
     }
-}
-
-/// The costliest comes first. A test suite has no steady state, and so only the GPU's own findings.
-pub fn findings(context: &Context, totals: &Totals) -> Vec<Finding> {
-    let rules = RULES.iter().enumerate().filter(|_| totals.tests.is_empty());
-    let mut findings: Vec<_> = rules.filter_map(|(index, rule)| rule.judge(index, context, totals)).collect();
-    findings.extend(throttling::finding(context, totals));
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.cost));
+    findings.sort_by_key(|finding| Reverse(finding.cost_ns));
     findings
 }
 
-/// Such as "3 copies of 2.00 MiB each".
-fn each(evidence: &Evidence, noun: &str) -> String {
-    format!(
-        "{} of {} on average",
-        counted(evidence.count, noun),
-        Cell::Size(evidence.amount / evidence.count.max(1))
-    )
+/// The case of the rule at `index`, in the process that it costs most.
+fn worst_process(method: &PerCall, index: usize, metadata: &Metadata, states: &SteadyStates) -> Option<Case> {
+    let mut affected = Vec::new();
+    for process in &metadata.processes {
+        let Some(steady) = states[process.index].steady_state() else { continue };
+        let evidence = steady.evidence[index];
+        let share = (evidence.cost.0 as f64 / steady.length.0 as f64).min(1.0);
+        if evidence.count >= MIN_CASES && evidence.cost >= MIN_COST && share >= method.min_share {
+            affected.push((process, evidence, share));
+        }
+    }
+    let &(process, evidence, share) = affected.iter().max_by_key(|(_, evidence, _)| evidence.cost)?;
+    let mut message = (method.describe)(metadata, &evidence);
+    if affected.len() > 1 {
+        message +=
+            &format!(" That is in {}, the worst of {}.", process.label(), text::count(affected.len() as u64));
+    } else if metadata.processes.len() > 1 {
+        message += &format!(" That is in {}.", process.label());
+    }
+    Some(Case { message, cost: evidence.cost, share: Some(share), count: evidence.count })
 }

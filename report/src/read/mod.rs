@@ -1,108 +1,103 @@
-//! Reads traces as a stream of operations.
+//! The first stage: from trace files to their segments, in order.
+//!
+//! It can stop at the end of a file that is still growing, and go on from there later.
 
-mod clocks;
-mod context;
-mod entry;
-mod index;
 mod input;
-mod join;
-mod op;
-mod queue;
-mod scan;
-mod telemetry;
 
-pub use context::{Context, ProcessInfo, RunInfo};
 pub use input::Input;
-pub use op::{Interval, MemoryChange, Op, Transfer, Work};
-pub use telemetry::{GAUGES, Telemetry, gauges};
 
-use gputrace_trace::file::ReadError;
-use gputrace_trace::record::{Record, Sample};
-use scan::{Facts, Found, scan};
-use std::io;
+// This module had these in 0.1.0, and the deprecated `Seen` hands some of them out.
+#[doc(hidden)]
+pub use crate::{
+    error::Error,
+    metadata::{GAUGES, Metadata as Context, ProcessInfo, RunInfo, Telemetry, gauges},
+    op::{Interval, MemoryChange, Op, Transfer, Work},
+};
+
+use gputrace_trace::file::{End, Reader, Segment};
+use gputrace_trace::units::Bytes;
+use input::Source;
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Take;
 use std::path::PathBuf;
-use std::sync::mpsc::sync_channel;
 
-/// How many findings of a scan may wait to be taken in.
-const AHEAD: usize = 64;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot read {}: {}", crate::show::printable_path(.0), .1)]
-    Read(PathBuf, ReadError),
-    #[error("cannot write the report: {0}")]
-    Write(#[from] io::Error),
-    #[error("cannot write {}: {}", crate::show::printable_path(.0), .1)]
-    Export(PathBuf, io::Error),
+/// What comes next in the traces.
+pub enum Item {
+    /// A trace begins.
+    File(PathBuf),
+    /// A file is no trace, for this reason.
+    Skipped(PathBuf, String),
+    Segment {
+        segment: Segment,
+        /// Only the GPU times of earlier calls are wanted from it.
+        is_past_detail: bool,
+        /// The part of all files that has been read with it.
+        progress: f64,
+    },
+    /// The trace is over, and this much of it was no intact segment.
+    EndOfFile(Bytes),
 }
 
-pub enum Item<'a> {
-    /// With the index of its process.
-    Op(usize, &'a Op),
-    /// Of the last run so far.
-    Sample(&'a Sample),
-    /// The part of all files that has been read.
-    Progress(f64),
-    EndOfFile,
+struct OpenFile {
+    path: PathBuf,
+    reader: Reader<Take<File>>,
+    length: u64,
+    detail: u64,
 }
 
-/// Passes every operation to `visit`, each process's in the order of their calls. An error ends the reading.
-pub fn read(
-    mut inputs: Vec<Input>,
-    visit: &mut impl FnMut(&Context, Item<'_>) -> io::Result<()>,
-) -> Result<Context, Error> {
-    let mut context = Context::default();
-    let mut take = |found| take(&mut context, found, visit);
-    let threaded = std::thread::scope(|scope| {
-        let ((sender, receiver), inputs) = (sync_channel(AHEAD), &mut inputs);
-        let scan = move || scan(std::mem::take(inputs), &mut |found| sender.send(found).is_ok());
-        let scanning = std::thread::Builder::new().spawn_scoped(scope, scan).ok()?;
-        let taken = receiver.into_iter().try_for_each(&mut take);
-        Some((taken, scanning.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
-    });
-    // The process may be at its limit of threads.
-    let (taken, scanned) = threaded.unwrap_or_else(|| {
-        let mut failure = None;
-        let scanned = scan(inputs, &mut |found| {
-            failure = failure.take().or_else(|| take(found).err());
-            failure.is_none()
-        });
-        (failure.map_or(Ok(()), Err), scanned)
-    });
-    taken?;
-    scanned.map(|()| context)
+/// Reads traces, one after the other.
+pub struct TraceFiles {
+    waiting: VecDeque<Input>,
+    open: Option<OpenFile>,
+    /// The length of the files that are finished, and that of all.
+    finished_length: u64,
+    total_length: u64,
 }
 
-/// The second half of a reading.
-fn take(
-    context: &mut Context,
-    found: Found,
-    visit: &mut impl FnMut(&Context, Item<'_>) -> io::Result<()>,
-) -> io::Result<()> {
-    let run = context.runs.len().saturating_sub(1);
-    match found {
-        Found::File(path) => context.runs.push(RunInfo { path, ..RunInfo::default() }),
-        Found::Skipped(path, why) => context.skipped.push((path, why)),
-        Found::Segment(Facts { process, texts, records, extent, progress }) => {
-            visit(context, Item::Progress(progress))?;
-            for text in texts {
-                context.texts.intern(&text);
+impl TraceFiles {
+    pub fn new(inputs: Vec<Input>) -> Self {
+        let total_length = inputs.iter().map(Input::length).sum::<u64>().max(1);
+        Self { waiting: inputs.into(), open: None, finished_length: 0, total_length }
+    }
+
+    /// The next item, or `None` if there is no more for now. `end` is about the last file.
+    pub fn next(&mut self, end: End) -> Result<Option<Item>, Error> {
+        let Some(file) = &mut self.open else { return self.open_next() };
+        let end = if self.waiting.is_empty() { end } else { End::Final };
+        let segment = file.reader.next_segment_until(end);
+        match segment.map_err(|error| Error::Read(file.path.clone(), error.into()))? {
+            Some(segment) => {
+                let position = file.reader.position();
+                let progress =
+                    (self.finished_length + position.min(file.length)) as f64 / self.total_length as f64;
+                Ok(Some(Item::Segment { segment, is_past_detail: position > file.detail, progress }))
             }
-            extent.into_iter().for_each(|time| context.runs[run].witness(time));
-            let process = process.map(|(number, key)| context.begin_segment(number, key));
-            for record in records {
-                context.absorb(process, record);
-                if let (Record::Sample(sample), None) = (&record, process) {
-                    visit(context, Item::Sample(sample))?;
-                }
+            None if end == End::Growing => Ok(None),
+            None => {
+                self.finished_length += file.length;
+                let item = self.end_here();
+                self.open = None;
+                Ok(item)
             }
-        }
-        Found::Ops(number, ops) => ops.iter().try_for_each(|op| visit(context, Item::Op(number, op)))?,
-        Found::Unjoined(number, count) => context.processes[number].unjoined = count,
-        Found::End(damaged) => {
-            context.runs[run].damaged = damaged;
-            visit(context, Item::EndOfFile)?;
         }
     }
-    Ok(())
+
+    /// The item that would end the open file where the reading stands.
+    pub fn end_here(&self) -> Option<Item> {
+        self.open.as_ref().map(|file| Item::EndOfFile(file.reader.damaged))
+    }
+
+    fn open_next(&mut self) -> Result<Option<Item>, Error> {
+        let Some(input) = self.waiting.pop_front() else { return Ok(None) };
+        let length = input.length();
+        let Input { path, source, detail } = input;
+        let reader = match source {
+            Source::File { length } => input::open(&path, length)?,
+            Source::Open(reader) => *reader,
+            Source::NoTrace(why) => return Ok(Some(Item::Skipped(path, why))),
+        };
+        self.open = Some(OpenFile { path: path.clone(), reader, length, detail });
+        Ok(Some(Item::File(path)))
+    }
 }

@@ -105,10 +105,9 @@ impl Segment {
                 table.columns.iter().map(|at| Column::new(&self.body[at.clone()])).collect();
             for first in (0..table.rows).step_by(BLOCK) {
                 let rows = (table.rows - first).min(BLOCK as u64) as usize;
-                columns
-                    .iter_mut()
-                    .zip(&mut block)
-                    .for_each(|(column, values)| column.read(&mut values[..rows]));
+                for (column, values) in columns.iter_mut().zip(&mut block) {
+                    column.read(&mut values[..rows]);
+                }
                 let rows = (0..rows).map(|row| RowReader { block: &block, row, next: 0, ids });
                 Record::take_each(table.kind, rows, &mut visit);
             }
@@ -132,29 +131,39 @@ impl<'a> Column<'a> {
     /// Replaces the values that it gave last with the next ones. Most columns seldom change.
     fn read(&mut self, values: &mut [u64]) {
         let Self { deltas, last, is_flat } = self;
-        let bytes = deltas.bytes[deltas.at..].first_chunk::<BLOCK>().filter(|_| values.len() == BLOCK);
-        let bits = bytes.map_or(u8::MAX, |bytes| bytes.iter().fold(0, |bits, byte| bits | byte));
-        let was_flat = std::mem::replace(is_flat, bits == 0);
+        let one_byte_each =
+            if values.len() == BLOCK { small_deltas(&deltas.bytes[deltas.at..]) } else { None };
+        let was_flat = std::mem::replace(is_flat, matches!(one_byte_each, Some((_, 0))));
         let mut value = *last;
         let mut step = |zigzag: u64| {
             value = value.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
             value
         };
-        match bytes.filter(|_| bits < 0x80) {
-            Some(_) if bits == 0 && was_flat => {}
-            Some(bytes) => values.iter_mut().zip(bytes).for_each(|(value, &byte)| *value = step(byte.into())),
-            None => {
-                // As a copy, it stays in registers.
-                let mut cursor = *deltas;
-                for value in values {
-                    *value = step(cursor.short_varint().or_else(|| cursor.varint()).unwrap_or(0));
+        if let Some((bytes, _)) = one_byte_each {
+            if !(was_flat && *is_flat) {
+                for (value, &byte) in values.iter_mut().zip(bytes) {
+                    *value = step(byte.into());
                 }
-                *deltas = cursor;
             }
+            deltas.at += BLOCK;
+        } else {
+            // As a copy, it stays in registers.
+            let mut cursor = *deltas;
+            for value in values {
+                *value = step(cursor.short_varint().or_else(|| cursor.varint()).unwrap_or(0));
+            }
+            *deltas = cursor;
         }
-        deltas.at += if bits < 0x80 { BLOCK } else { 0 };
         *last = value;
     }
+}
+
+/// A whole block of deltas if each takes one byte, with all of their bits together.
+#[inline(always)]
+fn small_deltas(bytes: &[u8]) -> Option<(&[u8; BLOCK], u8)> {
+    let block = bytes.first_chunk::<BLOCK>()?;
+    let bits = block.iter().fold(0, |bits, byte| bits | byte);
+    if bits < 0x80 { Some((block, bits)) } else { None }
 }
 
 struct RowReader<'a> {

@@ -6,7 +6,7 @@ mod reader;
 
 pub use decode::Segment;
 pub use encode::SegmentBuilder;
-pub use reader::{ReadError, Reader};
+pub use reader::{End, ReadError, Reader};
 
 use crate::units::Key;
 

@@ -1,6 +1,6 @@
 //! Finds the intact segments of a trace that may be cut, damaged or still growing.
 
-use super::{HEADER, MAGIC, MAX_SEGMENT, SEGMENT_HEADER, SEGMENT_MAGIC, Segment, VERSION};
+use super::{HEADER, MAGIC, MAX_SEGMENT, Origin, SEGMENT_HEADER, SEGMENT_MAGIC, Segment, VERSION};
 use crate::units::{Bytes, Key};
 use foldhash::HashMap;
 use std::io::{self, Read};
@@ -18,6 +18,26 @@ pub enum ReadError {
     Newer(u32),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+/// Whether more may be written after the last byte that is there now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// A half-written segment at the end is left for a later call.
+    Growing,
+    /// It counts as damage.
+    Final,
+}
+
+enum Ahead {
+    /// With the length that it is stored in.
+    Segment {
+        segment: Segment,
+        length: usize,
+    },
+    /// The file ends inside it.
+    PartOfASegment,
+    Damage,
 }
 
 /// Reads a trace segment by segment.
@@ -84,45 +104,75 @@ impl<R: Read> Reader<R> {
         Ok(&rest[..length.min(rest.len())])
     }
 
-    /// The segment that starts here, with its stored length.
-    fn segment_here(&mut self) -> io::Result<Option<(Segment, usize)>> {
+    /// What starts at the present position.
+    fn look(&mut self) -> io::Result<Ahead> {
         let header = self.peek(SEGMENT_HEADER)?;
-        if header.len() < SEGMENT_HEADER || !header.starts_with(SEGMENT_MAGIC) {
-            return Ok(None);
+        if !header.starts_with(SEGMENT_MAGIC) && !SEGMENT_MAGIC.starts_with(header) {
+            return Ok(Ahead::Damage);
         }
-        let (checksum, packed, plain) =
-            (word(header, 4), word(header, 8) as usize, word(header, 12) as usize);
+        if header.len() < SEGMENT_HEADER {
+            return Ok(Ahead::PartOfASegment);
+        }
+        let checksum = word(header, 4);
+        let packed = word(header, 8) as usize;
+        let plain = word(header, 12) as usize;
         if packed.max(plain) > MAX_SEGMENT {
-            return Ok(None);
+            return Ok(Ahead::Damage);
         }
         let length = SEGMENT_HEADER + packed;
         let stored = self.peek(length)?;
-        if stored.len() < length || crc32fast::hash(&stored[8..]) != checksum {
-            return Ok(None);
+        if stored.len() < length {
+            return Ok(Ahead::PartOfASegment);
+        }
+        if crc32fast::hash(&stored[8..]) != checksum {
+            return Ok(Ahead::Damage);
         }
         let body = lz4_flex::block::decompress(&stored[SEGMENT_HEADER..], plain).ok();
-        Ok(body.and_then(Segment::parse).map(|segment| (segment, length)))
+        Ok(match body.and_then(Segment::parse) {
+            Some(segment) => Ahead::Segment { segment, length },
+            None => Ahead::Damage,
+        })
     }
 
     /// The next intact segment. One that a second drain wrote again is left out.
     pub fn next_segment(&mut self) -> io::Result<Option<Segment>> {
+        self.next_segment_until(End::Final)
+    }
+
+    /// The same, for a file that ends as `end` says. After `None`, a growing file can be asked again.
+    pub fn next_segment_until(&mut self, end: End) -> io::Result<Option<Segment>> {
         while !self.peek(1)?.is_empty() {
-            let Some((segment, length)) = self.segment_here()? else {
-                let rest = &self.buffer[self.at + 1..];
-                let skip = 1 + rest.iter().take_while(|&&byte| byte != SEGMENT_MAGIC[0]).count();
-                self.at += skip;
-                self.damaged.0 += skip as u64;
-                continue;
-            };
-            self.at += length;
-            self.passed.0 += length as u64;
-            let (process, place) = (segment.origin.process, (segment.origin.batch, segment.origin.part));
-            if process == super::Origin::RUN || self.reached.get(&process).is_none_or(|&last| last < place) {
-                self.reached.insert(process, place);
-                return Ok(Some(segment));
+            match self.look()? {
+                Ahead::PartOfASegment if end == End::Growing => break,
+                Ahead::PartOfASegment | Ahead::Damage => self.skip_damage(),
+                Ahead::Segment { segment, length } => {
+                    self.at += length;
+                    self.passed.0 += length as u64;
+                    if self.is_new(segment.origin) {
+                        return Ok(Some(segment));
+                    }
+                }
             }
         }
         Ok(None)
+    }
+
+    /// Moves on to the next byte that could begin a segment.
+    fn skip_damage(&mut self) {
+        let rest = &self.buffer[self.at + 1..];
+        let skip = 1 + rest.iter().take_while(|&&byte| byte != SEGMENT_MAGIC[0]).count();
+        self.at += skip;
+        self.damaged.0 += skip as u64;
+    }
+
+    /// False for a segment that repeats an earlier one of its process.
+    fn is_new(&mut self, Origin { process, batch, part }: Origin) -> bool {
+        let is_repeat = self.reached.get(&process).is_some_and(|&last| last >= (batch, part));
+        if is_repeat && process != Origin::RUN {
+            return false;
+        }
+        self.reached.insert(process, (batch, part));
+        true
     }
 }
 

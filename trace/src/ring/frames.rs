@@ -126,8 +126,8 @@ impl Frames<'_> {
 
 /// What the ring's writers have dropped so far.
 pub fn losses(ring: Ring<'_>) -> Losses {
-    let [operations, others, spans] = ring.header.dropped.each_ref().map(|count| count.load(Relaxed));
-    Losses { operations, others, spans }
+    let [operations, others, activities] = ring.header.dropped.each_ref().map(|count| count.load(Relaxed));
+    Losses { operations, others, activities }
 }
 
 /// The calls that the threads are in. One that changes while it is read is left out.

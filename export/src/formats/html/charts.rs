@@ -1,0 +1,134 @@
+//! The page's charts of memory and telemetry.
+
+use super::NAME;
+use gputrace_report::Snapshot;
+use gputrace_report::metadata::ProcessIndex;
+use gputrace_report::passes::devices::GpuIndex;
+use gputrace_report::text::fitted;
+use gputrace_trace::record::Sample;
+use gputrace_trace::units::{Bytes, DeviceId};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// What a chart has at most: lines, and points in a line.
+const LINES: usize = 8;
+const POINTS: u64 = 2_000;
+
+/// Whose a line is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Process(ProcessIndex, DeviceId),
+    Gpu(GpuIndex),
+}
+
+/// The values in one stretch of time.
+#[derive(Clone, Copy, Default)]
+struct Point {
+    highest: u64,
+    last: u64,
+}
+
+struct Chart {
+    title: &'static str,
+    unit: &'static str,
+    /// The points are by the start of their stretch.
+    lines: BTreeMap<Source, BTreeMap<u64, Point>>,
+}
+
+impl Chart {
+    fn new(title: &'static str, unit: &'static str) -> Self {
+        Self { title, unit, lines: BTreeMap::new() }
+    }
+
+    fn plot(&mut self, source: Source, stretch: u64, value: Option<u64>) {
+        let has_room = self.lines.len() < LINES || self.lines.contains_key(&source);
+        if has_room && let Some(value) = value {
+            let point = self.lines.entry(source).or_default().entry(stretch).or_default();
+            *point = Point { highest: point.highest.max(value), last: value };
+        }
+    }
+}
+
+/// A chart as the page's script takes it.
+#[derive(Serialize)]
+pub struct ChartData {
+    title: &'static str,
+    unit: &'static str,
+    lines: Vec<LineData>,
+}
+
+#[derive(Serialize)]
+struct LineData {
+    label: String,
+    /// The time, the highest value and the last one.
+    points: Vec<[u64; 3]>,
+}
+
+pub struct Charts<'a> {
+    snapshot: &'a Snapshot,
+    extent: u64,
+    memory: Chart,
+    utilization: Chart,
+    power: Chart,
+    clock: Chart,
+}
+
+impl<'a> Charts<'a> {
+    pub fn new(snapshot: &'a Snapshot, extent: u64) -> Self {
+        Self {
+            snapshot,
+            extent,
+            memory: Chart::new("Allocated", "bytes"),
+            utilization: Chart::new("Utilization", "%"),
+            power: Chart::new("Power", "mW"),
+            clock: Chart::new("Clock", "MHz"),
+        }
+    }
+
+    /// The start of the stretch that `time` is in.
+    fn stretch(&self, time: u64) -> u64 {
+        let length = self.extent / POINTS + 1;
+        time.min(self.extent) / length * length
+    }
+
+    pub fn add_memory(&mut self, process: ProcessIndex, device: DeviceId, time: u64, bytes: Bytes) {
+        self.memory.plot(Source::Process(process, device), self.stretch(time), Some(bytes.0));
+    }
+
+    pub fn add_sample(&mut self, gpu: GpuIndex, time: u64, sample: &Sample) {
+        let stretch = self.stretch(time);
+        self.utilization.plot(Source::Gpu(gpu), stretch, sample.utilization);
+        self.power.plot(Source::Gpu(gpu), stretch, sample.milliwatts);
+        self.clock.plot(Source::Gpu(gpu), stretch, sample.clock_mhz);
+    }
+
+    /// A sentence, if lines may have been left out.
+    pub fn cut(&self) -> Option<String> {
+        let sources = self.snapshot.passes.devices.gpus.len().max(self.snapshot.metadata.processes.len());
+        if sources > LINES { Some(format!("A chart has the first {LINES} lines.")) } else { None }
+    }
+
+    pub fn data(&self) -> Vec<ChartData> {
+        let mut charts = Vec::new();
+        for chart in [&self.memory, &self.utilization, &self.power, &self.clock] {
+            if chart.lines.is_empty() {
+                continue;
+            }
+            let lines = chart.lines.iter().map(|(&source, points)| LineData {
+                label: fitted(&self.label(source), NAME),
+                points: points.iter().map(|(&time, point)| [time, point.highest, point.last]).collect(),
+            });
+            charts.push(ChartData { title: chart.title, unit: chart.unit, lines: lines.collect() });
+        }
+        charts
+    }
+
+    fn label(&self, source: Source) -> String {
+        match source {
+            Source::Process(process, device) => {
+                format!("{}, GPU {}", self.snapshot.metadata.process(process).label(), device.0)
+            }
+            Source::Gpu(gpu) => self.snapshot.gpu_label(gpu),
+        }
+    }
+}

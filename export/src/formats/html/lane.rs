@@ -1,0 +1,118 @@
+//! One row of the overview, which turns to buckets of time once it has too many slices.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    busy: u64,
+    /// The name that had the longest stretch in it.
+    longest: (u64, u32),
+}
+
+enum Contents {
+    /// Start, end and name.
+    Exact(Vec<(u64, u64, u32)>),
+    Buckets(Vec<Bucket>),
+}
+
+pub struct Lane {
+    contents: Contents,
+    /// How many slices or buckets it may have.
+    limit: usize,
+    /// Of a bucket.
+    width: u64,
+}
+
+impl Lane {
+    pub fn new(limit: usize, extent: u64) -> Self {
+        Self { contents: Contents::Exact(Vec::new()), limit, width: extent / limit as u64 + 1 }
+    }
+
+    pub fn add(&mut self, start: u64, end: u64, name: u32) {
+        match &mut self.contents {
+            Contents::Exact(slices) if slices.len() < self.limit => slices.push((start, end, name)),
+            Contents::Exact(slices) => {
+                let slices = std::mem::take(slices);
+                self.contents = Contents::Buckets(vec![Bucket::default(); self.limit]);
+                for (start, end, name) in slices {
+                    self.add(start, end, name);
+                }
+                self.add(start, end, name);
+            }
+            Contents::Buckets(buckets) => {
+                let first = ((start / self.width) as usize).min(buckets.len());
+                for (bucket, index) in buckets[first..].iter_mut().zip(first as u64..=end / self.width) {
+                    let part =
+                        end.min((index + 1).saturating_mul(self.width)) - start.max(index * self.width);
+                    *bucket = Bucket {
+                        busy: bucket.busy.saturating_add(part),
+                        longest: bucket.longest.max((part, name)),
+                    };
+                }
+            }
+        }
+    }
+
+    pub fn data(&self, title: String) -> LaneData {
+        let mut slices = Vec::new();
+        let mut bucket = None;
+        match &self.contents {
+            Contents::Exact(exact) => {
+                slices.extend(exact.iter().map(|&(start, end, name)| (start, end - start, name)))
+            }
+            Contents::Buckets(buckets) => {
+                bucket = Some(self.width);
+                for (index, bucket) in (0..).zip(buckets) {
+                    if bucket.busy > 0 {
+                        let (_, name) = bucket.longest;
+                        slices.push((index, bucket.busy.min(self.width), name));
+                    }
+                }
+            }
+        }
+        slices.sort_unstable();
+        let mut data = LaneData { title, bucket, ..LaneData::default() };
+        let mut last_start = 0;
+        for (start, length, name) in slices {
+            data.steps.push(start - last_start);
+            data.lengths.push(length);
+            data.names.push(name);
+            last_start = start;
+        }
+        data
+    }
+}
+
+/// A lane as the page's script takes it.
+#[derive(Default, Serialize)]
+pub struct LaneData {
+    title: String,
+    /// The width of a bucket, if it has turned to those. Then `steps` count buckets, and `lengths` are busy times.
+    bucket: Option<u64>,
+    /// The differences of the starts.
+    steps: Vec<u64>,
+    lengths: Vec<u64>,
+    names: Vec<u32>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn buckets_keep_the_busy_time_and_the_longest_name() {
+        let mut lane = Lane::new(2, 199);
+        lane.add(150, 160, 1);
+        lane.add(90, 130, 2);
+        assert_eq!(
+            json!(lane.data(String::new())),
+            json!({"title": "", "bucket": null, "steps": [90, 60], "lengths": [40, 10], "names": [2, 1]})
+        );
+        lane.add(0, 20, 3);
+        assert_eq!(
+            json!(lane.data(String::new())),
+            json!({"title": "", "bucket": 100, "steps": [0, 1], "lengths": [30, 40], "names": [3, 2]})
+        );
+    }
+}

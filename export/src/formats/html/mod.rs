@@ -1,0 +1,125 @@
+//! One web page that needs nothing else. Its size is bounded, whatever the trace's.
+
+mod charts;
+mod lane;
+mod overview;
+mod tables;
+
+use super::Format;
+use crate::draft::Draft;
+use crate::timeline::{Event, Sink};
+use charts::{ChartData, Charts};
+use gputrace_report::render::post_mortem;
+use gputrace_report::{Names, Snapshot};
+use gputrace_trace::units::Nanos;
+use lane::LaneData;
+use overview::Overview;
+use serde::Serialize;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use tables::{Histograms, PageReport};
+
+pub const FORMAT: Format = Format {
+    name: "html",
+    extensions: &["html", "htm"],
+    about: "One page with the findings, tables and an overview",
+    next_step: "open it in a browser",
+    start,
+};
+
+/// How many characters of a name the page has at most.
+const NAME: usize = 240;
+
+struct Page<'a> {
+    snapshot: &'a Snapshot,
+    draft: Draft,
+    extent: u64,
+    overview: Overview<'a>,
+    charts: Charts<'a>,
+    histograms: Histograms<'a>,
+}
+
+/// What the page's script is given.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Data {
+    title: String,
+    report: PageReport,
+    post_mortem: String,
+    /// A sentence about each thing that the page has only a part of.
+    cuts: Vec<String>,
+    extent: u64,
+    steady: Option<[Nanos; 2]>,
+    /// Each with its category. The lanes refer to them by position.
+    names: Vec<(String, &'static str)>,
+    lanes: Vec<LaneData>,
+    charts: Vec<ChartData>,
+}
+
+fn start<'a>(snapshot: &'a Snapshot, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+    let extent = snapshot.extent().0.max(1);
+    Ok(Box::new(Page {
+        snapshot,
+        draft: Draft::new(path)?,
+        extent,
+        overview: Overview::new(snapshot, extent),
+        charts: Charts::new(snapshot, extent),
+        histograms: Histograms::new(snapshot),
+    }))
+}
+
+impl Page<'_> {
+    fn data(&self) -> Data {
+        let report = self.snapshot.report(Names::Short);
+        let mut cuts = self.overview.cuts();
+        cuts.extend(self.charts.cut());
+        Data {
+            title: report.title(),
+            post_mortem: post_mortem::unwrapped(&report.post_mortem),
+            report: PageReport::new(report, &self.histograms, &mut cuts),
+            cuts,
+            extent: self.extent,
+            steady: self.snapshot.steady_state(),
+            names: self.overview.names(),
+            lanes: self.overview.lanes(),
+            charts: self.charts.data(),
+        }
+    }
+}
+
+impl Sink for Page<'_> {
+    fn take(&mut self, event: &Event<'_>) -> io::Result<()> {
+        match *event {
+            Event::Slice(ref slice) => {
+                self.histograms.add(slice);
+                self.overview.add(slice);
+            }
+            Event::Memory { process, device, time, bytes } => {
+                self.charts.add_memory(process, device, time, bytes)
+            }
+            Event::Sample { gpu, time, sample } => self.charts.add_sample(gpu, time, sample),
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> io::Result<Vec<PathBuf>> {
+        let mut out = self.draft.append()?;
+        write!(
+            out,
+            include_str!("page.html"),
+            licence = include_str!("../../../vendor/uPlot.LICENSE"),
+            style = concat!(include_str!("../../../vendor/uPlot.min.css"), include_str!("page.css")),
+            // No name can end the element that holds it.
+            data = serde_json::to_string(&self.data())?.replace('<', "\\u003c"),
+            library = include_str!("../../../vendor/uPlot.iife.min.js"),
+            script = concat!(
+                include_str!("common.js"),
+                include_str!("tables.js"),
+                include_str!("overview.js"),
+                include_str!("page.js")
+            ),
+        )?;
+        out.flush()?;
+        Ok(vec![self.draft.publish()?])
+    }
+}

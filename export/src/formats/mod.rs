@@ -1,0 +1,32 @@
+//! To add a format, write a file here with a `FORMAT` and a `Sink`, and add its name to the list at the end.
+
+use crate::timeline::Sink;
+use gputrace_report::Snapshot;
+use std::io;
+use std::path::Path;
+
+pub struct Format {
+    pub name: &'static str,
+    /// The usual one first.
+    pub extensions: &'static [&'static str],
+    pub about: &'static str,
+    /// What to do with the file.
+    pub next_step: &'static str,
+    pub(crate) start: for<'a> fn(&'a Snapshot, &Path) -> io::Result<Box<dyn Sink + 'a>>,
+}
+
+/// Declares the modules and `FORMATS`.
+macro_rules! formats {
+    ($($file:ident,)*) => {
+        $(mod $file;)*
+
+        pub static FORMATS: &[Format] = &[$($file::FORMAT),*];
+    };
+}
+
+formats! {
+    html,
+    perfetto,
+    chrome,
+    sqlite,
+}

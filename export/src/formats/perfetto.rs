@@ -1,0 +1,289 @@
+//! Perfetto's own format: a stream of protobuf packets.
+
+use super::Format;
+use crate::draft::Draft;
+use crate::names::{device_name, process_name, track_name, unique_pids};
+use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
+use foldhash::HashMap;
+use gputrace_report::Snapshot;
+use gputrace_report::metadata::{GAUGES, PerProcess, ProcessIndex, gauges};
+use gputrace_report::op::Work;
+use gputrace_report::passes::devices::GpuIndex;
+use gputrace_report::text::dimensions;
+use gputrace_trace::units::DeviceId;
+use prost::Message;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+pub const FORMAT: Format = Format {
+    name: "perfetto",
+    extensions: &["pftrace", "perfetto-trace"],
+    about: "The full timeline, for ui.perfetto.dev",
+    next_step: "open it at https://ui.perfetto.dev",
+    start,
+};
+
+const BEGIN: i32 = 1;
+const END: i32 = 2;
+const INSTANT: i32 = 3;
+const COUNTER: i32 = 4;
+const STATE_CLEARED: u32 = 1;
+const NEEDS_STATE: u32 = 2;
+/// How many names are interned before the table starts afresh.
+const NAMES: usize = 1 << 16;
+
+/// Declares the fields of Perfetto's messages that are used here.
+macro_rules! messages {
+    ($($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*),)* })*) => {$(
+        #[derive(Message)]
+        struct $name {
+            $(#[prost($($encoding)*)] $field: $type,)*
+        }
+    )*};
+}
+
+messages! {
+    Trace {
+        packet: Option<Packet> = (message, tag = "1"),
+    }
+    Packet {
+        timestamp: Option<u64> = (uint64, optional, tag = "8"),
+        sequence: u32 = (uint32, tag = "10"),
+        event: Option<TrackEvent> = (message, tag = "11"),
+        interned: Option<Interned> = (message, tag = "12"),
+        flags: u32 = (uint32, tag = "13"),
+        track: Option<Descriptor> = (message, tag = "60"),
+    }
+    TrackEvent {
+        details: Vec<Detail> = (message, repeated, tag = "4"),
+        kind: i32 = (int32, tag = "9"),
+        name: u64 = (uint64, tag = "10"),
+        track: u64 = (uint64, tag = "11"),
+        category: String = (string, tag = "22"),
+        value: Option<i64> = (int64, optional, tag = "30"),
+        flow: Option<u64> = (fixed64, optional, tag = "47"),
+    }
+    Detail {
+        number: Option<u64> = (uint64, optional, tag = "3"),
+        text: String = (string, tag = "6"),
+        name: String = (string, tag = "10"),
+    }
+    Interned {
+        name: Option<InternedName> = (message, tag = "2"),
+    }
+    InternedName {
+        id: u64 = (uint64, tag = "1"),
+        name: String = (string, tag = "2"),
+    }
+    Descriptor {
+        id: u64 = (uint64, tag = "1"),
+        name: String = (string, tag = "2"),
+        process: Option<Process> = (message, tag = "3"),
+        thread: Option<Thread> = (message, tag = "4"),
+        parent: u64 = (uint64, tag = "5"),
+        counter: Option<()> = (message, tag = "8"),
+    }
+    Process {
+        pid: u32 = (uint32, tag = "1"),
+        name: String = (string, tag = "6"),
+    }
+    Thread {
+        pid: u32 = (uint32, tag = "1"),
+        tid: u32 = (uint32, tag = "2"),
+        name: String = (string, tag = "5"),
+    }
+}
+
+/// Anything that has a track.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Process(ProcessIndex),
+    Device(ProcessIndex, DeviceId),
+    Memory(ProcessIndex, DeviceId),
+    Lane(ProcessIndex, Track, usize),
+    WholeGpu(GpuIndex),
+    /// With its position in `GAUGES`.
+    Gauge(GpuIndex, usize),
+}
+
+struct Perfetto<'a> {
+    snapshot: &'a Snapshot,
+    draft: Draft,
+    out: BufWriter<File>,
+    pids: PerProcess<u32>,
+    tracks: HashMap<Key, u64>,
+    names: HashMap<String, u64>,
+    buffer: Vec<u8>,
+}
+
+fn start<'a>(snapshot: &'a Snapshot, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+    let draft = Draft::new(path)?;
+    let mut sink = Perfetto {
+        snapshot,
+        out: draft.append()?,
+        draft,
+        pids: unique_pids(&snapshot.metadata),
+        tracks: HashMap::default(),
+        names: HashMap::default(),
+        buffer: Vec::new(),
+    };
+    sink.write(Packet { flags: STATE_CLEARED, ..Packet::default() })?;
+    Ok(Box::new(sink))
+}
+
+fn details(kind: &SliceKind<'_>) -> Vec<Detail> {
+    let text = |name: &str, text| Detail { name: name.into(), text, number: None };
+    let number = |name: &str, number| Detail { name: name.into(), text: String::new(), number: Some(number) };
+    match kind {
+        SliceKind::Kernel(op, _) | SliceKind::OtherWork(op) => match op.work {
+            Work::Kernel { grid, block, shared, .. } if grid.x > 0 => {
+                vec![
+                    text("grid", dimensions(grid)),
+                    text("block", dimensions(block)),
+                    number("shared bytes", shared.into()),
+                ]
+            }
+            Work::Transfer(transfer) => vec![
+                number("bytes", transfer.bytes.0),
+                text("from", transfer.from.label().into()),
+                text("to", transfer.to.label().into()),
+            ],
+            Work::Migration(direction, bytes) => {
+                vec![number("bytes", bytes.0), text("direction", direction.label().into())]
+            }
+            _ => Vec::new(),
+        },
+        SliceKind::Call(call) if call.result != 0 => vec![number("error", call.result.into())],
+        _ => Vec::new(),
+    }
+}
+
+impl Perfetto<'_> {
+    fn write(&mut self, packet: Packet) -> io::Result<()> {
+        self.buffer.clear();
+        Trace { packet: Some(Packet { sequence: 1, ..packet }) }.encode(&mut self.buffer)?;
+        self.out.write_all(&self.buffer)
+    }
+
+    /// The id of a track, which is described now if it is new. Siblings of one name are shown as one.
+    fn track(&mut self, key: Key) -> io::Result<u64> {
+        if let Some(&id) = self.tracks.get(&key) {
+            return Ok(id);
+        }
+        let descriptor = self.describe(key)?;
+        let id = self.tracks.len() as u64 + 1;
+        self.tracks.insert(key, id);
+        self.write(Packet { track: Some(Descriptor { id, ..descriptor }), ..Packet::default() })?;
+        Ok(id)
+    }
+
+    /// Its parents are written first.
+    fn describe(&mut self, key: Key) -> io::Result<Descriptor> {
+        let metadata = &self.snapshot.metadata;
+        let child = |parent, name| Descriptor { parent, name, ..Descriptor::default() };
+        let counter = |parent, name: &str| Descriptor { counter: Some(()), ..child(parent, name.into()) };
+        Ok(match key {
+            Key::Process(process) => {
+                let process = Process { pid: self.pids[process], name: process_name(metadata, process) };
+                Descriptor { process: Some(process), ..Descriptor::default() }
+            }
+            Key::Lane(process, track @ Track::Thread(thread), _) => {
+                self.track(Key::Process(process))?;
+                // A thread's id must not tie it to another host's process.
+                let pid = self.pids[process];
+                let tid = if thread.0 == metadata.process(process).pid() { pid } else { thread.0 };
+                let thread = Thread { pid, tid, name: track_name(metadata, process, track) };
+                Descriptor { thread: Some(thread), ..Descriptor::default() }
+            }
+            Key::Lane(process, track @ Track::Stream(device, _), _) => {
+                child(self.track(Key::Device(process, device))?, track_name(metadata, process, track))
+            }
+            Key::Lane(process, track, _) => {
+                child(self.track(Key::Process(process))?, track_name(metadata, process, track))
+            }
+            Key::Device(process, device) => {
+                child(self.track(Key::Process(process))?, device_name(metadata, process, device))
+            }
+            Key::Memory(process, device) => {
+                counter(self.track(Key::Device(process, device))?, "allocated_bytes")
+            }
+            Key::WholeGpu(gpu) => Descriptor { name: self.snapshot.gpu_label(gpu), ..Descriptor::default() },
+            Key::Gauge(gpu, gauge) => counter(self.track(Key::WholeGpu(gpu))?, GAUGES[gauge]),
+        })
+    }
+
+    fn name(&mut self, name: &str) -> io::Result<u64> {
+        if let Some(&id) = self.names.get(name) {
+            return Ok(id);
+        }
+        let flags = if self.names.len() == NAMES { STATE_CLEARED } else { NEEDS_STATE };
+        if flags == STATE_CLEARED {
+            self.names.clear();
+        }
+        let id = self.names.len() as u64 + 1;
+        self.names.insert(name.into(), id);
+        let interned = Some(Interned { name: Some(InternedName { id, name: name.into() }) });
+        self.write(Packet { interned, flags, ..Packet::default() }).map(|()| id)
+    }
+
+    fn event(&mut self, time: u64, event: TrackEvent) -> io::Result<()> {
+        self.write(Packet {
+            timestamp: Some(time),
+            event: Some(event),
+            flags: NEEDS_STATE,
+            ..Packet::default()
+        })
+    }
+
+    fn count(&mut self, key: Key, time: u64, value: u64) -> io::Result<()> {
+        let track = self.track(key)?;
+        self.event(
+            time,
+            TrackEvent { kind: COUNTER, track, value: Some(value as i64), ..TrackEvent::default() },
+        )
+    }
+
+    fn slice(&mut self, slice: &Slice<'_>) -> io::Result<()> {
+        let track = self.track(Key::Lane(slice.process, slice.track, slice.lane))?;
+        let is_instant = matches!(slice.kind, SliceKind::Mark(_));
+        let begin = TrackEvent {
+            kind: if is_instant { INSTANT } else { BEGIN },
+            track,
+            name: self.name(slice.name)?,
+            flow: if slice.has_arrow { Some(slice.correlation) } else { None },
+            category: slice.category().into(),
+            details: details(&slice.kind),
+            value: None,
+        };
+        self.event(slice.start, begin)?;
+        if !is_instant {
+            self.event(slice.end, TrackEvent { kind: END, track, ..TrackEvent::default() })?;
+        }
+        Ok(())
+    }
+}
+
+impl Sink for Perfetto<'_> {
+    fn take(&mut self, event: &Event<'_>) -> io::Result<()> {
+        match *event {
+            Event::Slice(ref slice) => self.slice(slice),
+            Event::Memory { process, device, time, bytes } => {
+                self.count(Key::Memory(process, device), time, bytes.0)
+            }
+            Event::Sample { gpu, time, sample } => {
+                for (gauge, value) in gauges(sample).into_iter().enumerate() {
+                    if let Some(value) = value {
+                        self.count(Key::Gauge(gpu, gauge), time, value)?;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<Vec<PathBuf>> {
+        self.out.flush()?;
+        Ok(vec![self.draft.publish()?])
+    }
+}

@@ -1,0 +1,198 @@
+//! Drives the stages, from the files to a [`Snapshot`]. It can stop and go on as a trace grows.
+
+use crate::attribute::{Attributor, Event, Selection};
+use crate::correlate::{Correlator, Message, SegmentMetadata};
+use crate::error::Error;
+use crate::findings::SteadyStates;
+use crate::metadata::{Metadata, ProcessIndex, RunIndex, RunInfo};
+use crate::op::Op;
+use crate::passes::{Pass, Passes};
+use crate::read::{Input, TraceFiles};
+use crate::snapshot::Snapshot;
+use gputrace_trace::file::End;
+use gputrace_trace::record::{Record, Sample};
+use std::io;
+use std::sync::mpsc::sync_channel;
+
+/// By how many messages the thread that correlates may be ahead.
+const AHEAD: usize = 64;
+
+/// Follows an analysis as it goes. An error ends the analysis.
+pub trait Observer {
+    /// The passes include the operation by now.
+    fn operation(&mut self, _event: &Event<'_>, _passes: &Passes) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sample(&mut self, _run: RunIndex, _sample: &Sample) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Observer for () {}
+
+/// Is told what part of the files has been read, and last of all 1.
+pub type Progress<'a> = &'a dyn Fn(f64);
+
+/// An analysis of some traces, of which the last may still be growing.
+pub struct Analysis {
+    files: TraceFiles,
+    correlator: Correlator,
+    aggregator: Aggregator,
+}
+
+impl Analysis {
+    /// Nothing is read yet.
+    pub fn new(inputs: Vec<Input>, selection: Selection) -> Self {
+        let aggregator = Aggregator { attributor: Attributor::new(selection), ..Aggregator::default() };
+        Self { files: TraceFiles::new(inputs), correlator: Correlator::default(), aggregator }
+    }
+
+    /// Takes in about one segment. False if none is there yet: a half-written one is left for later.
+    pub fn advance(&mut self) -> Result<bool, Error> {
+        self.step(End::Growing, &mut (), &|_| {})
+    }
+
+    /// The figures as if the traces ended where the analysis stands. Calls that wait for their GPU
+    /// times count as untimed in it, and go on waiting here.
+    pub fn snapshot(&self) -> Snapshot {
+        let mut aggregator = self.aggregator.clone();
+        if let Some(end) = self.files.end_here() {
+            self.correlator.clone().feed(end, &mut |message| {
+                // Only an observer can fail.
+                let _ = aggregator.take(message, &mut (), &|_| {});
+            });
+        }
+        aggregator.into_snapshot()
+    }
+
+    /// Reads the rest, on two threads. A half-written segment at the end is damage now.
+    pub fn finish(self) -> Result<Snapshot, Error> {
+        self.finish_with(&mut (), &|_| {})
+    }
+
+    /// The same, with an observer of all that has not been taken in yet.
+    pub fn finish_with(
+        mut self,
+        observer: &mut dyn Observer,
+        progress: Progress<'_>,
+    ) -> Result<Snapshot, Error> {
+        match self.read_on_two_threads(observer, progress) {
+            Some(outcome) => outcome?,
+            // The process may be at its limit of threads.
+            None => while self.step(End::Final, observer, progress)? {},
+        }
+        progress(1.0);
+        Ok(self.aggregator.into_snapshot())
+    }
+
+    fn step(&mut self, end: End, observer: &mut dyn Observer, progress: Progress<'_>) -> Result<bool, Error> {
+        let Some(item) = self.files.next(end)? else { return Ok(false) };
+        let mut outcome = Ok(());
+        self.correlator.feed(item, &mut |message| {
+            if outcome.is_ok() {
+                outcome = self.aggregator.take(message, observer, progress);
+            }
+        });
+        outcome?;
+        Ok(true)
+    }
+
+    /// `None` if no thread could be started.
+    fn read_on_two_threads(
+        &mut self,
+        observer: &mut dyn Observer,
+        progress: Progress<'_>,
+    ) -> Option<Result<(), Error>> {
+        let Self { files, correlator, aggregator } = self;
+        let (sender, receiver) = sync_channel(AHEAD);
+        let correlate = move || {
+            let mut is_wanted = true;
+            while is_wanted && let Some(item) = files.next(End::Final)? {
+                correlator.feed(item, &mut |message| is_wanted &= sender.send(message).is_ok());
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, correlate).ok()?;
+            let taken =
+                receiver.into_iter().try_for_each(|message| aggregator.take(message, observer, progress));
+            let read = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Some(taken.map_err(Error::from).and(read))
+        })
+    }
+}
+
+/// The stages after correlation.
+#[derive(Clone, Default)]
+struct Aggregator {
+    metadata: Metadata,
+    attributor: Attributor,
+    passes: Passes,
+    steady_states: SteadyStates,
+}
+
+impl Aggregator {
+    fn take(
+        &mut self,
+        message: Message,
+        observer: &mut dyn Observer,
+        progress: Progress<'_>,
+    ) -> io::Result<()> {
+        match message {
+            Message::File(path) => self.metadata.runs.push(RunInfo { path, ..RunInfo::default() }),
+            Message::Skipped(path, why) => self.metadata.skipped.push((path, why)),
+            Message::Segment(segment) => {
+                progress(segment.progress);
+                self.add_metadata(segment, observer)?;
+            }
+            Message::Ops(process, ops) => self.add_ops(process, &ops, observer)?,
+            Message::Unjoined(process, count) => self.metadata.processes[process.0].unjoined = count,
+            Message::EndOfFile(damaged) => {
+                let run = self.metadata.last_run();
+                self.metadata.runs[run.0].damaged = damaged;
+                self.passes.end_file();
+            }
+        }
+        Ok(())
+    }
+
+    fn add_metadata(&mut self, segment: SegmentMetadata, observer: &mut dyn Observer) -> io::Result<()> {
+        let run = self.metadata.last_run();
+        for text in &segment.texts {
+            self.metadata.texts.intern(text);
+        }
+        for time in segment.extent {
+            self.metadata.runs[run.0].extend_to(time);
+        }
+        if let Some((process, key)) = segment.process {
+            self.metadata.begin_segment(process, key);
+        }
+        let process = segment.process.map(|(process, _)| process);
+        for record in segment.records {
+            self.metadata.add(process, record);
+            if let (Record::Sample(sample), None) = (&record, process) {
+                observer.sample(run, sample)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_ops(&mut self, process: ProcessIndex, ops: &[Op], observer: &mut dyn Observer) -> io::Result<()> {
+        for op in ops {
+            let event = self.attributor.attribute(&self.metadata, process, op);
+            self.passes.follow(&event);
+            if event.is_selected {
+                self.passes.add(&event);
+                self.steady_states.add(&event);
+            }
+            observer.operation(&event, &self.passes)?;
+        }
+        Ok(())
+    }
+
+    fn into_snapshot(self) -> Snapshot {
+        let Attributor { selection, ranges, .. } = self.attributor;
+        Snapshot::new(self.metadata, selection, ranges, self.passes, self.steady_states)
+    }
+}

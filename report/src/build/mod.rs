@@ -1,0 +1,146 @@
+//! From a [`Snapshot`] to a [`Report`]: names for ids, rows in their order, and sentences.
+
+mod gpu_work;
+mod host;
+mod notes;
+mod operations;
+mod outcome;
+mod post_mortem;
+mod ranks;
+mod scopes;
+
+pub use operations::Operations;
+
+use crate::findings::findings;
+use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, Totals};
+use crate::passes::estimates::Subject;
+use crate::snapshot::Snapshot;
+use crate::stats::sum_counts;
+use crate::text::KernelName;
+use gputrace_trace::record::Direction;
+use gputrace_trace::units::{Bytes, Nanos};
+
+/// Which form of a kernel's name a report has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Names {
+    #[default]
+    Short,
+    Demangled,
+}
+
+impl Names {
+    fn of(self, name: &KernelName) -> String {
+        match self {
+            Self::Short => name.short.clone(),
+            Self::Demangled => name.demangled.clone(),
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn report(&self, names: Names) -> Report {
+        let completeness = completeness(self);
+        let totals = totals(self);
+        let migrations = gpu_work::migrations(self);
+        let managed = self.metadata.are_migrations_counted().map(|are_counted| Managed {
+            usage: totals.managed,
+            migrations: if are_counted { Some(migrations.clone()) } else { None },
+        });
+        let is_empty = completeness.seen == 0 && totals.graph_replays == 0 && managed.is_none();
+        let steady_states = if self.suites.tests.is_empty() { Some(&self.steady_states) } else { None };
+        let (tests, outside_tests) = scopes::tests(self).partition(|test| test.status.is_some());
+        let clocks = ranks::clocks(self);
+        Report {
+            schema: SCHEMA,
+            filter: self.selection.describe(),
+            failures: outcome::failures(self),
+            runs: host::runs(&self.metadata),
+            processes: host::processes(self),
+            devices: host::devices(self),
+            kernels: gpu_work::kernels(self, names),
+            transfers: gpu_work::transfers(self),
+            copies: gpu_work::copies(self, names),
+            findings: findings(&self.metadata, &self.passes, steady_states),
+            ranks: ranks::ranks(self),
+            straggler: ranks::straggler(self),
+            clock_error_ns: clocks.as_ref().map_or(Some(Nanos(0)), |clocks| clocks.error),
+            ranges: scopes::ranges(self),
+            marks: scopes::marks(self),
+            apis: gpu_work::apis(self),
+            unfinished: outcome::unfinished(self),
+            faults: outcome::faults(self),
+            notes: notes::notes(self, &completeness),
+            why_empty: if is_empty { notes::why_empty(self) } else { Vec::new() },
+            post_mortem: post_mortem::post_mortem(self, names),
+            clock_alignment: clocks.map(|clocks| clocks.sentence),
+            range_names: self.passes.ranges.totals.len(),
+            completeness,
+            totals,
+            managed,
+            migrations,
+            tests,
+            outside_tests,
+        }
+    }
+}
+
+fn completeness(Snapshot { metadata, passes, .. }: &Snapshot) -> Completeness {
+    let dropped = metadata.processes.iter().map(|process| process.losses.operations);
+    let dropped = sum_counts(dropped.chain([passes.timing.dropped_earlier]));
+    let transfers = || passes.transfers.by_direction.values().map(|totals| totals.traffic);
+    Completeness {
+        seen: sum_counts(
+            transfers().map(|traffic| traffic.count).chain([passes.kernels.launches(), dropped]),
+        ),
+        timed: sum_counts(transfers().map(|traffic| traffic.timed).chain([passes.kernels.timed()])),
+        corrected: passes.timing.corrected,
+        dropped,
+        unjoined: sum_counts(metadata.processes.iter().map(|process| process.unjoined)),
+        opaque_replays: passes.graphs.opaque_replays,
+        is_sampled: passes.timing.is_sampled,
+        is_whole: metadata.is_whole(),
+    }
+}
+
+fn totals(Snapshot { metadata, passes, .. }: &Snapshot) -> Totals {
+    let mut bytes = Bytes(0);
+    let mut memset_bytes = Bytes(0);
+    for (&direction, totals) in &passes.transfers.by_direction {
+        if direction == Direction::Memset {
+            memset_bytes += totals.traffic.bytes;
+        } else {
+            bytes += totals.traffic.bytes;
+        }
+    }
+    let replays = &passes.graphs.replays;
+    let sync_ns = passes.waits.syncs.total();
+    let blocking_copy_ns = passes.waits.blocking_copies.total();
+    let wall_ns = metadata.wall_time();
+    let part = passes.recorded.part();
+    Totals {
+        launches: passes.kernels.launches(),
+        kernel_ns: passes.scopes.all.compute_time(),
+        graph_kernels: passes.graphs.kernels,
+        graph_replays: replays.count,
+        graph_ns: passes.estimates.of(Subject::Replays, &replays.times).map(|estimate| estimate.total),
+        bytes,
+        memset_bytes,
+        syncs: passes.waits.syncs.count,
+        allocations: passes.allocations.count,
+        failed_calls: sum_counts(passes.calls.by_function.values().map(|calls| calls.failed)),
+        waiting_ns: sync_ns.unwrap_or_default() + blocking_copy_ns.unwrap_or_default(),
+        wall_ns,
+        recorded_ns: part.or(wall_ns),
+        is_partial: part.is_some(),
+        graph_median_ns: replays.times.statistics().median,
+        sync_ns,
+        blocking_copies: passes.waits.blocking_copies.count,
+        blocking_copy_ns,
+        managed: ManagedUse {
+            allocations: passes.allocations.managed,
+            allocated_bytes: passes.allocations.managed_bytes,
+            prefetches: passes.allocations.prefetches,
+            prefetched_bytes: passes.allocations.prefetched_bytes,
+        },
+    }
+}

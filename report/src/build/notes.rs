@@ -1,0 +1,236 @@
+//! Says which figures are missing or uncertain, and why.
+
+use super::ranks;
+use crate::metadata::{Metadata, ProcessInfo, RunInfo};
+use crate::model::{Completeness, Level, Note};
+use crate::snapshot::Snapshot;
+use crate::stats::sum_counts;
+use crate::text::{counted, printable_path};
+use gputrace_trace::record::{TimerKind, Topic};
+
+/// How many processes are named in one sentence.
+const NAMED: usize = 4;
+
+/// The sentences that were written into the traces.
+fn recorded(metadata: &Metadata, topic: Topic) -> impl Iterator<Item = String> {
+    metadata.notes.iter().filter(move |note| note.topic == topic).map(|note| metadata.text(note.text))
+}
+
+/// The reasons that a trace holds no GPU work. There is at least one.
+pub fn why_empty(Snapshot { metadata, selection, .. }: &Snapshot) -> Vec<String> {
+    let reasons: Vec<_> = recorded(metadata, Topic::WhyEmpty).collect();
+    if !reasons.is_empty() {
+        return reasons;
+    }
+    let reason = if !metadata.runs.iter().all(RunInfo::is_intact) {
+        "The intact part of the trace holds none."
+    } else if metadata.processes.is_empty() {
+        "No process called the GPU driver."
+    } else if selection.has_filters() {
+        "None matches the filters."
+    } else if metadata.has_pauses() {
+        "Recording was paused whenever work was submitted; see --delay, --paused and --capture-range."
+    } else {
+        "The GPU driver was called, but no kernel, copy or memset ran."
+    };
+    vec![reason.into()]
+}
+
+/// Every warning, then every remark.
+pub fn notes(snapshot: &Snapshot, completeness: &Completeness) -> Vec<Note> {
+    let metadata = &snapshot.metadata;
+    let mut warnings: Vec<_> =
+        recorded(metadata, Topic::Gap).chain(recorded(metadata, Topic::Warning)).collect();
+    warn_of_files(metadata, &mut warnings);
+    warnings.extend(ranks::warning(snapshot));
+    warn_of_losses(metadata, completeness, &mut warnings);
+    warn_of_endings(metadata, &mut warnings);
+    warn_of_ranges(snapshot, &mut warnings);
+    warn_of_throttling(snapshot, &mut warnings);
+
+    let mut remarks: Vec<_> = recorded(metadata, Topic::Info).collect();
+    remark_on_the_run(snapshot, &mut remarks);
+    remark_on_accuracy(snapshot, &mut remarks);
+    remarks.extend(ranks::clocks(snapshot).map(|clocks| clocks.sentence));
+
+    let warnings = warnings.into_iter().map(|message| Note { level: Level::Warning, message });
+    warnings.chain(remarks.into_iter().map(|message| Note { level: Level::Info, message })).collect()
+}
+
+fn warn_of_files(metadata: &Metadata, warnings: &mut Vec<String>) {
+    for (path, why) in &metadata.skipped {
+        warnings.push(format!("{} is skipped: {why}.", printable_path(path)));
+    }
+    for run in &metadata.runs {
+        let path = printable_path(&run.path);
+        if run.damaged.0 > 0 {
+            let bytes = counted(run.damaged.0, "byte");
+            warnings.push(format!(
+                "{path} is damaged or cut off: {bytes} could not be read. The figures cover the rest."
+            ));
+        } else if run.run.is_none() {
+            warnings.push(format!("{path} is cut off after its header."));
+        }
+    }
+}
+
+fn warn_of_losses(metadata: &Metadata, completeness: &Completeness, warnings: &mut Vec<String>) {
+    let losses = || metadata.processes.iter().map(|process| process.losses);
+    let mut lost = Vec::new();
+    for (count, noun) in [
+        (completeness.dropped, "operation"),
+        (sum_counts(losses().map(|losses| losses.others)), "other call"),
+        (sum_counts(losses().map(|losses| losses.activities)), "GPU time"),
+    ] {
+        if count > 0 {
+            lost.push(counted(count, noun));
+        }
+    }
+    if !lost.is_empty() {
+        warnings.push(format!(
+            "There was no room for {}, so the figures are incomplete. Raise --ring-size (GPUTRACE_RING_SIZE).",
+            lost.join(", ")
+        ));
+    } else if completeness.unjoined > 0 {
+        warnings.push(format!("{} matched no recorded call.", counted(completeness.unjoined, "GPU record")));
+    }
+    let has_vendor_timer =
+        metadata.processes.iter().any(|process| process.has_exited() && process.timer() == TimerKind::Vendor);
+    if has_vendor_timer && completeness.timed == 0 && completeness.seen > completeness.dropped {
+        warnings.push(
+            "The vendor timer gave no time at all. If it is too old for this GPU, use --timer events.".into(),
+        );
+    }
+    if metadata.are_migrations_counted() == Some(false) {
+        warnings.push(
+            "The program uses managed memory, whose migrations are not counted: that takes CUDA's \
+             vendor timer. More bytes may have moved than are shown."
+                .into(),
+        );
+    }
+}
+
+fn warn_of_endings(metadata: &Metadata, warnings: &mut Vec<String>) {
+    let mut abrupt = Vec::new();
+    let mut running = Vec::new();
+    for process in &metadata.processes {
+        if process.is_paused() || process.is_meant_to_die() {
+            continue;
+        }
+        match process.end {
+            None => running.push(process),
+            Some(end) if !end.orderly && process.timer() != TimerKind::Off => abrupt.push(process),
+            Some(_) => {}
+        }
+    }
+    for (processes, what) in [
+        (abrupt, "ended abruptly (a signal, _exit or exec), so the last GPU times may be missing."),
+        (running, "had not ended where the trace ends, so later work is not in these figures."),
+    ] {
+        if !processes.is_empty() {
+            warnings.push(format!("{} {what}", name_processes(&processes)));
+        }
+    }
+}
+
+/// Such as "Processes 12, 13".
+fn name_processes(processes: &[&ProcessInfo]) -> String {
+    let mut pids: Vec<_> = processes.iter().take(NAMED).map(|process| process.pid().to_string()).collect();
+    if processes.len() > NAMED {
+        pids.push(format!("{} more", processes.len() - NAMED));
+    }
+    format!("{} {}", if processes.len() == 1 { "Process" } else { "Processes" }, pids.join(", "))
+}
+
+fn warn_of_ranges(Snapshot { metadata, ranges, passes, .. }: &Snapshot, warnings: &mut Vec<String>) {
+    let whole = metadata.processes.iter().filter(|process| process.has_exited() && !process.is_paused());
+    let unended: Vec<_> =
+        whole.flat_map(|process| ranges.unended(process.index)).map(|range| range.name).collect();
+    if let Some(&first) = unended.iter().min() {
+        warnings.push(format!(
+            "Ranges are unbalanced: {} never ended, such as {}. Each holds all later work of its thread.",
+            counted(unended.len() as u64, "range"),
+            metadata.text(first)
+        ));
+    }
+    // A trim removes the beginnings of ranges that end later.
+    if passes.ranges.unmatched_ends > 0 && metadata.digests.is_empty() {
+        let calls = counted(passes.ranges.unmatched_ends, "call");
+        warnings.push(format!("Ranges are unbalanced: {calls} to pop or end a range matched none."));
+    }
+}
+
+fn warn_of_throttling(Snapshot { metadata, passes, .. }: &Snapshot, warnings: &mut Vec<String>) {
+    for gpu in &passes.devices.gpus {
+        let Some(telemetry) = gpu.telemetry(metadata) else { continue };
+        for (cause, count) in telemetry.throttled() {
+            warnings.push(format!(
+                "{} was throttled by {} in {count} of {}, so its kernels ran slower.",
+                gpu.name(metadata),
+                cause.label(),
+                counted(telemetry.samples, "sample")
+            ));
+        }
+    }
+}
+
+fn remark_on_the_run(Snapshot { metadata, selection, passes, .. }: &Snapshot, remarks: &mut Vec<String>) {
+    if let Some(filters) = selection.describe() {
+        remarks.push(format!("Only what matches {filters} is counted."));
+    }
+    if metadata.has_pauses() {
+        remarks.push(
+            "Work that was submitted while recording was paused counts only toward peak memory.".into(),
+        );
+    }
+    if let Some((process, stall)) =
+        metadata.processes.iter().find_map(|process| Some((process, process.first_stall?)))
+    {
+        let seconds = metadata.since_start(process, stall.since).0 as f64 / 1e9;
+        remarks.push(format!("Process {} stalled {seconds:.3} s into the run.", process.pid()));
+    }
+    if let Some(first) = passes.calls.first_failed_work {
+        remarks.push(format!(
+            "{} to launch or copy failed, the first in {} with error {}.",
+            counted(passes.calls.failed_work, "call"),
+            metadata.text(first.api),
+            first.result
+        ));
+    }
+}
+
+fn remark_on_accuracy(Snapshot { metadata, passes, .. }: &Snapshot, remarks: &mut Vec<String>) {
+    if passes.timing.corrected > 0 {
+        remarks.push(
+            "Times from events are corrected for the events' own cost, and are approximate for short \
+             kernels (to about 3 us). For exact times use --timer vendor, which on CUDA needs libcupti."
+                .into(),
+        );
+    }
+    if passes.timing.is_sampled {
+        remarks.push(
+            "Only a sample was timed. Totals are estimates, right to within their error 19 times in 20, and so are \
+             the counts of kernels inside graphs. Medians and extremes are the sample's."
+                .into(),
+        );
+    } else if passes.graphs.opaque_replays > 0 {
+        let replays = counted(passes.graphs.opaque_replays, "graph replay");
+        remarks.push(format!("The contents of {replays} are unknown, and not counted as kernels or copies."));
+    }
+    if passes.allocations.unmeasured > 0 {
+        let allocations = counted(passes.allocations.unmeasured, "allocation");
+        remarks.push(format!("Peak memory leaves out {allocations} of unknown size or inside graphs."));
+    }
+    if !metadata.digests.is_empty() {
+        remarks.push(
+            "Older detail was removed to keep to --max-size. The counts, bytes and times of kernels, transfers and \
+             calls, and peak memory, cover the whole run unless they are filtered. All else covers what is left."
+                .into(),
+        );
+    } else if passes.kernels.by_name.values().any(|kernel| !kernel.times.is_median_exact()) {
+        remarks.push("Medians of more than 65,536 launches are approximate, to 0.1%.".into());
+    }
+    if passes.devices.gpus.iter().any(|gpu| gpu.busy.is_lower_bound) {
+        remarks.push("Busy time is a lower bound: some work came too far out of order to be merged.".into());
+    }
+}

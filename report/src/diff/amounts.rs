@@ -1,0 +1,172 @@
+//! The figures of a report that are compared: for the whole run, and for each test.
+
+use super::rule::Quantity;
+use crate::model::{Report, Test};
+use crate::text::{count, size, time};
+use gputrace_trace::units::{Bytes, Nanos};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Each is `None` where it is unknown, or does not apply. A test's are means over its runs.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Amounts {
+    /// For a transfer it is the count.
+    pub launches: Option<f64>,
+    pub bytes: Option<f64>,
+    pub syncs: Option<f64>,
+    pub allocations: Option<f64>,
+    pub time: Option<f64>,
+}
+
+impl Amounts {
+    pub fn new(launches: u64, bytes: Option<Bytes>, time: Option<Nanos>) -> Self {
+        Self {
+            launches: Some(launches as f64),
+            bytes: bytes.map(|bytes| bytes.0 as f64),
+            time: time.map(|time| time.0 as f64),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_whole_run(Report { totals, .. }: &Report) -> Self {
+        Self {
+            syncs: Some(totals.syncs as f64),
+            allocations: Some(totals.allocations as f64),
+            ..Self::new(totals.launches, Some(totals.bytes), totals.kernel_ns)
+        }
+    }
+
+    fn of_test(test: &Test) -> Self {
+        let mean = |total: u64| Some(total as f64 / test.runs.unwrap_or(1).max(1) as f64);
+        let time = if test.status.is_some() { test.best_kernel_ns } else { test.work.kernel_ns };
+        Self {
+            launches: mean(test.work.kernels),
+            bytes: mean(test.work.bytes.0),
+            syncs: mean(test.work.syncs),
+            allocations: mean(test.work.allocations),
+            time: time.map(|time| time.0 as f64),
+        }
+    }
+
+    pub fn outside_tests(report: &Report) -> Self {
+        let total = |quantity| {
+            report
+                .outside_tests
+                .iter()
+                .try_fold(0.0, |total, row| Some(total + Self::of_test(row).get(quantity)?))
+        };
+        Self {
+            launches: total(Quantity::Launches),
+            bytes: total(Quantity::Bytes),
+            syncs: total(Quantity::Syncs),
+            allocations: total(Quantity::Allocations),
+            time: total(Quantity::Time),
+        }
+    }
+
+    pub fn get(&self, quantity: Quantity) -> Option<f64> {
+        match quantity {
+            Quantity::Launches => self.launches,
+            Quantity::Bytes => self.bytes,
+            Quantity::Syncs => self.syncs,
+            Quantity::Allocations => self.allocations,
+            Quantity::Time => self.time,
+        }
+    }
+}
+
+/// By how many nanoseconds the time of this many kernels differs between two runs of the same work.
+pub fn time_noise(base: &Report, new: &Report, launches: f64) -> f64 {
+    let has_event_times = base.completeness.corrected > 0 || new.completeness.corrected > 0;
+    if has_event_times { 20_000.0 + 3_000.0 * launches } else { 5_000.0 + 250.0 * launches }
+}
+
+pub fn describe(quantity: Quantity, value: f64) -> String {
+    match quantity {
+        Quantity::Time => time(Nanos(value as u64)),
+        _ if value.fract() != 0.0 => format!("{value:.2}"),
+        Quantity::Bytes => size(value as u64),
+        _ => count(value as u64),
+    }
+}
+
+/// Such as `2 -> 3 (+1)`.
+pub fn describe_change(quantity: Quantity, from: f64, to: f64) -> String {
+    if from == to {
+        return describe(quantity, to);
+    }
+    let growth = if quantity == Quantity::Time && from > 0.0 {
+        format!("{:+.0}%", (to / from - 1.0) * 100.0)
+    } else {
+        format!("{}{}", if to > from { '+' } else { '-' }, describe(quantity, (to - from).abs()))
+    };
+    format!("{} -> {} ({growth})", describe(quantity, from), describe(quantity, to))
+}
+
+/// What each of the two reports has for one name.
+pub struct Pair<T> {
+    pub base: Option<T>,
+    pub new: Option<T>,
+}
+
+/// Each key of either side, with what each has for it.
+pub fn paired<K: Ord, T>(
+    base: impl IntoIterator<Item = (K, T)>,
+    new: impl IntoIterator<Item = (K, T)>,
+) -> BTreeMap<K, Pair<T>> {
+    let mut pairs: BTreeMap<_, _> =
+        base.into_iter().map(|(key, value)| (key, Pair { base: Some(value), new: None })).collect();
+    for (key, value) in new {
+        pairs.entry(key).or_insert(Pair { base: None, new: None }).new = Some(value);
+    }
+    pairs
+}
+
+/// One test in one report.
+#[derive(Clone, Copy)]
+pub struct TestResult<'a> {
+    pub amounts: Amounts,
+    pub status: &'a str,
+    pub runs: u64,
+}
+
+impl TestResult<'_> {
+    pub fn is_comparable(&self) -> bool {
+        matches!(self.status, "passed" | "ran")
+    }
+}
+
+pub fn paired_tests<'a>(base: &'a Report, new: &'a Report) -> BTreeMap<String, Pair<TestResult<'a>>> {
+    let shared = &shared_names(base) | &shared_names(new);
+    paired(tests_by_name(base, &shared), tests_by_name(new, &shared))
+}
+
+fn name(test: &Test) -> &str {
+    test.name.as_deref().unwrap_or_default()
+}
+
+/// The names that several programs have a test of.
+fn shared_names(report: &Report) -> BTreeSet<&str> {
+    let mut seen = BTreeSet::new();
+    report.tests.iter().map(name).filter(|name| !seen.insert(*name)).collect()
+}
+
+/// A `shared` name gets its program's file name, or its path if that is shared too.
+fn tests_by_name<'a>(report: &'a Report, shared: &BTreeSet<&str>) -> BTreeMap<String, TestResult<'a>> {
+    let mut tests = BTreeMap::new();
+    for test in &report.tests {
+        let mut key = name(test).to_owned();
+        if shared.contains(name(test)) {
+            let exe = test.exe.as_deref().unwrap_or_default();
+            key = format!("{} in {}", name(test), exe.rsplit('/').next().unwrap_or_default());
+            if tests.contains_key(&key) {
+                key = format!("{} in {exe}", name(test));
+            }
+        }
+        let status = test.status.as_deref().unwrap_or_default();
+        tests.insert(
+            key,
+            TestResult { amounts: Amounts::of_test(test), status, runs: test.runs.unwrap_or(1) },
+        );
+    }
+    tests
+}

@@ -1,0 +1,186 @@
+//! What a trace holds besides its operations: its runs, processes, devices and notes.
+
+mod process;
+mod telemetry;
+
+pub use process::{PerProcess, ProcessIndex, ProcessInfo};
+pub use telemetry::{GAUGES, Gauge, Telemetry, gauges};
+
+use crate::digest::Digest;
+use crate::stats::IntervalSet;
+use crate::text::printable;
+use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
+use gputrace_trace::text::{StringTable, TextId};
+use gputrace_trace::units::{Bytes, Key, Nanos, Time};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// A position in [`Metadata::runs`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RunIndex(pub usize);
+
+#[derive(Clone, Default)]
+pub struct Metadata {
+    pub texts: StringTable,
+    pub runs: Vec<RunInfo>,
+    pub processes: Vec<ProcessInfo>,
+    pub notes: Vec<Note>,
+    pub digests: Vec<Digest>,
+    /// Files that are no traces, and why.
+    pub skipped: Vec<(PathBuf, String)>,
+    /// By host and PCI address.
+    pub telemetry: BTreeMap<(TextId, TextId), Telemetry>,
+}
+
+/// One trace file.
+#[derive(Clone, Default)]
+pub struct RunInfo {
+    pub path: PathBuf,
+    pub run: Option<Run>,
+    pub end: Option<RunEnd>,
+    pub damaged: Bytes,
+    /// Of the work before this, only totals are left.
+    pub detail_from: Option<Time>,
+    /// The first and the last moment that the file mentions.
+    pub extent: Option<(Time, Time)>,
+}
+
+impl RunInfo {
+    pub fn host(&self) -> TextId {
+        self.run.map(|run| run.host).unwrap_or_default()
+    }
+
+    /// Whether the file has its first record, and no damage.
+    pub fn is_intact(&self) -> bool {
+        self.damaged.0 == 0 && self.run.is_some()
+    }
+
+    /// Widens the extent to include `time`, unless that is 0.
+    pub(crate) fn extend_to(&mut self, time: Time) {
+        if time.0 != 0 {
+            let (first, last) = self.extent.unwrap_or((time, time));
+            self.extent = Some((first.min(time), last.max(time)));
+        }
+    }
+
+    /// The moment as nanoseconds since 1970, which all runs share.
+    #[inline]
+    pub fn unix_time(&self, time: Time) -> Time {
+        Time(self.run.map_or(time.0, |run| time.0.wrapping_sub(run.started.0).wrapping_add(run.unix.0)))
+    }
+
+    /// The extent on that clock.
+    pub fn unix_extent(&self) -> Option<(Time, Time)> {
+        self.extent.map(|(first, last)| (self.unix_time(first), self.unix_time(last)))
+    }
+}
+
+impl Metadata {
+    /// The text, made printable.
+    pub fn text(&self, id: TextId) -> String {
+        printable(self.texts.get(id))
+    }
+
+    /// The same, or `None` if it is empty.
+    pub fn known_text(&self, id: TextId) -> Option<String> {
+        Some(self.text(id)).filter(|text| !text.is_empty())
+    }
+
+    #[inline]
+    pub fn process(&self, process: ProcessIndex) -> &ProcessInfo {
+        &self.processes[process.0]
+    }
+
+    #[inline]
+    pub fn run(&self, run: RunIndex) -> &RunInfo {
+        &self.runs[run.0]
+    }
+
+    pub fn run_of(&self, process: ProcessIndex) -> &RunInfo {
+        self.run(self.process(process).run)
+    }
+
+    /// The run that is being read.
+    pub fn last_run(&self) -> RunIndex {
+        RunIndex(self.runs.len() - 1)
+    }
+
+    /// The time from the start of the run of `process` to `time`.
+    pub fn since_start(&self, process: &ProcessInfo, time: Time) -> Nanos {
+        time.since(self.run(process.run).run.map_or(process.process.started, |run| run.started))
+    }
+
+    /// The time during which any of the runs was going on.
+    pub fn wall_time(&self) -> Option<Nanos> {
+        let mut wall = IntervalSet::default();
+        for (start, end) in self.runs.iter().filter_map(RunInfo::unix_extent) {
+            wall.add(start, end);
+        }
+        wall.total()
+    }
+
+    /// Whether every call that was to be recorded is in the traces.
+    pub fn is_whole(&self) -> bool {
+        self.processes.iter().all(|info| info.losses.operations == 0 && info.losses.others == 0)
+            && self.runs.iter().all(RunInfo::is_intact)
+            && self.digests.is_empty()
+            && self.skipped.is_empty()
+            && !self.notes.iter().any(|note| note.topic == Topic::Gap)
+    }
+
+    /// Whether recording was ever paused.
+    pub fn has_pauses(&self) -> bool {
+        self.processes.iter().any(|info| !info.windows.is_empty())
+    }
+
+    /// Whether every migration of managed memory is in the traces. `None` if no such memory was used.
+    pub fn are_migrations_counted(&self) -> Option<bool> {
+        self.processes.iter().filter_map(|info| Some(info.managed?.counted)).min()
+    }
+
+    /// Adds the process if it is new, and forgets what each of its segments states anew.
+    pub(crate) fn begin_segment(&mut self, index: ProcessIndex, key: Key) {
+        if index.0 == self.processes.len() {
+            self.processes.push(ProcessInfo { index, run: self.last_run(), key, ..ProcessInfo::default() });
+        }
+        let info = &mut self.processes[index.0];
+        info.in_flight.clear();
+        info.stall = None;
+    }
+
+    /// Takes in a record of the last run that is no operation. `process` is `None` for the run's own.
+    pub(crate) fn add(&mut self, process: Option<ProcessIndex>, record: Record) {
+        let Some(info) = self.runs.last_mut() else { return };
+        match record {
+            Record::Run(run) => {
+                info.run = Some(run);
+                info.extend_to(run.started);
+            }
+            Record::RunEnd(end) => {
+                info.end = Some(end);
+                info.extend_to(end.ended);
+            }
+            Record::Digest(digest) => {
+                let digest = Digest::from(digest);
+                if let Digest::Run { detail_from, .. } = digest {
+                    info.detail_from = Some(detail_from);
+                }
+                self.digests.push(digest);
+            }
+            Record::Sample(sample) => {
+                self.telemetry.entry((info.host(), sample.pci)).or_default().add(&sample)
+            }
+            Record::Note(note) if !self.notes.contains(&note) => self.notes.push(note),
+            _ => {
+                let Some(process) = process else { return };
+                self.processes[process.0].add(record);
+                match record {
+                    Record::ProcessEnd(end) => info.extend_to(end.ended),
+                    Record::Window(window) => info.extend_to(window.time),
+                    Record::Stall(stall) => info.extend_to(stall.noticed),
+                    _ => {}
+                }
+            }
+        }
+    }
+}

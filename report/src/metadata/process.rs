@@ -1,0 +1,178 @@
+//! What a trace holds about one process.
+
+use super::RunIndex;
+use gputrace_trace::record::{
+    AnnotationKind, Device, InFlightCall, Losses, Managed, Outcome, Process, ProcessEnd, Progress, Record,
+    Scope, ScopeKind, Stall, TimerKind, Timing, Window,
+};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{DeviceId, Key, StreamId, ThreadId, Time};
+use std::collections::BTreeMap;
+
+/// A position in `Metadata::processes`. Processes are numbered as they first appear.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProcessIndex(pub usize);
+
+/// A `T` for each process, which is the default until it is first changed.
+#[derive(Clone, Default)]
+pub struct PerProcess<T> {
+    values: Vec<T>,
+    unchanged: T,
+}
+
+impl<T> std::ops::Index<ProcessIndex> for PerProcess<T> {
+    type Output = T;
+    fn index(&self, process: ProcessIndex) -> &T {
+        self.values.get(process.0).unwrap_or(&self.unchanged)
+    }
+}
+
+impl<T: Default> std::ops::IndexMut<ProcessIndex> for PerProcess<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, process: ProcessIndex) -> &mut T {
+        if process.0 >= self.values.len() {
+            self.extend_to(process);
+        }
+        &mut self.values[process.0]
+    }
+}
+
+impl<T: Default> PerProcess<T> {
+    #[cold]
+    fn extend_to(&mut self, process: ProcessIndex) {
+        self.values.resize_with(process.0 + 1, T::default);
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct ProcessInfo {
+    pub index: ProcessIndex,
+    pub run: RunIndex,
+    pub key: Key,
+    pub process: Process,
+    pub timing: Option<Timing>,
+    pub end: Option<ProcessEnd>,
+    pub devices: BTreeMap<DeviceId, Device>,
+    pub losses: Losses,
+    /// These two are as of the latest segment.
+    pub in_flight: Vec<InFlightCall>,
+    pub stall: Option<Stall>,
+    pub first_stall: Option<Stall>,
+    /// The streams whose progress the GPU marked.
+    pub progress: BTreeMap<StreamId, Progress>,
+    /// How many GPU activities matched no call.
+    pub unjoined: u64,
+    pub managed: Option<Managed>,
+    pub scopes: BTreeMap<Time, Scope>,
+    pub verdicts: BTreeMap<Time, Outcome>,
+    pub thread_names: BTreeMap<ThreadId, TextId>,
+    pub stream_names: BTreeMap<StreamId, TextId>,
+    /// When recording was resumed or paused.
+    pub windows: Vec<Window>,
+}
+
+impl ProcessInfo {
+    pub fn pid(&self) -> u32 {
+        self.process.pid
+    }
+
+    /// The last one that it used.
+    pub fn timer(&self) -> TimerKind {
+        self.timing.map_or(TimerKind::Off, |timing| timing.timer)
+    }
+
+    /// Whether only a sample of its work was timed.
+    #[inline]
+    pub fn is_sampled(&self) -> bool {
+        self.timing.is_some_and(|timing| timing.leaves_work_out())
+    }
+
+    #[inline]
+    pub fn rank(&self) -> Option<u32> {
+        self.process.rank_plus_one.checked_sub(1)
+    }
+
+    /// Such as "rank 3" or "process 812".
+    pub fn label(&self) -> String {
+        self.rank().map_or(format!("process {}", self.pid()), |rank| format!("rank {rank}"))
+    }
+
+    #[inline]
+    pub fn scope_at(&self, time: Time) -> Option<&Scope> {
+        if self.scopes.is_empty() {
+            return None;
+        }
+        self.scopes.range(..=time).next_back().map(|(_, scope)| scope)
+    }
+
+    /// Whether it is the child of a death test.
+    pub fn is_meant_to_die(&self) -> bool {
+        self.scopes.values().next().is_some_and(|scope| scope.kind == ScopeKind::Death)
+    }
+
+    /// Whether it has ended, and ran its exit handlers.
+    pub fn has_exited(&self) -> bool {
+        self.end.is_some_and(|end| end.orderly)
+    }
+
+    /// Whether it was paused where the trace ends.
+    pub fn is_paused(&self) -> bool {
+        self.windows.last().is_some_and(|window| !window.is_open)
+    }
+
+    /// The stretches that were recorded, in a run that went from `began` to `ended`.
+    pub fn recorded(&self, began: Time, ended: Time) -> Vec<(Time, Time)> {
+        let mut is_on =
+            self.windows.first().is_none_or(|first| !first.is_open && first.time > self.process.started);
+        let mut since = began;
+        let mut stretches = Vec::new();
+        for window in &self.windows {
+            if is_on {
+                stretches.push((since, window.time));
+            }
+            is_on = window.is_open;
+            since = window.time;
+        }
+        if is_on {
+            stretches.push((since, ended));
+        }
+        stretches
+    }
+
+    pub(super) fn add(&mut self, record: Record) {
+        match record {
+            Record::Process(process) => self.process = process,
+            Record::ProcessEnd(end) => self.end = Some(end),
+            Record::Timing(timing) => self.timing = Some(timing),
+            Record::Managed(managed) => self.managed = Some(managed),
+            Record::Losses(losses) => self.losses = losses,
+            Record::InFlightCall(call) => self.in_flight.push(call),
+            Record::Window(window) => self.windows.push(window),
+            Record::Device(device) => {
+                self.devices.insert(device.id, device);
+            }
+            Record::Scope(scope) => {
+                self.scopes.insert(scope.time, scope);
+            }
+            Record::Verdict(verdict) => {
+                self.verdicts.insert(verdict.test, verdict.outcome);
+            }
+            Record::Annotation(naming) if naming.kind == AnnotationKind::ThreadName => {
+                self.thread_names.insert(ThreadId(naming.id as u32), naming.name);
+            }
+            Record::Annotation(naming) if naming.kind == AnnotationKind::StreamName => {
+                self.stream_names.insert(StreamId(naming.id), naming.name);
+            }
+            Record::Stall(stall) => {
+                self.stall = Some(stall);
+                self.first_stall.get_or_insert(stall);
+            }
+            Record::Progress(progress) => {
+                let known = self.progress.entry(progress.stream).or_insert(progress);
+                known.submitted = known.submitted.max(progress.submitted);
+                known.reached = known.reached.max(progress.reached);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Adds up the samples of one GPU.
+
+use gputrace_trace::record::{Sample, Throttle};
+use gputrace_trace::units::{Nanos, Time};
+use std::collections::BTreeMap;
+
+/// The readings of one figure.
+#[derive(Clone, Copy, Default)]
+pub struct Gauge {
+    count: u64,
+    sum: u64,
+    pub max: Option<u64>,
+}
+
+impl Gauge {
+    fn add(&mut self, value: Option<u64>) {
+        if let Some(value) = value {
+            self.count += 1;
+            self.sum = self.sum.saturating_add(value);
+            self.max = self.max.max(Some(value));
+        }
+    }
+
+    pub fn mean(&self) -> Option<u64> {
+        self.sum.saturating_add(self.count / 2).checked_div(self.count)
+    }
+}
+
+/// The names of the gauges in JSON.
+pub const GAUGES: [&str; 6] =
+    ["utilization_percent", "memory_bytes", "power_mw", "clock_mhz", "memory_clock_mhz", "temperature_c"];
+
+/// The most time that one sample stands for.
+const LONGEST_INTERVAL: Nanos = Nanos(200_000_000);
+
+/// The values of [`GAUGES`].
+pub fn gauges(sample: &Sample) -> [Option<u64>; GAUGES.len()] {
+    [
+        sample.utilization,
+        sample.memory_bytes,
+        sample.milliwatts,
+        sample.clock_mhz,
+        sample.memory_clock_mhz,
+        sample.celsius,
+    ]
+}
+
+#[derive(Clone, Default)]
+pub struct Telemetry {
+    pub samples: u64,
+    pub gauges: [Gauge; GAUGES.len()],
+    /// How many samples showed each state, where that was known.
+    pub throttles: BTreeMap<Throttle, u64>,
+    pub throttled_clock: Gauge,
+    pub throttled_time: Nanos,
+    latest: Time,
+}
+
+impl Telemetry {
+    pub fn add(&mut self, sample: &Sample) {
+        self.samples += 1;
+        for (gauge, value) in self.gauges.iter_mut().zip(gauges(sample)) {
+            gauge.add(value);
+        }
+        // Several launchers may have sampled one GPU, each over the same time.
+        let interval = sample.time.since(self.latest).min(LONGEST_INTERVAL);
+        self.latest = self.latest.max(sample.time);
+        if sample.throttle > Throttle::Nothing {
+            self.throttled_clock.add(sample.clock_mhz);
+            self.throttled_time += interval;
+        }
+        if sample.throttle != Throttle::Unknown {
+            *self.throttles.entry(sample.throttle).or_default() += 1;
+        }
+    }
+
+    pub fn clock(&self) -> Gauge {
+        let [_, _, _, clock, _, _] = self.gauges;
+        clock
+    }
+
+    /// The causes of throttling, each with its number of samples.
+    pub fn throttled(&self) -> impl Iterator<Item = (Throttle, u64)> {
+        self.throttles
+            .iter()
+            .map(|(&cause, &count)| (cause, count))
+            .filter(|&(cause, _)| cause != Throttle::Nothing)
+    }
+}

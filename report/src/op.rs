@@ -1,0 +1,194 @@
+//! An operation: a call, a piece of GPU work, or the two joined.
+
+use gputrace_trace::record::{
+    self, ActivityKind, Annotation, Call, Dim, Direction, GpuActivity, Launch, Memory, MemoryAction, Record,
+    Space,
+};
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, Time};
+
+/// When the GPU ran something, on the host's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    pub start: Time,
+    pub duration: Nanos,
+    /// The timer's bias, which has been taken off the duration. It is 0 for an exact time.
+    pub correction: Nanos,
+}
+
+impl Interval {
+    pub fn end(self) -> Time {
+        self.start + self.duration
+    }
+}
+
+/// A [`record::Transfer`] without its call. A report's speed depends on the size of an operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub direction: Direction,
+    pub from: Space,
+    pub to: Space,
+    pub bytes: Bytes,
+    pub count: u32,
+    pub blocking: bool,
+}
+
+impl Transfer {
+    pub fn is_memset(&self) -> bool {
+        self.direction == Direction::Memset
+    }
+
+    /// The bytes that it moves. A memset moves none.
+    pub fn copied_bytes(&self) -> Bytes {
+        if self.is_memset() { Bytes(0) } else { self.bytes }
+    }
+
+    /// Whether the host waits for it.
+    pub fn is_blocking_copy(&self) -> bool {
+        self.blocking && !self.is_memset()
+    }
+
+    pub fn uses_pageable_memory(&self) -> bool {
+        self.from == Space::Pageable || self.to == Space::Pageable
+    }
+}
+
+/// A [`Memory`] record, likewise.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryChange {
+    pub action: MemoryAction,
+    pub space: Space,
+    pub address: Handle,
+    pub bytes: Bytes,
+    pub owner: Handle,
+    pub paused: bool,
+}
+
+impl From<Memory> for MemoryChange {
+    fn from(Memory { action, space, address, bytes, owner, paused, call: _ }: Memory) -> Self {
+        Self { action, space, address, bytes, owner, paused }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Work {
+    Kernel {
+        name: TextId,
+        grid: Dim,
+        block: Dim,
+        shared: u32,
+    },
+    Transfer(Transfer),
+    Replay {
+        /// How many nodes were observed. Each is an operation too.
+        nodes: u64,
+        graph: Handle,
+    },
+    Memory(MemoryChange),
+    Prefetch(Bytes),
+    Migration(Direction, Bytes),
+    /// Only in a GPU activity: all or some of what its call asked for, whatever that was.
+    Opaque,
+    /// A range begins or ends, or a mark is set.
+    Annotation(Annotation),
+    Wait,
+    Other,
+}
+
+impl Work {
+    /// Whether its call puts it on a stream for the GPU to run.
+    #[inline]
+    pub fn is_gpu_work(&self) -> bool {
+        matches!(self, Self::Kernel { .. } | Self::Transfer(_) | Self::Replay { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Op {
+    /// For a graph's node it is the replay's call. `None` if no call is known.
+    pub call: Option<Call>,
+    pub in_graph: bool,
+    pub device: DeviceId,
+    pub work: Work,
+    pub gpu: Option<Interval>,
+}
+
+const _: () = assert!(size_of::<Op>() <= 128);
+
+impl Op {
+    /// The operation that a call's record asks for.
+    #[inline(always)]
+    pub fn from_call(record: Record) -> Option<Self> {
+        let (call, work) = match record {
+            Record::Launch(Launch { call, name, grid, block, shared }) => {
+                (call, Work::Kernel { name, grid, block, shared })
+            }
+            Record::Transfer(record::Transfer { call, direction, from, to, bytes, count, blocking }) => {
+                (call, Work::Transfer(Transfer { direction, from, to, bytes, count, blocking }))
+            }
+            Record::Replay(replay) => (replay.call, Work::Replay { nodes: 0, graph: replay.graph }),
+            Record::Memory(memory) => (memory.call, Work::Memory(memory.into())),
+            Record::Prefetch(prefetch) => (prefetch.call, Work::Prefetch(prefetch.bytes)),
+            Record::Wait(wait) => (wait.call, Work::Wait),
+            Record::Other(other) => (other.call, Work::Other),
+            _ => return None,
+        };
+        Some(Self { call: Some(call), in_graph: false, device: call.device, work, gpu: None })
+    }
+
+    /// The operation that the GPU ran, with no call yet.
+    #[inline(always)]
+    pub fn from_activity(activity: &GpuActivity, gpu: Option<Interval>) -> Self {
+        let GpuActivity { name, grid, block, shared, direction, from, to, bytes, .. } = *activity;
+        let work = match activity.kind {
+            ActivityKind::Kernel => Work::Kernel { name, grid, block, shared },
+            ActivityKind::Transfer => {
+                Work::Transfer(Transfer { direction, from, to, bytes, count: 1, blocking: false })
+            }
+            ActivityKind::Graph => Work::Replay { nodes: 0, graph: Handle(0) },
+            ActivityKind::Call | ActivityKind::Piece => Work::Opaque,
+            ActivityKind::Migration => Work::Migration(direction, bytes),
+            ActivityKind::Unknown => Work::Other,
+        };
+        Self { call: None, in_graph: false, device: activity.device, work, gpu }
+    }
+
+    pub fn from_annotation(annotation: Annotation) -> Self {
+        let work = Work::Annotation(annotation);
+        Self { call: None, in_graph: false, device: DeviceId::UNKNOWN, work, gpu: None }
+    }
+
+    /// When it was submitted, or else when it happened.
+    #[inline]
+    pub fn time(&self) -> Option<Time> {
+        match self.work {
+            Work::Annotation(annotation) => Some(annotation.time),
+            _ => self.call.map(|call| call.start).or(self.gpu.map(|gpu| gpu.start)),
+        }
+    }
+
+    /// False for a call that failed or was only captured.
+    #[inline]
+    pub fn ran(&self) -> bool {
+        self.call.is_none_or(|call| call.ran())
+    }
+
+    /// The call, unless another operation stands for it already.
+    #[inline]
+    pub fn own_call(&self) -> Option<Call> {
+        let call = self.call?;
+        if call.continued || self.in_graph { None } else { Some(call) }
+    }
+
+    /// How long the GPU took.
+    #[inline]
+    pub fn gpu_time(&self) -> Option<Nanos> {
+        self.gpu.map(|gpu| gpu.duration)
+    }
+
+    /// Whether a timer promised a GPU time for it.
+    pub fn awaits_time(&self) -> bool {
+        let is_empty = matches!(self.work, Work::Transfer(transfer) if transfer.bytes.0 == 0);
+        self.call.is_some_and(|call| call.correlation.0 != 0) && self.gpu.is_none() && !is_empty
+    }
+}

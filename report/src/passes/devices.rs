@@ -1,0 +1,85 @@
+//! For how long each GPU was busy.
+
+use super::Pass;
+use crate::attribute::Event;
+use crate::metadata::{Metadata, PerProcess, ProcessIndex, Telemetry};
+use crate::op::Work;
+use crate::stats::{IntervalSet, LastKeyCache};
+use gputrace_trace::record::Device;
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::DeviceId;
+
+/// When all GPUs together hold more intervals than this at the end of a file, those are added up for good.
+const INTERVALS: usize = 1 << 22;
+
+/// A position in [`Devices::gpus`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GpuIndex(pub usize);
+
+/// One GPU, however many processes used it.
+#[derive(Clone)]
+pub struct Gpu {
+    pub device: Device,
+    pub host: TextId,
+    pub busy: IntervalSet,
+    /// The processes that used it, each with its own number for it.
+    pub users: Vec<(ProcessIndex, DeviceId)>,
+}
+
+impl Gpu {
+    pub fn name(&self, metadata: &Metadata) -> String {
+        metadata.known_text(self.device.name).unwrap_or_else(|| format!("GPU {}", self.device.id.0))
+    }
+
+    pub fn telemetry<'a>(&self, metadata: &'a Metadata) -> Option<&'a Telemetry> {
+        metadata.telemetry.get(&(self.host, self.device.pci))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Devices {
+    pub gpus: Vec<Gpu>,
+    indexes: PerProcess<LastKeyCache<DeviceId, GpuIndex>>,
+}
+
+/// Finds or adds the GPU of an operation, when its process uses that for the first time.
+#[cold]
+fn add_user(gpus: &mut Vec<Gpu>, event: &Event<'_>) -> GpuIndex {
+    let id = event.op.device;
+    let device = event.process.devices.get(&id).copied().unwrap_or(Device { id, ..Device::default() });
+    let known = gpus.iter().position(|gpu| gpu.device.uuid == device.uuid && device.uuid != TextId::NONE);
+    let index = known.unwrap_or_else(|| {
+        gpus.push(Gpu { device, host: event.run().host(), busy: IntervalSet::default(), users: Vec::new() });
+        gpus.len() - 1
+    });
+    gpus[index].users.push((event.process.index, id));
+    GpuIndex(index)
+}
+
+impl Pass for Devices {
+    #[inline(always)]
+    fn add(&mut self, event: &Event<'_>) {
+        let op = event.op;
+        // The timer numbers the devices of migrations in its own way.
+        if !event.ran || op.device.known().is_none() || matches!(op.work, Work::Migration(..)) {
+            return;
+        }
+        let index = *self.indexes[event.process.index].entry(op.device, || add_user(&mut self.gpus, event));
+        // The gaps between a graph's nodes are idle time.
+        if event.process.is_sampled() || matches!(op.work, Work::Replay { nodes: 1.., .. }) {
+            return;
+        }
+        if let Some(gpu) = op.gpu {
+            let start = event.run().unix_time(gpu.start);
+            self.gpus[index.0].busy.add(start, start + gpu.duration);
+        }
+    }
+
+    fn end_file(&mut self) {
+        if self.gpus.iter().map(|gpu| gpu.busy.held()).sum::<usize>() > INTERVALS {
+            for gpu in &mut self.gpus {
+                gpu.busy.shrink_to(1);
+            }
+        }
+    }
+}

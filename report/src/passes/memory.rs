@@ -1,0 +1,198 @@
+//! The device memory that each process has allocated, and the most that it had at once.
+
+use super::Pass;
+use crate::attribute::Event;
+use crate::metadata::PerProcess;
+use crate::op::{MemoryChange, Work};
+use foldhash::HashMap;
+use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
+use gputrace_trace::units::{Bytes, DeviceId, Handle};
+use std::collections::BTreeMap;
+
+pub type DeviceMemory = PerProcess<MemoryUse>;
+
+impl Pass for DeviceMemory {
+    #[inline(always)]
+    fn follow(&mut self, event: &Event<'_>) {
+        if let Work::Memory(memory) = &event.op.work
+            && event.ran
+        {
+            self[event.process.index].apply(event.op.device, memory);
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Block {
+    device: DeviceId,
+    bytes: Bytes,
+    context: Handle,
+    references: u64,
+}
+
+/// Addresses, array handles and physical handles may be equal and mean different things.
+type Name = (Space, Handle);
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    now: Bytes,
+    peak: Bytes,
+}
+
+#[derive(Clone, Default)]
+pub struct MemoryUse {
+    blocks: HashMap<Name, Block>,
+    /// The physical handle that is mapped at each address.
+    mappings: BTreeMap<Handle, Handle>,
+    devices: HashMap<DeviceId, Usage>,
+}
+
+fn name(space: Space, address: Handle) -> Name {
+    // Pool memory may be given to the plain free function, and the other way round.
+    (if space == Space::Pool { Space::Device } else { space }, address)
+}
+
+impl MemoryUse {
+    pub fn peak(&self, device: DeviceId) -> Bytes {
+        self.devices.get(&device).map_or(Bytes(0), |usage| usage.peak)
+    }
+
+    pub fn now(&self, device: DeviceId) -> Bytes {
+        self.devices.get(&device).map_or(Bytes(0), |usage| usage.now)
+    }
+
+    /// Records that bring about the present state and the peaks, and count as nothing else.
+    pub fn as_records(&self) -> Vec<Memory> {
+        let record = |action, (space, address): Name, device| {
+            let call = Call { device, continued: true, ..Call::default() };
+            Memory { call, action, space, address, paused: true, ..Memory::default() }
+        };
+        let mut records = Vec::new();
+        for (&device, usage) in &self.devices {
+            for action in [MemoryAction::Allocate, MemoryAction::Free] {
+                records
+                    .push(Memory { bytes: usage.peak, ..record(action, (Space::Device, Handle(0)), device) });
+            }
+        }
+        for (&name, block) in &self.blocks {
+            let allocation = record(MemoryAction::Allocate, name, block.device);
+            records.push(Memory { bytes: block.bytes, owner: block.context, ..allocation });
+        }
+        let mut times_mapped = HashMap::<Handle, u64>::default();
+        for (&address, &handle) in &self.mappings {
+            *times_mapped.entry(handle).or_default() += 1;
+            let mapping = record(MemoryAction::Map, (Space::Physical, address), DeviceId::UNKNOWN);
+            records.push(Memory { owner: handle, ..mapping });
+        }
+        // A handle that only its mappings keep alive has been released.
+        for (&(space, handle), block) in &self.blocks {
+            if space == Space::Physical && times_mapped.get(&handle) == Some(&block.references) {
+                records.push(record(MemoryAction::Free, (space, handle), block.device));
+            }
+        }
+        records
+    }
+
+    /// Follows a call that ran.
+    fn apply(&mut self, device: DeviceId, memory: &MemoryChange) {
+        let MemoryChange { space, address, bytes, owner, .. } = *memory;
+        match memory.action {
+            MemoryAction::Allocate if !matches!(space, Space::Pinned | Space::Managed) => {
+                self.remove(name(space, address));
+                let usage = self.devices.entry(device).or_default();
+                usage.now += bytes;
+                usage.peak = usage.peak.max(usage.now);
+                let block = Block { device, bytes, context: owner, references: 1 };
+                self.blocks.insert(name(space, address), block);
+            }
+            MemoryAction::Free => self.release(name(space, address)),
+            MemoryAction::Retain => self.retain(address),
+            MemoryAction::Map => {
+                self.retain(owner);
+                self.mappings.insert(address, owner);
+            }
+            MemoryAction::Unmap => {
+                let range = address..Handle(address.0.saturating_add(bytes.0));
+                let mapped: Vec<_> = self.mappings.range(range).map(|(&at, &handle)| (at, handle)).collect();
+                for (at, handle) in mapped {
+                    self.mappings.remove(&at);
+                    self.release((Space::Physical, handle));
+                }
+            }
+            MemoryAction::Reset => {
+                let owned = self.blocks.iter().filter(|(_, block)| block.context == owner);
+                for name in owned.map(|(&name, _)| name).collect::<Vec<_>>() {
+                    self.remove(name);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn retain(&mut self, handle: Handle) {
+        if let Some(block) = self.blocks.get_mut(&(Space::Physical, handle)) {
+            block.references += 1;
+        }
+    }
+
+    fn release(&mut self, name: Name) {
+        match self.blocks.get_mut(&name) {
+            Some(block) if block.references > 1 => block.references -= 1,
+            _ => self.remove(name),
+        }
+    }
+
+    fn remove(&mut self, name: Name) {
+        if let Some(block) = self.blocks.remove(&name) {
+            let usage = self.devices.entry(block.device).or_default();
+            usage.now = usage.now.saturating_sub(block.bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::MemoryAction::{Allocate, Free, Map, Reset, Unmap};
+    use super::*;
+
+    fn peak(steps: &[(MemoryAction, Space, u64, u64, u64)]) -> u64 {
+        let mut memory = MemoryUse::default();
+        for &(action, space, address, bytes, owner) in steps {
+            let change = MemoryChange {
+                action,
+                space,
+                address: Handle(address),
+                bytes: Bytes(bytes),
+                owner: Handle(owner),
+                paused: false,
+            };
+            memory.apply(DeviceId(0), &change);
+        }
+        memory.peak(DeviceId(0)).0
+    }
+
+    #[test]
+    fn frees_and_resets_give_memory_back() {
+        let steps = [
+            (Allocate, Space::Pool, 1, 100, 0),
+            (Free, Space::Device, 1, 0, 0),
+            (Allocate, Space::Pinned, 2, 1000, 7),
+            (Allocate, Space::Device, 3, 80, 7),
+            (Reset, Space::Unknown, 0, 0, 7),
+            (Allocate, Space::Device, 4, 90, 7),
+        ];
+        assert_eq!(peak(&steps), 100);
+    }
+
+    #[test]
+    fn a_mapping_keeps_released_memory_alive() {
+        let mapped = [
+            (Allocate, Space::Physical, 1, 100, 0),
+            (Map, Space::Physical, 4096, 100, 1),
+            (Free, Space::Physical, 1, 0, 0),
+        ];
+        let more = [(Allocate, Space::Device, 1, 50, 7)];
+        assert_eq!(peak(&[&mapped[..], &more].concat()), 150);
+        assert_eq!(peak(&[&mapped[..], &[(Unmap, Space::Physical, 4096, 100, 0)], &more].concat()), 100);
+    }
+}

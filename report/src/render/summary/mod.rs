@@ -1,0 +1,138 @@
+//! The summary that ends a run.
+
+mod lines;
+mod next_command;
+
+use super::table::{Cell, Table};
+use super::views::{kernel, range, rank, test, transfer};
+use super::{Style, post_mortem};
+use crate::model::{Level, Report, Run};
+use crate::text::{counted, fitted, signal_name, time};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+const TOP_KERNELS: usize = 10;
+const TOP_DEVICES: usize = 4;
+const TOP_RANKS: usize = 8;
+/// Of tests, and of ranges.
+const TOP_SCOPES: usize = 5;
+/// Names are cut to this width where there is no terminal.
+const LOG_WIDTH: usize = 120;
+/// The heading has at least this much of the command.
+const SHORTEST_TITLE: usize = 24;
+
+pub fn text(report: &Report, style: Style) -> String {
+    let mut text = heading(report, style);
+    text += &post_mortem::text(&report.post_mortem, style);
+    if report.has_gpu_work() {
+        text += &devices(report, style);
+        text += &tables(report, style);
+        text.push('\n');
+        for line in lines::totals(report) {
+            text += &style.paragraph(&line);
+        }
+        text += &findings(report, style);
+    } else {
+        text += &style.paragraph(&format!("No GPU work was recorded. {}", report.why_empty.join(" ")));
+        if let [Run { command: Some(_), exe, .. }] = &report.runs[..] {
+            text += &style.paragraph(&format!("The file that ran: {}", exe.as_deref().unwrap_or_default()));
+        }
+    }
+    text += &notes(report, style);
+    text + &next_command::line(report) + "\n"
+}
+
+pub fn notes(report: &Report, style: Style) -> String {
+    let mut text = String::new();
+    for note in &report.notes {
+        let level = if note.level == Level::Warning { "Warning" } else { "Note" };
+        text += &style.paragraph(&format!("{level}: {}", note.message));
+    }
+    text
+}
+
+fn heading(report: &Report, style: Style) -> String {
+    let mut facts = Cell::from(report.totals.wall_ns).to_string();
+    if report.totals.is_partial {
+        facts = format!("{} of {facts}", Cell::from(report.totals.recorded_ns));
+    }
+    if report.processes.len() > 1 {
+        facts += &format!(", {} GPU processes", report.processes.len());
+    }
+    let tail = format!(" ({facts}{})", endings(&report.runs));
+    let room = style.width.unwrap_or(LOG_WIDTH).saturating_sub(tail.len()).max(SHORTEST_TITLE);
+    format!("{}{tail}\n", fitted(&format!("gputrace: {}", report.title()), room))
+}
+
+/// The signals and exit codes that ended the runs, with a count of each if there are several runs.
+fn endings(runs: &[Run]) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for run in runs {
+        let ending = match (run.signal, run.exit_code) {
+            (Some(signal), _) => format!("killed by {}", signal_name(signal)),
+            (None, Some(code @ 1..)) if runs.len() == 1 => format!("exit code {code}"),
+            (None, Some(code @ 1..)) => format!("with exit code {code}"),
+            _ => continue,
+        };
+        *counts.entry(ending).or_default() += 1;
+    }
+    let clause =
+        |(ending, count)| if runs.len() == 1 { format!(", {ending}") } else { format!(", {count} {ending}") };
+    counts.into_iter().map(clause).collect()
+}
+
+/// A line that counts the rows beyond the `most` that are shown.
+fn more(rows: usize, most: usize, noun: &str) -> String {
+    if rows > most { format!("and {}\n", counted((rows - most) as u64, noun)) } else { String::new() }
+}
+
+fn devices(report: &Report, style: Style) -> String {
+    let mut text = String::new();
+    for device in report.devices.iter().take(TOP_DEVICES) {
+        for line in lines::device(device, report.totals.recorded_ns) {
+            text += &style.paragraph(&line);
+        }
+    }
+    text + &more(report.devices.len(), TOP_DEVICES, "more GPU")
+}
+
+fn tables(report: &Report, style: Style) -> String {
+    let style = Style { width: style.width.or(Some(LOG_WIDTH)), ..style };
+    let draw = |table: Table| {
+        if table.rows.is_empty() { String::new() } else { format!("\n{}", table.into_text(style)) }
+    };
+
+    let mut text = draw(Table::new(kernel::COLUMNS, report.kernels.iter().take(TOP_KERNELS)));
+    text += &more(report.kernels.len(), TOP_KERNELS, "more kernel");
+    text += &draw(transfer::table(report));
+
+    let mut tests: Vec<_> = report.tests_and_the_rest().filter(|test| !test.work.is_empty).collect();
+    tests.sort_by_key(|test| Reverse((test.work.gpu_ns, test.work.operations)));
+    // A label depends on the other rows, shown or not.
+    let mut table = test::table(&tests);
+    table.rows.truncate(TOP_SCOPES);
+    text += &draw(table);
+    text += &more(tests.len(), TOP_SCOPES, "more test");
+
+    text += &draw(Table::new(&range::columns(), report.ranges.iter().take(TOP_SCOPES)));
+    text += &more(report.ranges.len(), TOP_SCOPES, "more range");
+    if report.ranks.len() > 1 {
+        text += &draw(Table::new(rank::COLUMNS, report.ranks.iter().take(TOP_RANKS)));
+        text += &more(report.ranks.len(), TOP_RANKS, "more rank");
+    }
+    text
+}
+
+fn findings(report: &Report, style: Style) -> String {
+    if report.findings.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from("\nFindings, after warm-up:\n");
+    for (number, finding) in (1..).zip(&report.findings) {
+        let cost = time(finding.cost_ns);
+        let share = finding.share.map(|share| format!(" ({:.0}%)", share.0 * 100.0)).unwrap_or_default();
+        text += &style
+            .paragraph(&format!("{number}. {cost}{share} at stake. {} {}", finding.message, finding.advice));
+    }
+    text
+}

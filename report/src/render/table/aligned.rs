@@ -1,0 +1,108 @@
+//! A table for people, which fits the terminal.
+
+use super::{Cell, Heading, RowWriter, Shown};
+use crate::render::Style;
+use crate::text::fitted;
+use std::io::{self, Write};
+use unicode_width::UnicodeWidthStr;
+
+/// The widths of the columns come from this many rows, so that the rest can stream.
+const MEASURED: usize = 1000;
+/// The last column is cut to fit the terminal, but not below this.
+const NARROWEST: usize = 16;
+/// Minor columns make way until the last one has this much room.
+const COMFORTABLE: usize = 24;
+const GAP: &str = "  ";
+
+/// How one column is drawn.
+struct ColumnLayout {
+    /// Its position in a row.
+    index: usize,
+    width: usize,
+    is_text: bool,
+}
+
+pub struct AlignedWriter<'a> {
+    headings: Vec<Heading>,
+    style: Style,
+    out: &'a mut dyn Write,
+    held: Vec<Vec<Cell>>,
+    layout: Option<Vec<ColumnLayout>>,
+}
+
+impl<'a> AlignedWriter<'a> {
+    pub fn new(headings: Vec<Heading>, style: Style, out: &'a mut dyn Write) -> Self {
+        Self { headings, style, out, held: Vec::new(), layout: None }
+    }
+
+    fn write_held(&mut self) -> io::Result<()> {
+        let layout = self.layout.get_or_insert_with(|| {
+            let layout = lay_out(&self.headings, &self.held, self.style.cut_at());
+            self.held.insert(0, self.headings.iter().map(|heading| Cell::text(heading.title())).collect());
+            layout
+        });
+        for row in self.held.drain(..) {
+            writeln!(self.out, "{}", line(layout, &row))?;
+        }
+        Ok(())
+    }
+}
+
+impl RowWriter for AlignedWriter<'_> {
+    fn push(&mut self, row: Vec<Cell>) -> io::Result<()> {
+        self.held.push(row);
+        if self.held.len() >= MEASURED { self.write_held() } else { Ok(()) }
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.write_held()
+    }
+}
+
+fn lay_out(headings: &[Heading], rows: &[Vec<Cell>], width: usize) -> Vec<ColumnLayout> {
+    let mut columns = Vec::new();
+    for (index, heading) in headings.iter().enumerate() {
+        let Some(title) = heading.title else { continue };
+        let cells = || rows.iter().map(|row| &row[index]);
+        if heading.shown == Shown::IfNotEmpty && cells().all(|cell| matches!(cell, Cell::Missing)) {
+            continue;
+        }
+        columns.push(ColumnLayout {
+            index,
+            width: cells().map(|cell| cell.to_string().width()).fold(title.width(), usize::max),
+            is_text: cells().any(|cell| matches!(cell, Cell::Text(_))),
+        });
+    }
+    let Some(mut last) = columns.pop() else { return columns };
+    let room = |columns: &[ColumnLayout]| {
+        width.saturating_sub(columns.iter().map(|column| column.width + GAP.len()).sum())
+    };
+    while room(&columns) < last.width.min(COMFORTABLE)
+        && let Some(minor) =
+            columns.iter().rposition(|column| headings[column.index].shown == Shown::IfItFits)
+    {
+        columns.remove(minor);
+    }
+    if last.is_text {
+        last.width = room(&columns).max(NARROWEST);
+    }
+    columns.push(last);
+    columns
+}
+
+fn line(layout: &[ColumnLayout], row: &[Cell]) -> String {
+    let mut cells = Vec::new();
+    for column in layout {
+        let text = row[column.index].to_string();
+        let padding = || " ".repeat(column.width.saturating_sub(text.width()));
+        let is_last = cells.len() + 1 == layout.len();
+        cells.push(if !column.is_text {
+            format!("{}{text}", padding())
+        } else if is_last {
+            fitted(&text, column.width)
+        } else {
+            format!("{text}{}", padding())
+        });
+    }
+    cells.join(GAP)
+}

@@ -1,0 +1,37 @@
+//! `--by op`.
+
+use super::Rows;
+use crate::model::Operation;
+use crate::render::table::{Cell, Column};
+
+pub const VIEW: Rows = Rows::Operations(COLUMNS);
+
+const COLUMNS: &[Column<Operation>] = &[
+    Column::new("pid", "Pid", |row: &Operation| Cell::id(row.pid)).if_it_fits(),
+    Column::new("thread", "Thread", |row: &Operation| row.thread.map(Cell::id).into()).if_it_fits(),
+    Column::csv_only("device", |row| row.device.map(Cell::id).into()),
+    Column::new("stream", "Stream", |row: &Operation| row.stream.map(Cell::id).into()).if_it_fits(),
+    Column::csv_only("api", |row| row.api.as_deref().into()),
+    Column::csv_only("result", |row| row.result.map(Cell::id).into()),
+    Column::csv_only("captured", |row| row.captured.into()),
+    Column::csv_only("in_graph", |row| row.in_graph.into()),
+    Column::new("host_start_ns", "Called at", |row| row.host_start_ns.map(Cell::Moment).into()),
+    Column::new("host_ns", "Host", |row| row.host_ns.into()),
+    Column::new("gpu_start_ns", "GPU start", |row: &Operation| row.gpu_start_ns.map(Cell::Moment).into())
+        .if_it_fits(),
+    Column::new("gpu_ns", "GPU", |row| row.gpu_ns.into()),
+    Column::csv_only("correction_ns", |row| row.correction_ns.into()),
+    Column::csv_only("kind", |row| row.kind.into()),
+    Column::csv_only("name", |row| row.name.as_deref().into()),
+    Column::csv_only("grid", |row| row.grid.as_deref().into()),
+    Column::csv_only("block", |row| row.block.as_deref().into()),
+    Column::csv_only("shared_bytes", |row| row.shared_bytes.into()),
+    Column::csv_only("bytes", |row| row.bytes.into()),
+    Column::csv_only("count", |row| row.count.map(Cell::Count).into()),
+    Column::csv_only("from", |row| row.from.into()),
+    Column::csv_only("to", |row| row.to.into()),
+    Column::csv_only("thread_name", |row| row.thread_name.as_deref().into()),
+    Column::csv_only("stream_name", |row| row.stream_name.as_deref().into()),
+    Column::csv_only("test", |row| row.test.as_deref().into()),
+    Column::text_only("Operation", |row| Cell::text(&row.description)),
+];

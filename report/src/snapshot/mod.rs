@@ -1,0 +1,97 @@
+//! All that the passes know at one moment, with what follows from several of them.
+
+mod job;
+mod suites;
+
+pub use job::{Alignment, Job, Straggler};
+pub use suites::{Status, Suites, TestTotals};
+
+use crate::attribute::{RangeTracker, Selection};
+use crate::findings::SteadyStates;
+use crate::metadata::{Metadata, ProcessInfo, RunIndex};
+use crate::passes::devices::GpuIndex;
+use crate::passes::{Pass, Passes};
+use gputrace_trace::units::{Bytes, Nanos, Time};
+
+pub struct Snapshot {
+    pub metadata: Metadata,
+    pub selection: Selection,
+    pub ranges: RangeTracker,
+    pub passes: Passes,
+    pub steady_states: SteadyStates,
+    pub job: Job,
+    pub suites: Suites,
+    /// When the first run began, in nanoseconds since 1970.
+    pub origin: Time,
+}
+
+impl Snapshot {
+    /// Finishes the passes.
+    pub(crate) fn new(
+        metadata: Metadata,
+        selection: Selection,
+        ranges: RangeTracker,
+        mut passes: Passes,
+        steady_states: SteadyStates,
+    ) -> Self {
+        passes.finish(&metadata, &selection);
+        if !selection.has_filters() {
+            for digest in &metadata.digests {
+                passes.merge_digest(digest);
+            }
+        }
+        let job = Job::new(&metadata, &passes);
+        let mut suites = Suites::new(&metadata, &passes.scopes);
+        if selection.has_filters() {
+            suites.tests.retain(|test| test.work.has_work());
+        }
+        let starts = metadata.runs.iter().filter_map(|run| Some(job.aligned_time(run, run.extent?.0)));
+        let origin = starts.min().unwrap_or_default();
+        Self { metadata, selection, ranges, passes, steady_states, job, suites, origin }
+    }
+
+    /// The time from the origin to a moment of a run.
+    pub fn since_origin(&self, run: RunIndex, time: Time) -> Nanos {
+        self.job.aligned_time(self.metadata.run(run), time).since(self.origin)
+    }
+
+    /// The time from the origin to the end of the last run, or of its last work.
+    pub fn extent(&self) -> Nanos {
+        let mut extent = Nanos(0);
+        for (index, run) in self.metadata.runs.iter().enumerate() {
+            if let Some((_, end)) = run.extent {
+                extent = extent.max(self.since_origin(RunIndex(index), end));
+            }
+        }
+        for process in &self.metadata.processes {
+            if let Some(end) = self.passes.crashes[process.index].last_timed {
+                extent = extent.max(self.since_origin(process.run, end));
+            }
+        }
+        extent
+    }
+
+    /// From the origin: when the busiest process was done warming up, and when its last work ended.
+    pub fn steady_state(&self) -> Option<[Nanos; 2]> {
+        if !self.suites.tests.is_empty() {
+            return None;
+        }
+        let processes = self.metadata.processes.iter();
+        let busiest = processes.max_by_key(|process| self.passes.processes[process.index].kernels)?;
+        let start = self.steady_states[busiest.index].steady_state()?.start;
+        let end = self.passes.crashes[busiest.index].last_timed.filter(|&end| end > start)?;
+        Some([start, end].map(|time| self.since_origin(busiest.run, time)))
+    }
+
+    /// A GPU's name, with what tells it apart from the others.
+    pub fn gpu_label(&self, index: GpuIndex) -> String {
+        let gpu = &self.passes.devices.gpus[index.0];
+        let [pci, host] = [gpu.device.pci, gpu.host].map(|id| self.metadata.text(id));
+        format!("{} ({pci} on {host})", gpu.name(&self.metadata))
+    }
+
+    /// The most that the process had on any one device. `None` if it used none.
+    pub fn peak_memory(&self, process: &ProcessInfo) -> Option<Bytes> {
+        process.devices.keys().map(|&device| self.passes.memory[process.index].peak(device)).max()
+    }
+}

@@ -1,0 +1,30 @@
+//! Sums, distributions and maps that know nothing of GPUs.
+
+mod distribution;
+mod histogram;
+mod interval_set;
+mod last_key_cache;
+
+pub use distribution::{Distribution, Statistics};
+pub use interval_set::IntervalSet;
+pub use last_key_cache::LastKeyCache;
+
+use gputrace_trace::units::Nanos;
+
+/// Counts saturate, since a damaged trace can hold any number.
+#[inline]
+pub fn add_count(total: &mut u64, more: u64) {
+    *total = total.saturating_add(more);
+}
+
+pub fn sum_counts(counts: impl IntoIterator<Item = u64>) -> u64 {
+    counts.into_iter().fold(0, u64::saturating_add)
+}
+
+/// The total stays `None` until a time is known.
+#[inline]
+pub fn add_time(total: &mut Option<Nanos>, more: Option<Nanos>) {
+    if let Some(more) = more {
+        *total.get_or_insert_default() += more;
+    }
+}
