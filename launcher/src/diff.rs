@@ -1,14 +1,16 @@
 //! `gputrace diff`.
 
 use crate::cli::{self, DiffFormat};
-use crate::{Failure, report};
+use crate::failure::Failure;
+use crate::progress::{self, Progress};
+use crate::report;
 use gputrace_report::diff::{Comparison, Figures, Standing};
 use gputrace_report::{Style, printable_path};
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::ExitCode;
 
-fn load(path: &Path) -> Result<Figures, String> {
+fn load(path: &Path, verb: &'static str) -> Result<Figures, String> {
     let unreadable = |error: &dyn std::fmt::Display| format!("cannot read {}: {error}", printable_path(path));
     let mut text = Vec::new();
     if !path.is_dir() {
@@ -19,12 +21,14 @@ fn load(path: &Path) -> Result<Figures, String> {
             return Figures::from_json(&text).map_err(|why| unreadable(&why));
         }
     }
-    report::inputs(&[path.into()]).and_then(Figures::from_traces).map_err(|error| error.to_string())
+    let inputs = report::inputs(&[path.into()]).map_err(|error| error.to_string())?;
+    let bar = Progress::new(verb, progress::LONG);
+    Figures::from_traces_with(inputs, &|done| bar.set(done)).map_err(|error| error.to_string())
 }
 
 pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
-    let (base, new) =
-        (load(&options.base).map_err(Failure::error)?, load(&options.new).map_err(Failure::error)?);
+    let base = load(&options.base, "Reading the base").map_err(Failure::error)?;
+    let new = load(&options.new, "Reading the new run").map_err(Failure::error)?;
     let comparison = Comparison::new(&base, &new, &options.fail_on);
     let text = match options.format {
         DiffFormat::Table => comparison.table(Style::for_stream(io::stdout())),
@@ -35,7 +39,7 @@ pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
     if let Some(path) = &options.junit {
         let is_input = [&options.base, &options.new]
             .iter()
-            .any(|it| path.exists() && it.canonicalize().ok() == path.canonicalize().ok());
+            .any(|input| path.exists() && input.canonicalize().ok() == path.canonicalize().ok());
         let written = if is_input {
             Err(io::Error::other("it is being compared"))
         } else {

@@ -1,30 +1,39 @@
 //! `gputrace export`.
 
-use crate::cli;
-use crate::{Failure, report, say};
-use gputrace_export::FORMATS;
+use crate::console::say;
+use crate::failure::Failure;
+use crate::progress::Progress;
+use crate::{cli, report};
+use gputrace_export::{FORMATS, Format};
 use gputrace_report::printable_path;
-use indicatif::{ProgressBar, ProgressStyle};
+use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
+
+fn format_by_extension(path: &Path) -> Result<&'static Format, Failure> {
+    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    FORMATS.iter().find(|format| format.extensions.contains(&extension)).ok_or_else(|| {
+        let known: Vec<_> = FORMATS.iter().map(|format| format.extensions[0]).collect();
+        Failure::error(format!("give --format, or a name that ends in one of .{}", known.join(", .")))
+    })
+}
 
 pub fn export(options: &cli::Export) -> Result<ExitCode, Failure> {
-    let extension = options.output.extension().and_then(|it| it.to_str()).unwrap_or_default();
-    let format =
-        options.format.or(FORMATS.iter().find(|it| it.extensions.contains(&extension))).ok_or_else(|| {
-            let known: Vec<_> = FORMATS.iter().map(|it| it.extensions[0]).collect();
-            Failure::error(format!("give --format, or a name that ends in one of .{}", known.join(", .")))
-        })?;
+    let format = match options.format {
+        Some(format) => format,
+        None => format_by_extension(&options.output)?,
+    };
     let inputs = report::inputs(&options.files).map_err(Failure::error)?;
-    // It draws only on a terminal.
-    let style = ProgressStyle::with_template("Exporting {wide_bar} {percent}%, {eta} left")
-        .map_err(Failure::error)?;
-    let bar = ProgressBar::new(1000).with_style(style);
-    let progress = |done: f64| bar.set_position((done * 1000.0) as u64);
+    let bar = Progress::new("Exporting", Duration::ZERO);
     let exported =
-        gputrace_export::export(inputs, options.filter.selection(), format, &options.output, &progress);
-    bar.finish_and_clear();
+        gputrace_export::export(inputs, options.filter.selection(), format, &options.output, &|done| {
+            bar.set(done)
+        });
+    drop(bar);
     let exported = exported.map_err(Failure::error)?;
-    exported.warnings.iter().for_each(say);
+    for warning in &exported.warnings {
+        say(warning);
+    }
     match &exported.files[..] {
         [file] => say(format!("wrote {}; {}", printable_path(file), format.next_step)),
         files => say(format!("wrote {} files, one for each rank", files.len())),

@@ -126,3 +126,25 @@ fn copies_are_grouped_by_their_size_and_the_kernel_before_them() {
         .ok();
     assert_has(&summary.stdout, "Repeated: 20 copies of 16.0 MiB to the host, each after newton_sqrt");
 }
+
+#[test]
+fn a_long_report_or_diff_shows_progress_only_on_a_terminal() {
+    let sandbox = Sandbox::new();
+    let train = recorded("train");
+    let on_a_terminal = |line: &str| {
+        let output =
+            sandbox.command("script").args(["-qec", line, "/dev/null"]).env("TERM", "xterm").output();
+        output.map(|output| Outcome::from(output).stdout)
+    };
+    // A pipe that pauses makes the reading long, however fast the machine is.
+    std::fs::create_dir(sandbox.path("run")).unwrap();
+    std::fs::copy(&train, sandbox.path("run/1.gtrace")).unwrap();
+    sandbox.words("mkfifo run/0.gtrace").ok();
+    let slowly = format!("(head -c 20 {train}; sleep 1; tail -c +21 {train}) >run/0.gtrace &");
+    for (command, bar) in [("report run", "Reading "), (&format!("diff run {train}"), "Reading the base ")] {
+        let line = format!("{slowly} {GPUTRACE} {command}");
+        let Ok(screen) = on_a_terminal(&line) else { return skip("it needs the program `script`") };
+        assert_has(&screen, bar);
+        assert_eq!(sandbox.command("sh").args(["-c", &line]).ok().stderr, "");
+    }
+}

@@ -9,7 +9,7 @@ use gputrace_ffi::cuda::{self, Driver};
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::hip::{self, Runtime};
 use gputrace_ffi::loader::Library;
-use gputrace_report::{Format, Input, Style, printable, size};
+use gputrace_report::{Analysis, Input, Names, Selection, printable, size};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
@@ -132,24 +132,13 @@ pub fn runtime(vendor: &str, preload: Option<&Path>, is_expected: bool) -> Vec<F
 }
 
 fn timer(trace: &Path) -> Option<Finding> {
-    let input = Input::open(trace).ok()?;
-    let mut json = Vec::new();
-    gputrace_report::report(
-        vec![input],
-        Default::default(),
-        None,
-        Format::Json,
-        Style::default(),
-        &mut json,
-        &mut Vec::new(),
-    )
-    .ok()?;
-    let report: serde_json::Value = serde_json::from_slice(&json).ok()?;
-    let [timer, source] = ["timer", "timer_source"].map(|field| report["processes"][0][field].as_str());
-    let notes = report["notes"].as_array()?.iter().filter_map(|note| note["message"].as_str());
+    let analysis = Analysis::new(vec![Input::open(trace).ok()?], Selection::default());
+    let report = analysis.finish().ok()?.report(Names::Short);
+    let process = report.processes.first()?;
+    let notes = report.notes.iter().map(|note| note.message.as_str());
     let why =
         notes.filter(|note| note.contains("timing") || note.contains("times")).collect::<Vec<_>>().join(" ");
-    Some(match (timer?, source) {
+    Some(match (&process.timer, &process.timer_source) {
         (timer, Some(source)) => fine(format!("timer: {timer}, because {source} works")),
         (timer, None) if why.is_empty() => {
             fine(format!("timer: {timer}, as {} asks", GPUTRACE_TIMER.variable))
