@@ -1,13 +1,16 @@
-//! Collects a whole run, from the launcher: drains every ring, and does the housekeeping.
+//! Collects a whole run, from the launcher: drains every ring, does the housekeeping, and has the
+//! trace analysed as it grows.
 
 use crate::control::Control;
 use crate::drain::{Drain, RunDrain};
 use crate::folder::RunFolders;
 use crate::host::Host;
 use crate::housekeeping::Housekeeping;
+use crate::live::LiveAnalysis;
 use crate::options::Options;
 use crate::reports::SummaryPolicy;
-use crate::{recovery, run_records};
+use crate::{recovery, reports, run_records};
+use gputrace_report::Style;
 use gputrace_trace::output::Output;
 use gputrace_trace::record::RunEnd;
 use gputrace_trace::units::Time;
@@ -21,11 +24,24 @@ pub enum TraceFile {
     Replaced,
 }
 
-/// How a run's collection ended.
+/// A run whose trace is complete.
 pub struct Finished {
-    pub wants_summary: bool,
-    /// Since the last poll.
-    pub trace_file: TraceFile,
+    host: Host,
+    wants_summary: bool,
+    live: LiveAnalysis,
+}
+
+impl Finished {
+    /// Prints the summary, if one is due.
+    pub fn print_summary(self, output: Output) {
+        if !self.wants_summary {
+            return;
+        }
+        match self.live.summary(Style::for_stream(std::io::stderr())) {
+            Some(summary) => (self.host.print)(&summary),
+            None => reports::print_summary(output, self.host),
+        }
+    }
 }
 
 pub struct Supervisor<'a> {
@@ -33,6 +49,7 @@ pub struct Supervisor<'a> {
     drain: RunDrain<'a>,
     control: Option<Control>,
     housekeeping: Housekeeping,
+    live: LiveAnalysis,
     trims_seen: u64,
 }
 
@@ -51,16 +68,20 @@ impl<'a> Supervisor<'a> {
                 "cannot pause or stop recording: /dev/shm and the temporary folder take no mapped file",
             );
         }
-        let mut housekeeping = Housekeeping::new(options, SummaryPolicy::new(options), started, host);
+        let summaries = SummaryPolicy::new(options);
+        let live = if summaries.wants_interim() { LiveAnalysis::NotStarted } else { LiveAnalysis::Off };
+        let mut housekeeping = Housekeeping::new(options, summaries, started, host);
         housekeeping.trim_to(options.max_size);
-        Ok(Self { host, drain: RunDrain::new(folders, output), control, housekeeping, trims_seen: 0 })
+        Ok(Self { host, drain: RunDrain::new(folders, output), control, housekeeping, live, trims_seen: 0 })
     }
 
     /// Does what is due. Call it every [`POLL`](crate::drain::POLL).
     pub fn poll(&mut self) -> TraceFile {
         self.drain.poll();
         self.housekeeping.poll(&mut self.drain, self.control.as_ref());
-        self.trace_file()
+        let trace_file = self.notice_trims();
+        self.live.poll(self.drain.output());
+        trace_file
     }
 
     /// Whether some process has called a GPU, and the run is not paused.
@@ -71,10 +92,8 @@ impl<'a> Supervisor<'a> {
     /// Completes the trace of the program `pid`, which has ended with `status`.
     pub fn finish(mut self, pid: u32, status: ExitStatus) -> Finished {
         self.housekeeping.finish(&mut self.drain);
-        let finished = Finished {
-            wants_summary: self.housekeeping.wants_summary(status.success(), self.control.as_ref()),
-            trace_file: self.trace_file(),
-        };
+        self.notice_trims();
+        let wants_summary = self.housekeeping.wants_summary(status.success(), self.control.as_ref());
         self.housekeeping.wait_for_reports();
         let end = RunEnd {
             ended: Time::now(),
@@ -87,14 +106,15 @@ impl<'a> Supervisor<'a> {
         if let Err(error) = gaps.and_then(|gaps| run_records::write_end(output, end, gaps)) {
             self.host.warn(recovery::advice(output, &error));
         }
-        finished
+        Finished { host: self.host, wants_summary, live: self.live }
     }
 
-    fn trace_file(&mut self) -> TraceFile {
+    fn notice_trims(&mut self) -> TraceFile {
         if self.trims_seen == self.housekeeping.trims() {
             return TraceFile::Same;
         }
         self.trims_seen = self.housekeeping.trims();
+        self.live.restart();
         TraceFile::Replaced
     }
 }

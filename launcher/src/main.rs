@@ -19,6 +19,7 @@ mod run;
 use cli::Command;
 use console::say;
 use failure::Failure;
+use gputrace_collect::live;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
     match std::env::args_os().next().unwrap_or_default().to_str() {
         Some(run::WITNESS) => return run::serve_as_witness(),
         Some(run::SAMPLER) => return run::serve_as_sampler(),
+        Some(live::HELPER) => return live::serve(),
         Some(doctor::PROBE) => return doctor::serve_as_probe(),
         _ => {}
     }

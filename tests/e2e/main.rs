@@ -12,6 +12,7 @@ mod headers;
 mod hip_real;
 mod hip_versions;
 mod launcher;
+mod live_analysis;
 mod old_drivers;
 mod other_tools;
 mod pinpoint;

@@ -14,6 +14,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Seek, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -158,6 +159,11 @@ impl Output {
             segment.push(record);
         }
         self.append(&segment.finish(Origin::default()))
+    }
+
+    /// The same file, with a reading position of its own, even if the program has moved or removed it.
+    pub fn reopen(&self) -> io::Result<File> {
+        File::open(format!("/proc/self/fd/{}", self.file.borrow().as_raw_fd()))
     }
 
     /// The file from its start, even if the program has moved or removed it.

@@ -17,7 +17,7 @@ use gputrace_collect::folder::RunFolders;
 use gputrace_collect::options::{Flags, Options};
 use gputrace_collect::run_records::{self, Notes, RunStart};
 use gputrace_collect::supervisor::{Finished, Supervisor, TraceFile};
-use gputrace_collect::{environment, naming, recovery, reports};
+use gputrace_collect::{environment, naming, recovery};
 use gputrace_ffi::posix::{clock, signals};
 use gputrace_report::printable_path;
 use gputrace_trace::output::Output;
@@ -62,9 +62,7 @@ pub fn trace(flags: &Flags, words: &[OsString], exe: &Path, name: &Path) -> Resu
     }
     folders.remove_if_done();
     let (status, finished) = outcome?;
-    if finished.wants_summary {
-        reports::print_summary(output, HOST);
-    }
+    finished.print_summary(output);
     match status.signal() {
         Some(signal) => signals::die_by(signal),
         None => Ok(ExitCode::from(status.code().unwrap_or_default() as u8)),
