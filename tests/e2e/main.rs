@@ -1,5 +1,6 @@
 //! End-to-end tests of the real launcher and library. They need no GPU.
 
+mod attach;
 mod bad_input;
 #[path = "../common/mod.rs"]
 mod common;
@@ -7,14 +8,18 @@ mod diff;
 mod doctor;
 mod export;
 mod findings;
+mod folding;
 mod hazards;
 mod headers;
 mod hip_real;
 mod hip_versions;
 mod launcher;
+mod limits;
 mod live_analysis;
+mod names;
 mod old_drivers;
 mod other_tools;
+mod output_file;
 mod pinpoint;
 mod post_mortem;
 mod preload;
@@ -22,8 +27,15 @@ mod ranges;
 mod ranks;
 mod recording;
 mod recovery;
+mod reentrancy;
 mod report;
+mod sanitizers;
+mod secrets;
 mod selection;
 mod storage_hazards;
+mod supervision;
 mod telemetry;
 mod test_frameworks;
+mod trimming;
+mod unseen_processes;
+mod unseen_work;

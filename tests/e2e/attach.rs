@@ -1,0 +1,1 @@
+//! When CUPTI is attached, and how it is left to another profiler.

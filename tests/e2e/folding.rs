@@ -1,0 +1,1 @@
+//! Many names that differ only in a number or an id.

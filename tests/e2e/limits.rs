@@ -1,0 +1,1 @@
+//! Input beyond the stated limits is refused.

@@ -1,0 +1,1 @@
+//! Names are kept whatever happens to the ring's file, in bounded memory.

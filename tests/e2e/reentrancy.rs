@@ -1,0 +1,1 @@
+//! Signal handlers and forked children that enter the library again.

@@ -1,0 +1,1 @@
+//! Programs that are built with a sanitizer.

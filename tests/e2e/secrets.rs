@@ -1,0 +1,1 @@
+//! What looks like a secret is masked before it is written.

@@ -1,0 +1,1 @@
+//! The launcher and the summary never change what the program does.

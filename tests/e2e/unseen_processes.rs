@@ -1,0 +1,1 @@
+//! Processes of the run that use a GPU out of the launcher's sight.
