@@ -120,6 +120,8 @@ enums! {
         WhyEmpty = 3 "why-empty",
         /// A warning that some calls are not in the trace, and were not counted either.
         Gap = 4 "warning",
+        /// A warning that some records have lost their names.
+        LostNames = 5 "warning",
     }
 }
 

@@ -39,8 +39,10 @@ pub fn why_empty(Snapshot { metadata, selection, .. }: &Snapshot) -> Vec<String>
 /// Every warning, then every remark.
 pub fn notes(snapshot: &Snapshot, completeness: &Completeness) -> Vec<Note> {
     let metadata = &snapshot.metadata;
-    let mut warnings: Vec<_> =
-        recorded(metadata, Topic::Gap).chain(recorded(metadata, Topic::Warning)).collect();
+    let mut warnings: Vec<_> = [Topic::Gap, Topic::LostNames, Topic::Warning]
+        .into_iter()
+        .flat_map(|topic| recorded(metadata, topic))
+        .collect();
     warn_of_files(metadata, &mut warnings);
     warnings.extend(ranks::warning(snapshot));
     warn_of_losses(metadata, completeness, &mut warnings);
