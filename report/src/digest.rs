@@ -102,7 +102,7 @@ impl From<record::Digest> for Digest {
                 let [detail_from, dropped, corrected] = amounts;
                 Self::Run { allocations: count, detail_from: Time(detail_from), dropped, corrected }
             }
-            DigestKind::Unknown => Self::Unknown,
+            _ => Self::Unknown,
         }
     }
 }

@@ -109,6 +109,9 @@ enums! {
         Syncs = 6 "syncs",
         BlockingCopies = 7 "blocking copies",
         Run = 8 "run",
+        Process = 9 "process",
+        Gauge = 10 "gauge",
+        Samples = 11 "samples",
     }
     /// What a note is about.
     Topic {
