@@ -48,6 +48,14 @@ impl Analysis {
         Self { files: TraceFiles::new(inputs), correlator: Correlator::default(), aggregator }
     }
 
+    /// A second reading of the traces that gave `first`, with its selection. The two share their texts.
+    pub fn again(inputs: Vec<Input>, first: &Snapshot) -> Self {
+        let mut analysis = Self::new(inputs, first.selection.clone());
+        analysis.correlator = Correlator::with_texts(first.metadata.texts.clone());
+        analysis.aggregator.metadata.texts = first.metadata.texts.clone();
+        analysis
+    }
+
     /// Takes in about one segment. False if none is there yet: a half-written one is left for later.
     pub fn advance(&mut self) -> Result<bool, Error> {
         self.step(End::Growing, &mut (), &|_| {})
@@ -83,6 +91,7 @@ impl Analysis {
             None => while self.step(End::Final, observer, progress)? {},
         }
         progress(1.0);
+        drop(self.correlator);
         Ok(self.aggregator.into_snapshot())
     }
 
@@ -159,8 +168,8 @@ impl Aggregator {
 
     fn add_metadata(&mut self, segment: SegmentMetadata, observer: &mut dyn Observer) -> io::Result<()> {
         let run = self.metadata.last_run();
-        for text in &segment.texts {
-            self.metadata.texts.intern(text);
+        if let Some(block) = segment.texts {
+            self.metadata.texts.append(block);
         }
         for time in segment.extent {
             self.metadata.runs[run.0].extend_to(time);
@@ -193,6 +202,8 @@ impl Aggregator {
 
     fn into_snapshot(self) -> Snapshot {
         let Attributor { selection, ranges, .. } = self.attributor;
-        Snapshot::new(self.metadata, selection, ranges, self.passes, self.steady_states)
+        let unended = self.metadata.processes.iter().map(|process| ranges.unended(process.index)).collect();
+        drop(ranges);
+        Snapshot::new(self.metadata, selection, unended, self.passes, self.steady_states)
     }
 }

@@ -4,8 +4,8 @@
 //! read ─► correlate ─► attribute ─► passes, findings ─► snapshot ─► build ─► Report ─► render, diff
 //! ```
 //!
-//! An [`Analysis`] drives the first four stages, and can stop and go on while a trace grows. Memory does
-//! not grow with the length of a trace.
+//! An [`Analysis`] drives the first four stages, and can stop and go on while a trace grows. Memory grows
+//! with the distinct names of a trace, and not with its length.
 //!
 //! ```
 //! use gputrace_report::{Analysis, Input, Names, Selection};
@@ -29,6 +29,7 @@ pub mod diff;
 mod digest;
 mod error;
 pub mod findings;
+pub mod folding;
 pub mod metadata;
 pub mod model;
 pub mod op;

@@ -12,12 +12,12 @@ use crate::snapshot::Snapshot;
 use crate::stats::sum_counts;
 use gputrace_trace::file::Origin;
 use gputrace_trace::record::{Annotation, AnnotationKind, Record};
-use gputrace_trace::text::StringTable;
+use gputrace_trace::text::Texts;
 use gputrace_trace::units::Key;
 use std::path::Path;
 
 pub struct Digests {
-    pub strings: StringTable,
+    pub strings: Texts,
     /// Those of the run, and then those of each process that still lives.
     pub records: Vec<(Key, Vec<Record>)>,
 }

@@ -1,21 +1,30 @@
-//! Applies a selection. Each text is matched against the patterns only once.
+//! Applies a selection. The name of a kernel, a stream or a test is matched against the patterns only once.
 
-use super::{Event, RangeIndex};
-use crate::metadata::ProcessIndex;
-use crate::op::Work;
+use super::Selection;
+use crate::metadata::{Metadata, ProcessIndex, ProcessInfo};
+use crate::op::{Op, Work};
 use crate::text::KernelName;
 use foldhash::HashMap;
-use gputrace_trace::record::ScopeKind;
+use gputrace_trace::record::{Annotation, AnnotationKind, Scope, ScopeKind};
 use gputrace_trace::text::TextId;
 use wildmatch::WildMatch;
 
-#[derive(Clone, Default)]
+/// An operation that may be selected.
+pub struct Candidate<'a> {
+    pub op: &'a Op,
+    pub process: &'a ProcessInfo,
+    pub scope: Option<&'a Scope>,
+    pub metadata: &'a Metadata,
+}
+
+#[derive(Clone)]
 pub struct Filter {
     kernels: HashMap<TextId, bool>,
     streams: HashMap<TextId, bool>,
     processes: HashMap<ProcessIndex, bool>,
     tests: HashMap<TextId, bool>,
-    ranges: HashMap<RangeIndex, bool>,
+    /// Every range may have a name of its own, so no result is kept for these.
+    range_patterns: Vec<WildMatch>,
 }
 
 fn matches(patterns: &[String], text: &str) -> bool {
@@ -27,62 +36,70 @@ fn has_part(patterns: &[String], text: &str) -> bool {
 }
 
 impl Filter {
-    pub fn passes(&mut self, event: &Event<'_>) -> bool {
-        let selection = event.selection;
-        (selection.devices.is_empty() || selection.devices.contains(&event.op.device.0))
-            && (!selection.limits_time() || is_in_time(event))
-            && (selection.streams.is_empty() || self.is_on_stream(event))
-            && (selection.processes.is_empty() || self.is_of_process(event))
-            && (selection.tests.is_empty() || self.is_in_test(event))
-            && (selection.ranges.is_empty() || self.is_in_range(event))
-            && (selection.names.is_empty() || self.has_name(event))
+    pub fn new(selection: &Selection) -> Self {
+        Self {
+            kernels: HashMap::default(),
+            streams: HashMap::default(),
+            processes: HashMap::default(),
+            tests: HashMap::default(),
+            range_patterns: selection.ranges.iter().map(|pattern| WildMatch::new(pattern)).collect(),
+        }
     }
 
-    fn is_on_stream(&mut self, event: &Event<'_>) -> bool {
-        let patterns = &event.selection.streams;
-        let Some(call) = event.op.call else { return false };
+    /// Applies every filter but `--range`, which takes knowing the open ranges.
+    pub fn passes(&mut self, selection: &Selection, candidate: &Candidate<'_>) -> bool {
+        (selection.devices.is_empty() || selection.devices.contains(&candidate.op.device.0))
+            && (!selection.limits_time() || is_in_time(selection, candidate))
+            && (selection.streams.is_empty() || self.is_on_stream(&selection.streams, candidate))
+            && (selection.processes.is_empty() || self.is_of_process(selection, candidate))
+            && (selection.tests.is_empty() || self.is_in_test(&selection.tests, candidate))
+            && (selection.names.is_empty() || self.has_name(&selection.names, candidate))
+    }
+
+    /// Whether `op` begins a range that `--range` names.
+    pub fn begins_wanted_range(&self, metadata: &Metadata, op: &Op) -> bool {
+        let Work::Annotation(Annotation { kind, name, domain, .. }) = op.work else { return false };
+        if self.range_patterns.is_empty() || !matches!(kind, AnnotationKind::Push | AnnotationKind::Start) {
+            return false;
+        }
+        let name = metadata.text(name);
+        self.range_patterns.iter().any(|pattern| {
+            // Otherwise the `?` of `step 1?` would match the `@` of `step 1@`.
+            let may_have_domain = domain != TextId::NONE || pattern.pattern_chars().contains(&'@');
+            pattern.matches(&name)
+                || (may_have_domain && pattern.matches(&format!("{name}@{}", metadata.text(domain))))
+        })
+    }
+
+    fn is_on_stream(&mut self, patterns: &[String], candidate: &Candidate<'_>) -> bool {
+        let Some(call) = candidate.op.call else { return false };
         if patterns.iter().any(|pattern| pattern.parse() == Ok(call.stream.0)) {
             return true;
         }
-        let Some(&name) = event.process.stream_names.get(&call.stream) else { return false };
-        *self.streams.entry(name).or_insert_with(|| matches(patterns, &event.metadata.text(name)))
+        let Some(&name) = candidate.process.stream_names.get(&call.stream) else { return false };
+        *self.streams.entry(name).or_insert_with(|| matches(patterns, &candidate.metadata.text(name)))
     }
 
-    fn is_of_process(&mut self, event: &Event<'_>) -> bool {
-        *self.processes.entry(event.process.index).or_insert_with(|| {
-            let path = event.metadata.text(event.process.process.exe);
-            let forms =
-                [&event.process.pid().to_string(), path.rsplit('/').next().unwrap_or_default(), &path];
-            forms.iter().any(|form| matches(&event.selection.processes, form))
-        })
+    fn is_of_process(&mut self, selection: &Selection, candidate: &Candidate<'_>) -> bool {
+        let Candidate { process, metadata, .. } = *candidate;
+        *self.processes.entry(process.index).or_insert_with(|| selection.includes_process(metadata, process))
     }
 
-    fn is_in_test(&mut self, event: &Event<'_>) -> bool {
-        let Some(scope) = event.scope.filter(|scope| scope.kind != ScopeKind::SetUp) else { return false };
+    fn is_in_test(&mut self, patterns: &[String], candidate: &Candidate<'_>) -> bool {
+        let Some(scope) = candidate.scope.filter(|scope| scope.kind != ScopeKind::SetUp) else {
+            return false;
+        };
         *self
             .tests
             .entry(scope.name)
-            .or_insert_with(|| matches(&event.selection.tests, &event.metadata.text(scope.name)))
+            .or_insert_with(|| matches(patterns, &candidate.metadata.text(scope.name)))
     }
 
-    fn is_in_range(&mut self, event: &Event<'_>) -> bool {
-        let patterns = &event.selection.ranges;
-        event.ranges.iter().any(|&range| {
-            *self.ranges.entry(range).or_insert_with(|| {
-                let range = event.tracker.name(range);
-                let name = event.metadata.text(range.name);
-                matches(patterns, &name)
-                    || matches(patterns, &format!("{name}@{}", event.metadata.text(range.domain)))
-            })
-        })
-    }
-
-    fn has_name(&mut self, event: &Event<'_>) -> bool {
-        let patterns = &event.selection.names;
-        match event.op.work {
+    fn has_name(&mut self, patterns: &[String], candidate: &Candidate<'_>) -> bool {
+        match candidate.op.work {
             Work::Kernel { name, .. } => *self.kernels.entry(name).or_insert_with(|| {
                 let KernelName { short, demangled, mangled } =
-                    KernelName::new(event.metadata.texts.get(name));
+                    KernelName::new(candidate.metadata.texts.get(name));
                 [short, demangled, mangled].iter().any(|form| has_part(patterns, form))
             }),
             Work::Transfer(transfer) => {
@@ -93,8 +110,6 @@ impl Filter {
     }
 }
 
-fn is_in_time(event: &Event<'_>) -> bool {
-    let Some(time) = event.op.time() else { return false };
-    let moment = event.metadata.since_start(event.process, time);
-    event.selection.from.is_none_or(|from| moment >= from) && event.selection.to.is_none_or(|to| moment < to)
+fn is_in_time(selection: &Selection, Candidate { op, process, metadata, .. }: &Candidate<'_>) -> bool {
+    op.time().is_some_and(|time| selection.includes_moment(metadata.since_start(process, time)))
 }

@@ -6,12 +6,12 @@ mod filter;
 mod ranges;
 mod selection;
 
-pub use ranges::{RangeChange, RangeIndex, RangeName, RangeTracker};
+pub use ranges::{Lane, RangeChange, RangeName, RangeTracker, UnendedRanges};
 pub use selection::Selection;
 
 use crate::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo, RunInfo};
 use crate::op::{Op, Work};
-use filter::Filter;
+use filter::{Candidate, Filter};
 use gputrace_trace::record::{Scope, ScopeKind};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{ThreadId, Time};
@@ -26,10 +26,10 @@ pub struct Event<'a> {
     pub process: &'a ProcessInfo,
     /// The test, or the other part of a suite's run.
     pub scope: Option<&'a Scope>,
-    /// The ranges that it is inside. Each name counts once.
-    pub ranges: &'a [RangeIndex],
-    /// What it does to the ranges, if it is an annotation.
-    pub range_change: Option<RangeChange>,
+    /// It is inside the ranges that are open in this lane. `None` if it is in no range.
+    pub lane: Option<Lane>,
+    /// What the passes have to know of the ranges before they take it.
+    pub range_changes: &'a [RangeChange],
     /// The last kernel that the process has launched, which may be this one.
     pub last_kernel: Option<TextId>,
     /// As of the segment that is being read.
@@ -67,14 +67,13 @@ pub struct Attributor {
     /// `None` if the selection has no filter.
     filter: Option<Filter>,
     last_kernels: PerProcess<Option<TextId>>,
-    /// The ranges of the operation in hand.
-    enclosing: Vec<RangeIndex>,
 }
 
 impl Attributor {
     pub fn new(selection: Selection) -> Self {
-        let filter = if selection.has_filters() { Some(Filter::default()) } else { None };
-        Self { selection, filter, ..Self::default() }
+        let filter = if selection.has_filters() { Some(Filter::new(&selection)) } else { None };
+        let ranges = RangeTracker::new(selection.ranges_span_threads);
+        Self { selection, ranges, filter, ..Self::default() }
     }
 
     /// Takes the operations of each process in order.
@@ -87,30 +86,37 @@ impl Attributor {
     ) -> Event<'a> {
         let info = metadata.process(process);
         let ran = op.ran();
-        let mut range_change = None;
-        match op.work {
-            Work::Kernel { name, .. } if ran => self.last_kernels[process] = Some(name),
-            Work::Annotation(annotation) => range_change = self.ranges.follow(process, &annotation),
-            _ => {}
+        if let Work::Kernel { name, .. } = op.work
+            && ran
+        {
+            self.last_kernels[process] = Some(name);
         }
-        self.ranges.find_enclosing(process, op, self.selection.ranges_span_threads, &mut self.enclosing);
-        let mut event = Event {
+        let scope = op.time().and_then(|time| info.scope_at(time));
+        let mut is_selected = !is_in_a_pause(info, op);
+        let mut begins_wanted_range = false;
+        if let Some(filter) = &mut self.filter {
+            begins_wanted_range = filter.begins_wanted_range(metadata, op);
+            let candidate = Candidate { op, process: info, scope, metadata };
+            is_selected = is_selected
+                && filter.passes(&self.selection, &candidate)
+                && (self.selection.ranges.is_empty()
+                    || begins_wanted_range
+                    || self.ranges.is_in_wanted_range(process, op));
+        }
+        let lane = self.ranges.follow(process, op, is_selected && ran, begins_wanted_range);
+        Event {
             op,
             ran,
-            is_selected: !is_in_a_pause(info, op),
+            is_selected,
             process: info,
-            scope: op.time().and_then(|time| info.scope_at(time)),
-            ranges: &self.enclosing,
-            range_change,
+            scope,
+            lane,
+            range_changes: self.ranges.changes(),
             last_kernel: self.last_kernels[process],
             metadata,
             selection: &self.selection,
             tracker: &self.ranges,
-        };
-        if let Some(filter) = &mut self.filter {
-            event.is_selected = event.is_selected && filter.passes(&event);
         }
-        event
     }
 }
 
@@ -120,8 +126,8 @@ fn is_in_a_pause(process: &ProcessInfo, op: &Op) -> bool {
     match op.work {
         Work::Memory(memory) => memory.paused,
         Work::Migration(..) => {
-            let window = process.windows.iter().rfind(|window| Some(window.time) <= op.time());
-            window.is_some_and(|window| !window.is_open)
+            let earlier = process.windows.partition_point(|window| Some(window.time) <= op.time());
+            process.windows[..earlier].last().is_some_and(|window| !window.is_open)
         }
         _ => false,
     }

@@ -1,7 +1,9 @@
 //! Which operations a report is about.
 
+use crate::metadata::{Metadata, ProcessInfo};
 use crate::text::quoted;
 use gputrace_trace::units::Nanos;
+use wildmatch::WildMatch;
 
 /// An operation must pass each list that is not empty, by any of its entries.
 #[derive(Clone, Default)]
@@ -37,6 +39,21 @@ impl Selection {
             && self.streams.is_empty()
             && self.tests.is_empty()
             && self.ranges.is_empty()
+    }
+
+    /// Whether `--from` and `--to` let a moment pass, which counts from the start of the run.
+    pub(crate) fn includes_moment(&self, moment: Nanos) -> bool {
+        self.from.is_none_or(|from| moment >= from) && self.to.is_none_or(|to| moment < to)
+    }
+
+    /// Whether `--process` lets the process pass.
+    pub(crate) fn includes_process(&self, metadata: &Metadata, process: &ProcessInfo) -> bool {
+        if self.processes.is_empty() {
+            return true;
+        }
+        let path = metadata.text(process.process.exe);
+        let forms = [&process.pid().to_string(), path.rsplit('/').next().unwrap_or_default(), &path];
+        self.processes.iter().any(|pattern| forms.iter().any(|form| WildMatch::new(pattern).matches(form)))
     }
 
     /// The filters as options. `None` if there are none.

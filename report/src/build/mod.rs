@@ -73,7 +73,6 @@ impl Snapshot {
             why_empty: if is_empty { notes::why_empty(self) } else { Vec::new() },
             post_mortem: post_mortem::post_mortem(self, names),
             clock_alignment: clocks.map(|clocks| clocks.sentence),
-            range_names: self.passes.ranges.totals.len(),
             completeness,
             totals,
             managed,

@@ -1,11 +1,12 @@
 //! Says which figures are missing or uncertain, and why.
 
 use super::ranks;
+use crate::folding::{MAX_ROWS, OTHER_NAMES};
 use crate::metadata::{Metadata, ProcessInfo, RunInfo};
 use crate::model::{Completeness, Level, Note};
 use crate::snapshot::Snapshot;
 use crate::stats::sum_counts;
-use crate::text::{counted, printable_path};
+use crate::text::{count, counted, printable_path};
 use gputrace_trace::record::{TimerKind, Topic};
 
 /// How many processes are named in one sentence.
@@ -53,6 +54,7 @@ pub fn notes(snapshot: &Snapshot, completeness: &Completeness) -> Vec<Note> {
     let mut remarks: Vec<_> = recorded(metadata, Topic::Info).collect();
     remark_on_the_run(snapshot, &mut remarks);
     remark_on_accuracy(snapshot, &mut remarks);
+    remark_on_folding(snapshot, &mut remarks);
     remarks.extend(ranks::clocks(snapshot).map(|clocks| clocks.sentence));
 
     let warnings = warnings.into_iter().map(|message| Note { level: Level::Warning, message });
@@ -144,14 +146,13 @@ fn name_processes(processes: &[&ProcessInfo]) -> String {
     format!("{} {}", if processes.len() == 1 { "Process" } else { "Processes" }, pids.join(", "))
 }
 
-fn warn_of_ranges(Snapshot { metadata, ranges, passes, .. }: &Snapshot, warnings: &mut Vec<String>) {
+fn warn_of_ranges(Snapshot { metadata, unended_ranges, passes, .. }: &Snapshot, warnings: &mut Vec<String>) {
     let whole = metadata.processes.iter().filter(|process| process.has_exited() && !process.is_paused());
-    let unended: Vec<_> =
-        whole.flat_map(|process| ranges.unended(process.index)).map(|range| range.name).collect();
-    if let Some(&first) = unended.iter().min() {
+    let unended = whole.map(|process| &unended_ranges[process.index.0]);
+    if let Some(first) = unended.clone().flat_map(|ranges| &ranges.oldest).map(|range| range.name).min() {
         warnings.push(format!(
             "Ranges are unbalanced: {} never ended, such as {}. Each holds all later work of its thread.",
-            counted(unended.len() as u64, "range"),
+            counted(sum_counts(unended.map(|ranges| ranges.count)), "range"),
             metadata.text(first)
         ));
     }
@@ -198,6 +199,26 @@ fn remark_on_the_run(Snapshot { metadata, selection, passes, .. }: &Snapshot, re
             metadata.text(first.api),
             first.result
         ));
+    }
+}
+
+fn remark_on_folding(Snapshot { passes, .. }: &Snapshot, remarks: &mut Vec<String>) {
+    let ranges = &passes.ranges;
+    if ranges.by_name.has_folded() || ranges.marks.has_folded() {
+        remarks.push(
+            "Many names of ranges or marks differ only in a number or an id, and share a row with * in its place. \
+             --range and --by op still know each name."
+                .into(),
+        );
+    }
+    for (is_full, noun) in [(ranges.by_name.is_full(), "ranges"), (ranges.marks.is_full(), "marks")] {
+        if is_full {
+            remarks.push(format!(
+                "The {noun} have more than {} names, so the later ones share the row {OTHER_NAMES}. \
+                 --range and --by op still know each name.",
+                count(MAX_ROWS as u64)
+            ));
+        }
     }
 }
 

@@ -1,9 +1,12 @@
 //! The rows of tests, ranges and marks.
 
-use crate::attribute::RangeIndex;
+use crate::folding::Row;
+use crate::metadata::Metadata;
 use crate::model::{Mark, Range, Test, Work};
 use crate::passes::work::WorkTotals;
 use crate::snapshot::Snapshot;
+use crate::text::printable;
+use foldhash::HashMap;
 use std::cmp::Reverse;
 
 fn work(totals: &WorkTotals) -> Work {
@@ -34,46 +37,48 @@ pub fn tests(snapshot: &Snapshot) -> impl Iterator<Item = Test> {
 }
 
 /// Each range is followed by those that were always inside it, the costliest first.
-pub fn ranges(snapshot: &Snapshot) -> Vec<Range> {
-    let all = &snapshot.passes.ranges.totals;
-    let mut cheapest_first: Vec<_> = (0..all.len()).collect();
-    cheapest_first.sort_by_key(|&index| (all[index].work.time(), all[index].work.operations, Reverse(index)));
-    let mut children = vec![Vec::new(); all.len()];
+pub fn ranges(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Range> {
+    let table = &passes.ranges.by_name;
+    let mut cheapest_first: Vec<_> = table.rows().collect();
+    cheapest_first
+        .sort_unstable_by_key(|row| (row.value.work.time(), row.value.work.operations, Reverse(row.id)));
+    let mut children = HashMap::<_, Vec<_>>::default();
     let mut pending = Vec::new();
-    for index in cheapest_first {
-        match all[index].parent {
-            Some(parent) => children[parent.0].push(index),
-            None => pending.push((index, 0)),
+    for row in cheapest_first {
+        // A parent is older than its child, so none is its own ancestor.
+        match table.row_of(&row.value.parent).filter(|parent| parent.id < row.id) {
+            Some(parent) => children.entry(parent.id).or_default().push((row, Some(parent))),
+            None => pending.push(((row, None), 0)),
         }
     }
 
-    let text = |id| snapshot.metadata.known_text(id);
     let mut rows = Vec::new();
-    while let Some((index, depth)) = pending.pop() {
-        pending.extend(children[index].iter().map(|&child| (child, depth + 1)));
-        let totals = &all[index];
-        if snapshot.selection.has_filters() && !totals.work.has_work() {
-            continue;
-        }
-        let name = snapshot.ranges.name(RangeIndex(index));
+    while let Some(((row, parent), depth)) = pending.pop() {
+        pending.extend(children.remove(&row.id).into_iter().flatten().map(|child| (child, depth + 1)));
         rows.push(Range {
-            name: text(name.name),
-            domain: text(name.domain),
-            parent: totals.parent.and_then(|parent| text(snapshot.ranges.name(parent).name)),
-            count: totals.count,
-            host_ns: totals.host_time,
-            work: work(&totals.work),
+            name: name(metadata, &row),
+            domain: metadata.known_text(row.domain()),
+            parent: parent.and_then(|parent| name(metadata, &parent)),
+            count: row.value.count,
+            host_ns: row.value.host_time,
+            work: work(&row.value.work),
             depth,
         });
     }
     rows
 }
 
+fn name<T>(metadata: &Metadata, row: &Row<'_, T>) -> Option<String> {
+    Some(printable(row.name(&metadata.texts))).filter(|name| !name.is_empty())
+}
+
 pub fn marks(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Mark> {
-    let rows = passes.ranges.marks.iter().map(|(mark, &count)| Mark {
-        name: metadata.known_text(mark.name),
-        domain: metadata.known_text(mark.domain),
-        count,
-    });
-    rows.collect()
+    let mut rows: Vec<_> = passes.ranges.marks.rows().collect();
+    rows.sort_unstable_by_key(|row| (row.domain(), row.id));
+    let mark = |row: &Row<'_, u64>| Mark {
+        name: name(metadata, row),
+        domain: metadata.known_text(row.domain()),
+        count: *row.value,
+    };
+    rows.iter().map(mark).collect()
 }

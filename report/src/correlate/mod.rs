@@ -15,7 +15,7 @@ use clocks::Clocks;
 use foldhash::HashMap;
 use gputrace_trace::file::{Origin, Segment};
 use gputrace_trace::record::{AnnotationKind, DigestKind, Record};
-use gputrace_trace::text::{StringTable, TextId};
+use gputrace_trace::text::{StringTable, TextBlock, TextId, Texts};
 use gputrace_trace::units::{Bytes, Key, Time};
 use join::Joiner;
 use std::path::PathBuf;
@@ -42,8 +42,8 @@ pub enum Message {
 pub struct SegmentMetadata {
     /// `None` for the run's own.
     pub process: Option<(ProcessIndex, Key)>,
-    /// Those that are new, in the order of their ids.
-    pub texts: Vec<Arc<[u8]>>,
+    /// Those that are new.
+    pub texts: Option<Arc<TextBlock>>,
     pub records: Vec<Record>,
     /// When its first call began, and its last one returned. Both are 0 if it has none.
     pub extent: [Time; 2],
@@ -63,6 +63,11 @@ pub struct Correlator {
 }
 
 impl Correlator {
+    /// One that knows these texts from the start.
+    pub fn with_texts(texts: Texts) -> Self {
+        Self { texts: texts.into(), ..Self::default() }
+    }
+
     /// Takes the next item of the traces, and sends what has become ready.
     pub fn feed(&mut self, item: Item, send: &mut dyn FnMut(Message)) {
         match item {
@@ -95,9 +100,8 @@ impl Correlator {
         if is_past_detail && !self.positions.contains_key(&key) {
             return;
         }
-        let known_texts = self.texts.count();
         let ids = segment.intern(&mut self.texts);
-        let texts = self.texts.after(known_texts).to_vec();
+        let texts = self.texts.share_new();
         let mut metadata =
             SegmentMetadata { process: None, texts, records: Vec::new(), extent: [Time(0); 2], progress };
 

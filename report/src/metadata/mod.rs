@@ -10,7 +10,7 @@ use crate::digest::Digest;
 use crate::stats::IntervalSet;
 use crate::text::printable;
 use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
-use gputrace_trace::text::{StringTable, TextId};
+use gputrace_trace::text::{TextId, Texts};
 use gputrace_trace::units::{Bytes, Key, Nanos, Time};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ pub struct RunIndex(pub usize);
 
 #[derive(Clone, Default)]
 pub struct Metadata {
-    pub texts: StringTable,
+    pub texts: Texts,
     pub runs: Vec<RunInfo>,
     pub processes: Vec<ProcessInfo>,
     pub notes: Vec<Note>,

@@ -86,9 +86,6 @@ pub struct Report {
     /// A sentence on how the clocks of several hosts were aligned.
     #[serde(skip)]
     pub clock_alignment: Option<String>,
-    /// How many names of ranges there are, before any filter.
-    #[serde(skip)]
-    pub range_names: usize,
 }
 
 /// How much of the work that ran is in the figures.

@@ -41,7 +41,7 @@ pub struct Test {
     pub status: Option<String>,
 }
 
-/// All the ranges of one name.
+/// All the ranges of one name, or of one pattern of names.
 #[derive(Clone, Debug, Serialize)]
 pub struct Range {
     pub name: Option<String>,

@@ -2,7 +2,7 @@
 
 use crate::attribute::Event;
 use crate::op::Work;
-use crate::stats::{add_count, add_time};
+use crate::stats::add_count;
 use gputrace_trace::record::MemoryAction;
 use gputrace_trace::units::{Bytes, Nanos, Time};
 
@@ -16,10 +16,11 @@ pub struct WorkTotals {
     /// Kernels, copies, memsets, and replays whose nodes were not observed.
     pub operations: u64,
     pub timed: u64,
-    time: Option<Nanos>,
+    time: Nanos,
     /// Of those, the kernels and the replays.
     computations: u64,
-    compute_time: Option<Nanos>,
+    timed_computations: u64,
+    compute_time: Nanos,
     /// When its last call began. It is 0 if there was none.
     pub last_call: Time,
 }
@@ -58,30 +59,42 @@ impl WorkTotals {
     fn add_computation(&mut self, time: Option<Nanos>) {
         self.add_operations(1, time);
         self.computations += 1;
-        add_time(&mut self.compute_time, time);
+        self.timed_computations += u64::from(time.is_some());
+        self.compute_time += time.unwrap_or_default();
     }
 
     #[inline(always)]
     fn add_operations(&mut self, count: u64, time: Option<Nanos>) {
         add_count(&mut self.operations, count);
-        if time.is_some() {
+        if let Some(time) = time {
             add_count(&mut self.timed, count);
+            self.time += time;
         }
-        add_time(&mut self.time, time);
     }
 
     pub fn merge(&mut self, other: &Self) {
-        add_count(&mut self.kernels, other.kernels);
-        add_count(&mut self.replays, other.replays);
-        add_count(&mut self.syncs, other.syncs);
-        add_count(&mut self.allocations, other.allocations);
-        add_count(&mut self.operations, other.operations);
-        add_count(&mut self.timed, other.timed);
-        add_count(&mut self.computations, other.computations);
-        add_time(&mut self.time, other.time);
-        add_time(&mut self.compute_time, other.compute_time);
-        self.copied_bytes += other.copied_bytes;
+        self.combine(other, u64::saturating_add);
         self.last_call = self.last_call.max(other.last_call);
+    }
+
+    /// Applies `operation` to each sum and its counterpart.
+    #[inline]
+    pub fn combine(&mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) {
+        for (own, theirs) in [
+            (&mut self.kernels, other.kernels),
+            (&mut self.replays, other.replays),
+            (&mut self.copied_bytes.0, other.copied_bytes.0),
+            (&mut self.syncs, other.syncs),
+            (&mut self.allocations, other.allocations),
+            (&mut self.operations, other.operations),
+            (&mut self.timed, other.timed),
+            (&mut self.time.0, other.time.0),
+            (&mut self.computations, other.computations),
+            (&mut self.timed_computations, other.timed_computations),
+            (&mut self.compute_time.0, other.compute_time.0),
+        ] {
+            *own = operation(*own, theirs);
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -90,10 +103,10 @@ impl WorkTotals {
 
     /// `None` if there was work, and none of it was timed.
     pub fn time(&self) -> Option<Nanos> {
-        if self.operations == 0 { Some(Nanos(0)) } else { self.time }
+        if self.operations > 0 && self.timed == 0 { None } else { Some(self.time) }
     }
 
     pub fn compute_time(&self) -> Option<Nanos> {
-        if self.computations == 0 { Some(Nanos(0)) } else { self.compute_time }
+        if self.computations > 0 && self.timed_computations == 0 { None } else { Some(self.compute_time) }
     }
 }

@@ -6,7 +6,7 @@ mod suites;
 pub use job::{Alignment, Job, Straggler};
 pub use suites::{Status, Suites, TestTotals};
 
-use crate::attribute::{RangeTracker, Selection};
+use crate::attribute::{Selection, UnendedRanges};
 use crate::findings::SteadyStates;
 use crate::metadata::{Metadata, ProcessInfo, RunIndex};
 use crate::passes::devices::GpuIndex;
@@ -16,7 +16,8 @@ use gputrace_trace::units::{Bytes, Nanos, Time};
 pub struct Snapshot {
     pub metadata: Metadata,
     pub selection: Selection,
-    pub ranges: RangeTracker,
+    /// For each process.
+    pub unended_ranges: Vec<UnendedRanges>,
     pub passes: Passes,
     pub steady_states: SteadyStates,
     pub job: Job,
@@ -30,7 +31,7 @@ impl Snapshot {
     pub(crate) fn new(
         metadata: Metadata,
         selection: Selection,
-        ranges: RangeTracker,
+        unended_ranges: Vec<UnendedRanges>,
         mut passes: Passes,
         steady_states: SteadyStates,
     ) -> Self {
@@ -47,7 +48,7 @@ impl Snapshot {
         }
         let starts = metadata.runs.iter().filter_map(|run| Some(job.aligned_time(run, run.extent?.0)));
         let origin = starts.min().unwrap_or_default();
-        Self { metadata, selection, ranges, passes, steady_states, job, suites, origin }
+        Self { metadata, selection, unended_ranges, passes, steady_states, job, suites, origin }
     }
 
     /// The time from the origin to a moment of a run.

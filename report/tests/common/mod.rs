@@ -1,4 +1,7 @@
 //! Reports on the traces of tests/data.
+#![allow(dead_code)]
+
+pub mod generated;
 
 use gputrace_report::{Format, Input, Selection, Style, View};
 use std::path::{Path, PathBuf};

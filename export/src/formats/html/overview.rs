@@ -6,12 +6,13 @@ use crate::names::track_name;
 use crate::timeline::{Slice, SliceKind, Track};
 use foldhash::HashMap;
 use gputrace_report::Snapshot;
+use gputrace_report::folding::pattern_of;
 use gputrace_report::metadata::{Metadata, ProcessIndex};
-use gputrace_report::text::fitted;
+use gputrace_report::text::{count, fitted};
 use gputrace_trace::units::{DeviceId, StreamId};
 use std::collections::BTreeMap;
 
-/// What it has at most: slices in all, lanes, names, and levels of ranges.
+/// What it has at most: slices in all, lanes, names of ranges and other names, and levels of ranges.
 const SLICES: usize = 400_000;
 const LANES: usize = 64;
 const NAMES: usize = 10_000;
@@ -38,12 +39,15 @@ pub struct Overview<'a> {
     /// Each with its category.
     names: Vec<(String, &'static str)>,
     positions: HashMap<String, u32>,
+    /// How many of the names are those of single ranges. They leave room for the rest.
+    range_names: usize,
+    has_more_names: bool,
 }
 
 impl<'a> Overview<'a> {
     pub fn new(snapshot: &'a Snapshot, extent: u64) -> Self {
         let test_lanes = usize::from(!snapshot.suites.tests.is_empty());
-        let range_lanes = if snapshot.passes.ranges.totals.is_empty() { 0 } else { DEPTH };
+        let range_lanes = if snapshot.passes.ranges.is_empty() { 0 } else { DEPTH };
         let mut lanes = 0;
         for process in &snapshot.metadata.processes {
             // Work that has no call is on no stream.
@@ -59,6 +63,8 @@ impl<'a> Overview<'a> {
             has_more_lanes: false,
             names: Vec::new(),
             positions: HashMap::default(),
+            range_names: 0,
+            has_more_names: false,
         }
     }
 
@@ -81,8 +87,29 @@ impl<'a> Overview<'a> {
     }
 
     fn position_of_name(&mut self, slice: &Slice<'_>) -> u32 {
-        let has_room = self.names.len() < NAMES || self.positions.contains_key(slice.name);
-        let name = if has_room { slice.name } else { "(others)" };
+        if let Some(&position) = self.positions.get(slice.name) {
+            return position;
+        }
+        if !matches!(slice.kind, SliceKind::Range(..)) {
+            return self.position_if_room(slice.name, slice);
+        }
+        if self.range_names < NAMES {
+            self.range_names += 1;
+            return self.position(slice.name, slice);
+        }
+        self.has_more_names = true;
+        self.position_if_room(&pattern_of(slice.name), slice)
+    }
+
+    fn position_if_room(&mut self, name: &str, slice: &Slice<'_>) -> u32 {
+        if self.names.len() - self.range_names < NAMES || self.positions.contains_key(name) {
+            return self.position(name, slice);
+        }
+        self.has_more_names = true;
+        self.position("(others)", slice)
+    }
+
+    fn position(&mut self, name: &str, slice: &Slice<'_>) -> u32 {
         if let Some(&position) = self.positions.get(name) {
             return position;
         }
@@ -126,6 +153,13 @@ impl<'a> Overview<'a> {
         }
         if self.has_more_lanes {
             cuts.push(format!("The overview has the first {LANES} lanes."));
+        }
+        if self.has_more_names {
+            cuts.push(format!(
+                "The overview has the first {} names of ranges, and as many others. Export with --from and --to \
+                 to see later ones.",
+                count(NAMES as u64)
+            ));
         }
         cuts
     }

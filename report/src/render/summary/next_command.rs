@@ -25,7 +25,7 @@ pub fn line(report: &Report) -> String {
         format!("Next: gputrace report {files} --by api")
     } else if report.tests_and_the_rest().next().is_some() {
         format!("Next: gputrace report {files} --by test")
-    } else if report.range_names > TOP_SCOPES {
+    } else if report.ranges.len() > TOP_SCOPES {
         format!("Next: gputrace report {files} --by range")
     } else if report.kernels.len() <= TOP_KERNELS {
         format!("Next: gputrace report {files} --by op")
