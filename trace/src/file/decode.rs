@@ -1,13 +1,13 @@
 //! From the body of one segment to records.
 
 use super::Origin;
-use crate::columns::Take;
-use crate::record::Record;
+use super::limits::{Limit, MAX_COLUMNS, MAX_RECORDS, MAX_TABLES, MAX_TEXTS};
+use crate::columns::{Row, Take};
+use crate::record::{ProcessEnd, Record};
 use crate::text::{StringTable, TextId};
 use crate::units::Key;
 use std::ops::Range;
 
-const MAX_COLUMNS: u64 = 1024;
 /// No record of this release has more.
 const KNOWN_COLUMNS: usize = Record::MAX_WORDS;
 /// How many rows are decoded at a time.
@@ -66,24 +66,70 @@ pub struct Segment {
     tables: Vec<Table>,
 }
 
+/// Why a body is not read.
+pub(super) enum Unreadable {
+    Malformed,
+    Beyond(Limit),
+}
+
+fn at_most(count: u64, most: u64, limit: Limit) -> Result<u64, Unreadable> {
+    if count <= most { Ok(count) } else { Err(Unreadable::Beyond(limit)) }
+}
+
+impl Cursor<'_> {
+    fn number(&mut self) -> Result<u64, Unreadable> {
+        self.varint().ok_or(Unreadable::Malformed)
+    }
+
+    /// A count, and that many stretches of bytes.
+    fn list(&mut self, most: u64, limit: Limit) -> Result<Vec<Range<usize>>, Unreadable> {
+        let count = at_most(self.number()?, most, limit)?;
+        (0..count).map(|_| self.counted().ok_or(Unreadable::Malformed)).collect()
+    }
+
+    fn table(&mut self) -> Result<Table, Unreadable> {
+        let kind = self.number()?.try_into().map_err(|_| Unreadable::Malformed)?;
+        let rows = at_most(self.number()?, MAX_RECORDS, Limit::Records)?;
+        let columns = self.list(MAX_COLUMNS, Limit::Columns)?;
+        // Each value takes a byte at least.
+        if columns.is_empty() || columns.iter().any(|column| (column.len() as u64) < rows) {
+            return Err(Unreadable::Malformed);
+        }
+        Ok(Table { kind, rows, columns })
+    }
+}
+
 impl Segment {
-    pub(super) fn parse(body: Vec<u8>) -> Option<Self> {
+    pub(super) fn parse(body: Vec<u8>) -> Result<Self, Unreadable> {
         let mut cursor = Cursor { bytes: &body, at: 0 };
         let origin =
-            Origin { process: Key(cursor.varint()?), batch: cursor.varint()?, part: cursor.varint()? };
-        let texts = (0..cursor.varint()?).map(|_| cursor.counted()).collect::<Option<_>>()?;
+            Origin { process: Key(cursor.number()?), batch: cursor.number()?, part: cursor.number()? };
+        let texts = cursor.list(MAX_TEXTS, Limit::Texts)?;
         let mut tables = Vec::new();
         while cursor.at < body.len() {
-            let (kind, rows) = (cursor.varint()?.try_into().ok()?, cursor.varint()?);
-            let count = cursor.varint().filter(|count| (1..=MAX_COLUMNS).contains(count))?;
-            let columns: Vec<_> = (0..count).map(|_| cursor.counted()).collect::<Option<_>>()?;
-            // Each value takes a byte at least, which bounds the work that a segment can ask for.
-            if columns.iter().any(|column| (column.len() as u64) < rows) {
-                return None;
-            }
-            tables.push(Table { kind, rows, columns });
+            tables.push(cursor.table()?);
+            at_most(tables.len() as u64, MAX_TABLES, Limit::Tables)?;
         }
-        Some(Self { origin, body, texts, tables })
+        let segment = Self { origin, body, texts, tables };
+        at_most(segment.record_count(), MAX_RECORDS, Limit::Records)?;
+        Ok(segment)
+    }
+
+    /// As it is once decompressed.
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    pub(super) fn record_count(&self) -> u64 {
+        self.tables.iter().map(|table| table.rows).sum()
+    }
+
+    pub(super) fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        self.texts.iter().map(|text| &self.body[text.clone()])
+    }
+
+    pub(super) fn ends_its_process(&self) -> bool {
+        self.tables.iter().any(|table| table.kind == ProcessEnd::KIND && table.rows > 0)
     }
 
     /// Passes each record of a known kind to `visit`, kind by kind. Their ids refer to `texts`.
@@ -93,13 +139,13 @@ impl Segment {
 
     /// Adds its texts to `texts`, and gives their ids there.
     pub fn intern(&self, texts: &mut StringTable) -> Vec<TextId> {
-        self.texts.iter().map(|text| texts.intern(&self.body[text.clone()])).collect()
+        self.texts().map(|text| texts.intern(text)).collect()
     }
 
     /// [`Segment::records`], with the `ids` that [`Segment::intern`] gave.
     #[inline]
     pub fn records_with(&self, ids: &[TextId], mut visit: impl FnMut(Record)) {
-        for table in &self.tables {
+        for table in self.tables.iter().filter(|table| table.rows > 0) {
             let mut block = [[0; BLOCK]; KNOWN_COLUMNS];
             let mut columns: Vec<_> =
                 table.columns.iter().map(|at| Column::new(&self.body[at.clone()])).collect();

@@ -6,12 +6,12 @@ use crate::record::Record;
 use crate::text::{StringTable, TextId};
 use foldhash::HashMap;
 
-/// These keep a segment far below `MAX_SEGMENT`.
+/// These keep a segment far below the limits of the format.
 const MAX_ROWS: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 8 << 20;
 
 #[inline]
-fn varint(out: &mut Vec<u8>, mut value: u64) {
+pub(super) fn varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -148,7 +148,7 @@ impl<'a> SegmentBuilder<'a> {
         self.rows += 1;
     }
 
-    /// Whether further records belong in another segment.
+    /// Whether further records belong in another segment. Whoever pushes an unbounded number has to ask.
     pub fn is_full(&self) -> bool {
         self.rows >= MAX_ROWS || self.used.bytes >= MAX_TEXT_BYTES
     }
@@ -171,9 +171,29 @@ impl<'a> SegmentBuilder<'a> {
                 counted(&mut body, &column.deltas);
             }
         }
-        let packed = lz4_flex::block::compress(&body);
-        let sizes = [(packed.len() as u32).to_le_bytes(), (body.len() as u32).to_le_bytes()];
-        let checked = [sizes.as_flattened(), &packed].concat();
-        [&SEGMENT_MAGIC[..], &crc32fast::hash(&checked).to_le_bytes(), &checked].concat()
+        framed(&body)
     }
+}
+
+/// The segment that has this body: compressed, behind its header.
+pub fn framed(body: &[u8]) -> Vec<u8> {
+    let packed = lz4_flex::block::compress(body);
+    let sizes = [(packed.len() as u32).to_le_bytes(), (body.len() as u32).to_le_bytes()];
+    let checked = [sizes.as_flattened(), &packed].concat();
+    [&SEGMENT_MAGIC[..], &crc32fast::hash(&checked).to_le_bytes(), &checked].concat()
+}
+
+/// Any number of records, in as many segments as they need. The parts are numbered from that of `origin`.
+pub fn segments(mut origin: Origin, records: &[Record], source: &dyn Fn(TextId) -> Vec<u8>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut segment = SegmentBuilder::new(source);
+    for record in records {
+        if segment.is_full() {
+            bytes.extend(std::mem::replace(&mut segment, SegmentBuilder::new(source)).finish(origin));
+            origin.part += 1;
+        }
+        segment.push(record);
+    }
+    bytes.extend(segment.finish(origin));
+    bytes
 }

@@ -1,11 +1,15 @@
 //! The trace file, as docs/format.md specifies it: a header, then self-contained segments.
 
+mod budget;
 mod decode;
 mod encode;
+mod limits;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 pub use decode::Segment;
-pub use encode::SegmentBuilder;
+pub use encode::{SegmentBuilder, framed, segments};
 pub use reader::{End, ReadError, Reader};
 
 use crate::units::Key;

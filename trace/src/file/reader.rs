@@ -1,9 +1,14 @@
 //! Finds the intact segments of a trace that may be cut, damaged or still growing.
 
+use super::budget::Budget;
+use super::decode::Unreadable;
 use super::{HEADER, MAGIC, MAX_SEGMENT, Origin, SEGMENT_HEADER, SEGMENT_MAGIC, Segment, VERSION};
 use crate::units::{Bytes, Key};
 use foldhash::HashMap;
 use std::io::{self, Read};
+
+/// A byte of LZ4 stands for no more than this many.
+const LZ4_RATIO: usize = 255;
 
 /// Why a file cannot be read as a trace at all.
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +58,7 @@ pub struct Reader<R> {
     at: usize,
     /// Each process's last batch and part.
     reached: HashMap<Key, (u64, u64)>,
+    budget: Budget,
 }
 
 impl<R: Read> Reader<R> {
@@ -82,6 +88,7 @@ impl<R: Read> Reader<R> {
             buffer: Vec::new(),
             at: 0,
             reached: HashMap::default(),
+            budget: Budget::default(),
         })
     }
 
@@ -116,7 +123,7 @@ impl<R: Read> Reader<R> {
         let checksum = word(header, 4);
         let packed = word(header, 8) as usize;
         let plain = word(header, 12) as usize;
-        if packed.max(plain) > MAX_SEGMENT {
+        if packed.max(plain) > MAX_SEGMENT || plain > packed * LZ4_RATIO {
             return Ok(Ahead::Damage);
         }
         let length = SEGMENT_HEADER + packed;
@@ -125,16 +132,29 @@ impl<R: Read> Reader<R> {
             return Ok(Ahead::PartOfASegment);
         }
         if crc32fast::hash(&stored[8..]) != checksum {
-            return Ok(Ahead::Damage);
+            return self.false_start(length);
         }
-        let body = lz4_flex::block::decompress(&stored[SEGMENT_HEADER..], plain).ok();
-        Ok(match body.and_then(Segment::parse) {
-            Some(segment) => Ahead::Segment { segment, length },
-            None => Ahead::Damage,
-        })
+        let body = lz4_flex::block::decompress(&stored[SEGMENT_HEADER..], plain);
+        let position = self.position();
+        match body.map_or(Err(Unreadable::Malformed), Segment::parse) {
+            Ok(segment) => {
+                self.budget.add_segment(&segment, length, position).map_err(|limit| limit.at(position))?;
+                Ok(Ahead::Segment { segment, length })
+            }
+            Err(Unreadable::Malformed) => self.false_start(length + plain),
+            Err(Unreadable::Beyond(limit)) => Err(limit.at(position)),
+        }
     }
 
-    /// The next intact segment. One that a second drain wrote again is left out.
+    /// What is here is damage, and it took a look at `bytes` to tell.
+    fn false_start(&mut self, bytes: usize) -> io::Result<Ahead> {
+        let position = self.position();
+        self.budget.add_false_start(bytes, position).map_err(|limit| limit.at(position))?;
+        Ok(Ahead::Damage)
+    }
+
+    /// The next intact segment. One that a second drain wrote again is left out. A trace that is beyond
+    /// a limit of the format gives an error.
     pub fn next_segment(&mut self) -> io::Result<Option<Segment>> {
         self.next_segment_until(End::Final)
     }
