@@ -28,7 +28,7 @@ pub use formats::{FORMATS, Format};
 
 use gputrace_report::model::Level;
 use gputrace_report::text::counted;
-use gputrace_report::{Analysis, Error, Input, Names, Progress, Selection, Snapshot};
+use gputrace_report::{Analysis, Error, Input, Names, Progress, Report, Selection, Snapshot};
 use std::path::{Path, PathBuf};
 use timeline::Timeline;
 
@@ -55,7 +55,9 @@ pub fn export(
     let snapshot = Analysis::new(inputs, selection.clone())
         .finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
 
-    let mut sink = (format.start)(&snapshot, path).map_err(failed)?;
+    let report = snapshot.report(Names::Short);
+    let warnings = warnings(&snapshot, &report);
+    let mut sink = (format.start)(&snapshot, report, path).map_err(failed)?;
     let mut timeline = Timeline::new(&snapshot, &mut *sink);
     let progress = |done| progress(FIRST_READING + done * (1.0 - FIRST_READING));
     match Analysis::new(again, selection).finish_with(&mut timeline, &progress) {
@@ -64,18 +66,17 @@ pub fn export(
         Err(error) => return Err(error),
     }
     timeline.finish().map_err(failed)?;
-    Ok(Exported { files: sink.finish().map_err(failed)?, warnings: warnings(&snapshot) })
+    Ok(Exported { files: sink.finish().map_err(failed)?, warnings })
 }
 
-fn warnings(snapshot: &Snapshot) -> Vec<String> {
-    let report = snapshot.report(Names::Short);
-    let notes = report.notes.into_iter().filter(|note| note.level == Level::Warning);
-    let mut warnings: Vec<_> = notes.map(|note| note.message).collect();
+fn warnings(snapshot: &Snapshot, report: &Report) -> Vec<String> {
+    let notes = report.notes.iter().filter(|note| note.level == Level::Warning);
+    let mut warnings: Vec<_> = notes.map(|note| note.message.clone()).collect();
     let work = snapshot.passes.scopes.all;
     if work.timed < work.operations {
         let untimed = counted(work.operations - work.timed, "operation");
         warnings.push(format!("The timeline has only the calls of {untimed} with no GPU time."));
     }
-    warnings.extend(report.clock_alignment);
+    warnings.extend(report.clock_alignment.clone());
     warnings
 }

@@ -6,9 +6,9 @@ use crate::names::{device_name, process_name, track_name, unique_pids};
 use crate::runtime_names;
 use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
 use foldhash::HashMap;
-use gputrace_report::Snapshot;
 use gputrace_report::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo};
 use gputrace_report::op::{Op, Work};
+use gputrace_report::{Report, Snapshot};
 use gputrace_trace::record::Space;
 use gputrace_trace::units::{Bytes, DeviceId};
 use serde_json::{Value, json};
@@ -58,7 +58,7 @@ impl std::fmt::Display for Micros {
     }
 }
 
-fn start<'a>(snapshot: &'a Snapshot, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(snapshot: &'a Snapshot, _: Report, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let metadata = &snapshot.metadata;
     let pattern = path.to_str().filter(|name| name.contains("%r"));
     let default_rank = match Vec::from_iter(snapshot.job.ranks.keys())[..] {

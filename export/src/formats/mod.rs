@@ -1,7 +1,7 @@
 //! To add a format, write a file here with a `FORMAT` and a `Sink`, and add its name to the list at the end.
 
 use crate::timeline::Sink;
-use gputrace_report::Snapshot;
+use gputrace_report::{Report, Snapshot};
 use std::io;
 use std::path::Path;
 
@@ -12,8 +12,11 @@ pub struct Format {
     pub about: &'static str,
     /// What to do with the file.
     pub next_step: &'static str,
-    pub(crate) start: for<'a> fn(&'a Snapshot, &Path) -> io::Result<Box<dyn Sink + 'a>>,
+    pub(crate) start: Start,
 }
+
+/// Makes a format's sink, which keeps only what it needs of the report during the second reading.
+type Start = for<'a> fn(&'a Snapshot, Report, &Path) -> io::Result<Box<dyn Sink + 'a>>;
 
 /// Declares the modules and `FORMATS`.
 macro_rules! formats {

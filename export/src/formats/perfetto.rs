@@ -5,11 +5,11 @@ use crate::draft::Draft;
 use crate::names::{device_name, process_name, track_name, unique_pids};
 use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
 use foldhash::HashMap;
-use gputrace_report::Snapshot;
 use gputrace_report::metadata::{GAUGES, PerProcess, ProcessIndex, gauges};
 use gputrace_report::op::Work;
 use gputrace_report::passes::devices::GpuIndex;
 use gputrace_report::text::dimensions;
+use gputrace_report::{Report, Snapshot};
 use gputrace_trace::units::DeviceId;
 use prost::Message;
 use std::fs::File;
@@ -117,7 +117,7 @@ struct Perfetto<'a> {
     buffer: Vec<u8>,
 }
 
-fn start<'a>(snapshot: &'a Snapshot, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(snapshot: &'a Snapshot, _: Report, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let draft = Draft::new(path)?;
     let mut sink = Perfetto {
         snapshot,

@@ -6,10 +6,10 @@ use crate::names::unique_pids;
 use crate::runtime_names;
 use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
 use foldhash::{HashMap, HashSet};
-use gputrace_report::Snapshot;
 use gputrace_report::metadata::{PerProcess, ProcessIndex};
 use gputrace_report::op::{Op, Work};
 use gputrace_report::render::views::copy_kind;
+use gputrace_report::{Report, Snapshot};
 use gputrace_trace::record::{Annotation, AnnotationKind, Space};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::ThreadId;
@@ -50,7 +50,7 @@ struct Sqlite<'a> {
     domains: HashSet<(ProcessIndex, TextId)>,
 }
 
-fn start<'a>(snapshot: &'a Snapshot, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(snapshot: &'a Snapshot, _: Report, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let draft = Draft::new(path)?;
     let database = Connection::open(&draft.temporary).map_err(io::Error::other)?;
     let pids = unique_pids(&snapshot.metadata);

@@ -1,6 +1,7 @@
 //! From operations to what a timeline shows, on one clock that starts with the first run.
 
 mod event;
+mod lanes;
 
 pub use event::{Event, Sink, Slice, SliceKind, Track};
 
@@ -14,30 +15,13 @@ use gputrace_report::{Observer, Snapshot, attribute};
 use gputrace_trace::record::{Annotation, AnnotationKind, Call, Sample, ScopeKind};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{ThreadId, Time};
+use lanes::Lanes;
 use std::io;
 
 struct OpenRange {
     start: Annotation,
     depth: usize,
     is_selected: bool,
-}
-
-/// Hands slices to the sink, each in the first lane that is free.
-struct Lanes<'a> {
-    sink: &'a mut dyn Sink,
-    ends: HashMap<(ProcessIndex, Track), Vec<u64>>,
-}
-
-impl Lanes<'_> {
-    fn put(&mut self, mut slice: Slice<'_>) -> io::Result<()> {
-        if !matches!(slice.track, Track::Thread(_)) {
-            let ends = self.ends.entry((slice.process, slice.track)).or_default();
-            slice.lane = ends.iter().position(|&end| end <= slice.start).unwrap_or(ends.len());
-            ends.resize(ends.len().max(slice.lane + 1), 0);
-            ends[slice.lane] = slice.end;
-        }
-        self.sink.take(&Event::Slice(slice))
-    }
 }
 
 /// Several launchers may have sampled one GPU. The first run that did stands for it.
@@ -105,7 +89,7 @@ impl<'a> Timeline<'a> {
         }
         Self {
             snapshot,
-            lanes: Lanes { sink, ends: HashMap::default() },
+            lanes: Lanes::new(sink),
             kernels: HashMap::default(),
             functions: HashMap::default(),
             open: HashMap::default(),

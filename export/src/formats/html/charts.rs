@@ -33,19 +33,22 @@ struct Chart {
     unit: &'static str,
     /// The points are by the start of their stretch.
     lines: BTreeMap<Source, BTreeMap<u64, Point>>,
+    has_more_lines: bool,
 }
 
 impl Chart {
     fn new(title: &'static str, unit: &'static str) -> Self {
-        Self { title, unit, lines: BTreeMap::new() }
+        Self { title, unit, lines: BTreeMap::new(), has_more_lines: false }
     }
 
     fn plot(&mut self, source: Source, stretch: u64, value: Option<u64>) {
-        let has_room = self.lines.len() < LINES || self.lines.contains_key(&source);
-        if has_room && let Some(value) = value {
-            let point = self.lines.entry(source).or_default().entry(stretch).or_default();
-            *point = Point { highest: point.highest.max(value), last: value };
+        let Some(value) = value else { return };
+        if self.lines.len() == LINES && !self.lines.contains_key(&source) {
+            self.has_more_lines = true;
+            return;
         }
+        let point = self.lines.entry(source).or_default().entry(stretch).or_default();
+        *point = Point { highest: point.highest.max(value), last: value };
     }
 }
 
@@ -102,15 +105,19 @@ impl<'a> Charts<'a> {
         self.clock.plot(Source::Gpu(gpu), stretch, sample.clock_mhz);
     }
 
-    /// A sentence, if lines may have been left out.
-    pub fn cut(&self) -> Option<String> {
-        let sources = self.snapshot.passes.devices.gpus.len().max(self.snapshot.metadata.processes.len());
-        if sources > LINES { Some(format!("A chart has the first {LINES} lines.")) } else { None }
+    fn all(&self) -> [&Chart; 4] {
+        [&self.memory, &self.utilization, &self.power, &self.clock]
+    }
+
+    /// A sentence for each chart that leaves lines out.
+    pub fn cuts(&self) -> impl Iterator<Item = String> {
+        let cut = self.all().into_iter().filter(|chart| chart.has_more_lines);
+        cut.map(|chart| format!("The chart {} has only its first {LINES} lines.", chart.title))
     }
 
     pub fn data(&self) -> Vec<ChartData> {
         let mut charts = Vec::new();
-        for chart in [&self.memory, &self.utilization, &self.power, &self.clock] {
+        for chart in self.all() {
             if chart.lines.is_empty() {
                 continue;
             }

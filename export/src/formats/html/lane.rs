@@ -9,10 +9,47 @@ struct Bucket {
     longest: (u64, u32),
 }
 
+struct Buckets {
+    all: Vec<Bucket>,
+    /// For each bucket, and one past the last: itself, or a later one if a slice has covered it whole.
+    /// Nothing can change such a bucket, so long slices that overlap need not visit it again.
+    next: Vec<usize>,
+}
+
+impl Buckets {
+    fn new(count: usize) -> Self {
+        Self { all: vec![Bucket::default(); count], next: (0..=count).collect() }
+    }
+
+    fn first_uncovered(&mut self, from: usize) -> usize {
+        let mut index = from.min(self.all.len());
+        while self.next[index] != index {
+            self.next[index] = self.next[self.next[index]];
+            index = self.next[index];
+        }
+        index
+    }
+
+    fn add(&mut self, width: u64, start: u64, end: u64, name: u32) {
+        let mut index = self.first_uncovered((start / width) as usize);
+        while index < self.all.len() && index as u64 <= end / width {
+            let from = index as u64 * width;
+            let part = end.min(from.saturating_add(width)) - start.max(from);
+            let bucket = &mut self.all[index];
+            bucket.busy = bucket.busy.saturating_add(part);
+            bucket.longest = bucket.longest.max((part, name));
+            if part == width {
+                self.next[index] = index + 1;
+            }
+            index = self.first_uncovered(index + 1);
+        }
+    }
+}
+
 enum Contents {
     /// Start, end and name.
     Exact(Vec<(u64, u64, u32)>),
-    Buckets(Vec<Bucket>),
+    Buckets(Buckets),
 }
 
 pub struct Lane {
@@ -33,23 +70,13 @@ impl Lane {
             Contents::Exact(slices) if slices.len() < self.limit => slices.push((start, end, name)),
             Contents::Exact(slices) => {
                 let slices = std::mem::take(slices);
-                self.contents = Contents::Buckets(vec![Bucket::default(); self.limit]);
+                self.contents = Contents::Buckets(Buckets::new(self.limit));
                 for (start, end, name) in slices {
                     self.add(start, end, name);
                 }
                 self.add(start, end, name);
             }
-            Contents::Buckets(buckets) => {
-                let first = ((start / self.width) as usize).min(buckets.len());
-                for (bucket, index) in buckets[first..].iter_mut().zip(first as u64..=end / self.width) {
-                    let part =
-                        end.min((index + 1).saturating_mul(self.width)) - start.max(index * self.width);
-                    *bucket = Bucket {
-                        busy: bucket.busy.saturating_add(part),
-                        longest: bucket.longest.max((part, name)),
-                    };
-                }
-            }
+            Contents::Buckets(buckets) => buckets.add(self.width, start, end, name),
         }
     }
 
@@ -62,7 +89,7 @@ impl Lane {
             }
             Contents::Buckets(buckets) => {
                 bucket = Some(self.width);
-                for (index, bucket) in (0..).zip(buckets) {
+                for (index, bucket) in (0..).zip(&buckets.all) {
                     if bucket.busy > 0 {
                         let (_, name) = bucket.longest;
                         slices.push((index, bucket.busy.min(self.width), name));
@@ -114,5 +141,16 @@ mod tests {
             json!(lane.data(String::new())),
             json!({"title": "", "bucket": 100, "steps": [0, 1], "lengths": [30, 40], "names": [3, 2]})
         );
+    }
+
+    #[test]
+    fn slices_reach_past_buckets_that_are_covered_already() {
+        let mut lane = Lane::new(5, 499);
+        for _ in 0..5 {
+            lane.add(100, 300, 1);
+        }
+        lane.add(50, 420, 2);
+        let data = lane.data(String::new());
+        assert_eq!((data.lengths, data.names), (vec![50, 100, 100, 100, 20], vec![2, 1, 1, 2, 2]));
     }
 }

@@ -1,6 +1,7 @@
 //! One web page that needs nothing else. Its size is bounded, whatever the trace's.
 
 mod charts;
+mod histograms;
 mod lane;
 mod overview;
 mod tables;
@@ -10,14 +11,15 @@ use crate::draft::Draft;
 use crate::timeline::{Event, Sink};
 use charts::{ChartData, Charts};
 use gputrace_report::render::post_mortem;
-use gputrace_report::{Names, Snapshot};
+use gputrace_report::{Report, Snapshot};
 use gputrace_trace::units::Nanos;
+use histograms::Histograms;
 use lane::LaneData;
 use overview::Overview;
 use serde::Serialize;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use tables::{Histograms, PageReport};
+use tables::PageReport;
 
 pub const FORMAT: Format = Format {
     name: "html",
@@ -33,19 +35,22 @@ const NAME: usize = 240;
 struct Page<'a> {
     snapshot: &'a Snapshot,
     draft: Draft,
+    title: String,
+    post_mortem: String,
+    report: PageReport,
     extent: u64,
     overview: Overview<'a>,
     charts: Charts<'a>,
-    histograms: Histograms<'a>,
+    histograms: Histograms,
 }
 
 /// What the page's script is given.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Data {
-    title: String,
-    report: PageReport,
-    post_mortem: String,
+struct Data<'a> {
+    title: &'a str,
+    report: &'a PageReport,
+    post_mortem: &'a str,
     /// A sentence about each thing that the page has only a part of.
     cuts: Vec<String>,
     extent: u64,
@@ -56,27 +61,33 @@ struct Data {
     charts: Vec<ChartData>,
 }
 
-fn start<'a>(snapshot: &'a Snapshot, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
+fn start<'a>(snapshot: &'a Snapshot, report: Report, path: &Path) -> io::Result<Box<dyn Sink + 'a>> {
     let extent = snapshot.extent().0.max(1);
+    let title = report.title();
+    let post_mortem = post_mortem::unwrapped(&report.post_mortem);
+    let mut report = PageReport::new(report);
+    let histograms = Histograms::new(snapshot, report.take_mangled_names());
     Ok(Box::new(Page {
         snapshot,
         draft: Draft::new(path)?,
+        title,
+        post_mortem,
+        report,
         extent,
         overview: Overview::new(snapshot, extent),
         charts: Charts::new(snapshot, extent),
-        histograms: Histograms::new(snapshot),
+        histograms,
     }))
 }
 
 impl Page<'_> {
-    fn data(&self) -> Data {
-        let report = self.snapshot.report(Names::Short);
+    fn data(&self) -> Data<'_> {
         let mut cuts = self.overview.cuts();
-        cuts.extend(self.charts.cut());
+        cuts.extend(self.charts.cuts().chain(self.report.cuts()));
         Data {
-            title: report.title(),
-            post_mortem: post_mortem::unwrapped(&report.post_mortem),
-            report: PageReport::new(report, &self.histograms, &mut cuts),
+            title: &self.title,
+            post_mortem: &self.post_mortem,
+            report: &self.report,
             cuts,
             extent: self.extent,
             steady: self.snapshot.steady_state(),
@@ -102,7 +113,8 @@ impl Sink for Page<'_> {
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> io::Result<Vec<PathBuf>> {
+    fn finish(mut self: Box<Self>) -> io::Result<Vec<PathBuf>> {
+        self.report.add_histograms(&self.histograms);
         let mut out = self.draft.append()?;
         write!(
             out,

@@ -58,7 +58,10 @@ function drawTable(key, title, layout) {
   fill();
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body);
   const bar = element("div", { className: "bar" }, element("h2", {}, title), search);
-  return element("section", { id: key }, bar, element("div", { className: "scroll" }, table), count);
+  const section = element("section", { id: key }, bar, element("div", { className: "scroll" }, table), count);
+  const all = data.report.full_lengths[key];
+  if (all) section.append(element("p", { className: "quiet" }, `The page leaves out ${format.count(all - rows.length)} more. gputrace report has all ${format.count(all)}.`));
+  return section;
 }
 
 function drawTables() {

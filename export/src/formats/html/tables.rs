@@ -1,58 +1,35 @@
 //! The report as the page has it: with its tables and names cut to size, and a histogram for each kernel.
 
 use super::NAME;
-use crate::timeline::{Slice, SliceKind};
-use foldhash::HashMap;
+use super::histograms::{Bars, Histograms};
+use gputrace_report::Report;
 use gputrace_report::model::{
     Api, Completeness, CopyGroup, Device, Fault, Finding, Kernel, Managed, Mark, Note, Process, Range, Rank,
     Run, Straggler, Test, Totals, Transfer, Unfinished,
 };
-use gputrace_report::op::Work;
 use gputrace_report::text::{count, fitted};
-use gputrace_report::{Report, Snapshot};
-use gputrace_trace::text::TextId;
+use gputrace_trace::record::Outcome;
 use gputrace_trace::units::{Bytes, Nanos};
 use serde::Serialize;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 /// How many rows a table has at most.
 const ROWS: usize = 3_000;
-const BARS: usize = 24;
-
-/// Each kernel's times, on a logarithmic scale from its least to its most.
-pub struct Histograms<'a> {
-    snapshot: &'a Snapshot,
-    by_kernel: HashMap<TextId, [u64; BARS]>,
-}
-
-impl<'a> Histograms<'a> {
-    pub fn new(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, by_kernel: HashMap::default() }
-    }
-
-    pub fn add(&mut self, slice: &Slice<'_>) {
-        if let SliceKind::Kernel(op, _) = slice.kind
-            && let Work::Kernel { name, .. } = op.work
-            && let Some(kernel) = self.snapshot.passes.kernels.by_name.get(&name)
-        {
-            let [least, own, most] = [kernel.times.min(), op.gpu_time(), kernel.times.max()]
-                .map(|time| (time.unwrap_or_default().0 as f64).ln_1p());
-            let bar = ((own - least) / (most - least) * BARS as f64) as usize;
-            self.by_kernel.entry(name).or_default()[bar.min(BARS - 1)] += 1;
-        }
-    }
-
-    fn by_mangled_name(&self) -> HashMap<String, [u64; BARS]> {
-        self.by_kernel.iter().map(|(&name, &bars)| (self.snapshot.metadata.text(name), bars)).collect()
-    }
-}
 
 #[derive(Serialize)]
 struct PageKernel {
-    /// Without its mangled name.
     #[serde(flatten)]
     kernel: Kernel,
-    histogram: Option<[u64; BARS]>,
+    histogram: Option<Bars>,
+}
+
+impl From<Kernel> for PageKernel {
+    fn from(mut kernel: Kernel) -> Self {
+        kernel.name = fitted(&kernel.name, NAME);
+        kernel.demangled = fitted(&kernel.demangled, NAME);
+        Self { kernel, histogram: None }
+    }
 }
 
 /// Without its command, which the title has.
@@ -101,20 +78,22 @@ pub struct PageReport {
     faults: Vec<Fault>,
     notes: Vec<Note>,
     why_empty: Vec<String>,
+    /// How many rows the report has of each table that is cut.
+    full_lengths: BTreeMap<&'static str, usize>,
 }
 
-/// Cuts tables to size, and adds a sentence to its list for each that was too long.
-struct Cutter<'a>(&'a mut Vec<String>);
+/// Cuts tables to size.
+#[derive(Default)]
+struct Cutter {
+    full_lengths: BTreeMap<&'static str, usize>,
+}
 
-impl Cutter<'_> {
-    fn rows<T>(&mut self, what: &str, mut rows: Vec<T>) -> Vec<T> {
+impl Cutter {
+    fn rows<T>(&mut self, what: &'static str, mut rows: Vec<T>) -> Vec<T> {
         if rows.len() > ROWS {
-            self.0.push(format!(
-                "The page has {} of the {} {what}.",
-                count(ROWS as u64),
-                count(rows.len() as u64)
-            ));
+            self.full_lengths.insert(what, rows.len());
             rows.truncate(ROWS);
+            rows.shrink_to_fit();
         }
         rows
     }
@@ -122,7 +101,7 @@ impl Cutter<'_> {
     /// Also cuts the `names` in each row.
     fn table<T, const N: usize>(
         &mut self,
-        what: &str,
+        what: &'static str,
         rows: Vec<T>,
         names: fn(&mut T) -> [&mut Option<String>; N],
     ) -> Vec<T> {
@@ -134,25 +113,18 @@ impl Cutter<'_> {
     }
 }
 
-fn with_histograms(kernels: Vec<Kernel>, histograms: &Histograms<'_>) -> Vec<PageKernel> {
-    let histograms = histograms.by_mangled_name();
-    let rows = kernels.into_iter().map(|mut kernel| {
-        kernel.name = fitted(&kernel.name, NAME);
-        kernel.demangled = fitted(&kernel.demangled, NAME);
-        let histogram = histograms.get(&std::mem::take(&mut kernel.mangled)).copied();
-        PageKernel { kernel, histogram }
-    });
-    rows.collect()
+fn may_have_failed(test: &Test) -> bool {
+    let is_fine = |outcome: &Outcome| test.status.as_deref() == Some(outcome.label());
+    ![Outcome::Passed, Outcome::Skipped, Outcome::Ran].iter().any(is_fine)
 }
 
 impl PageReport {
-    /// Adds a sentence to `cuts` for each table that it has only a part of.
-    pub fn new(mut report: Report, histograms: &Histograms<'_>, cuts: &mut Vec<String>) -> Self {
+    pub fn new(mut report: Report) -> Self {
         if report.tests.len() > ROWS {
-            report.tests.sort_by_key(|test| Reverse(test.work.gpu_ns));
+            report.tests.sort_by_key(|test| (!may_have_failed(test), Reverse(test.work.gpu_ns)));
         }
         let runs = report.runs.into_iter().map(PageRun::from).collect();
-        let mut cut = Cutter(cuts);
+        let mut cut = Cutter::default();
         Self {
             schema: report.schema,
             completeness: report.completeness,
@@ -166,7 +138,7 @@ impl PageReport {
                 [&mut row.name, &mut row.arch, &mut row.uuid, &mut row.pci, &mut row.driver]
             }),
             totals: report.totals,
-            kernels: with_histograms(cut.rows("kernels", report.kernels), histograms),
+            kernels: cut.rows("kernels", report.kernels).into_iter().map(PageKernel::from).collect(),
             transfers: report.transfers,
             copies: cut.table("copies", report.copies, |row| [&mut row.after]),
             managed: report.managed,
@@ -185,6 +157,26 @@ impl PageReport {
             faults: cut.table("faults", report.faults, |row| [&mut row.api]),
             notes: cut.rows("notes", report.notes),
             why_empty: cut.rows("why_empty", report.why_empty),
+            full_lengths: cut.full_lengths,
         }
+    }
+
+    /// Takes the mangled name out of each kernel's row.
+    pub fn take_mangled_names(&mut self) -> impl Iterator<Item = String> {
+        self.kernels.iter_mut().map(|row| std::mem::take(&mut row.kernel.mangled))
+    }
+
+    pub fn add_histograms(&mut self, histograms: &Histograms) {
+        for (row, bars) in histograms.rows() {
+            self.kernels[row].histogram = Some(bars);
+        }
+    }
+
+    /// A sentence for each table that it has only a part of.
+    pub fn cuts(&self) -> impl Iterator<Item = String> {
+        self.full_lengths.iter().map(|(what, &length)| {
+            let [kept, all] = [ROWS, length].map(|rows| count(rows as u64));
+            format!("The page has {kept} of the {all} {}.", what.replace('_', " "))
+        })
     }
 }
