@@ -112,6 +112,7 @@ enums! {
         Process = 9 "process",
         Gauge = 10 "gauge",
         Samples = 11 "samples",
+        Estimate = 12 "estimate",
     }
     /// What a note is about.
     Topic {
