@@ -47,10 +47,13 @@ impl RunFolders {
         named.filter_map(|entry| Self::find(entry.path().as_os_str()))
     }
 
-    /// Links to the run's trace, for whoever finds its rings dead.
+    /// Links to the run's trace, for whoever has no descriptor of it.
     pub fn link_trace(&self, trace: &Path) {
+        let trace = std::path::absolute(trace).unwrap_or_else(|_| trace.into());
         for path in &self.paths {
-            let _ = std::os::unix::fs::symlink(trace, path.join(TRACE_LINK));
+            let link = path.join(TRACE_LINK);
+            let _ = fs::remove_file(&link);
+            let _ = std::os::unix::fs::symlink(&trace, link);
         }
     }
 

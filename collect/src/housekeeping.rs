@@ -2,13 +2,19 @@
 
 use crate::control::Control;
 use crate::drain::Drain;
+use crate::folder::RunFolders;
 use crate::host::Host;
 use crate::options::{MaxSize, Options, Period};
 use crate::reports::{InterimReport, InterimReports, SummaryPolicy};
 use crate::scheduler::Scheduler;
 use crate::trim::Trimmer;
-use gputrace_trace::units::Time;
+use gputrace_trace::output::Output;
+use gputrace_trace::units::{Nanos, Time};
 use std::io;
+use std::path::PathBuf;
+
+/// How often to look whether the trace has been moved.
+const FOLLOW: Nanos = Nanos(200_000_000);
 
 pub struct Housekeeping {
     host: Host,
@@ -17,6 +23,9 @@ pub struct Housekeeping {
     scheduler: Scheduler,
     trimmer: Option<Trimmer>,
     reports: InterimReports,
+    /// Where the trace was last moved to, and when that was last looked at.
+    moved_to: Option<PathBuf>,
+    followed: Time,
 }
 
 impl Housekeeping {
@@ -28,6 +37,8 @@ impl Housekeeping {
             scheduler: Scheduler::new(options, started),
             trimmer: None,
             reports: InterimReports::new(host),
+            moved_to: None,
+            followed: started,
         }
     }
 
@@ -42,17 +53,21 @@ impl Housekeeping {
     }
 
     /// Looks for a stall, keeps to the schedule, serves flush requests, and keeps the trace to its size.
-    pub fn poll(&mut self, drain: &mut impl Drain, control: Option<&Control>) {
+    pub fn poll(&mut self, drain: &mut impl Drain, folders: &RunFolders, control: Option<&Control>) {
+        if Time::now().since(self.followed) >= FOLLOW {
+            self.follow(drain.output(), folders);
+        }
         if self.hang_after.is_some_and(|limit| drain.detect_stall(limit.0)) {
-            self.reports.print(InterimReport::Stall, &drain.output().path);
+            self.reports.print(InterimReport::Stall, drain.output());
         }
         if let Some(control) = control {
             let is_summary_due = self.scheduler.poll(control, Time::now());
             if is_summary_due || control.is_flush_requested() {
+                self.follow(drain.output(), folders);
                 control.serve_flush(|| drain.flush());
             }
             if is_summary_due && self.policy.wants_interim() {
-                self.reports.print(InterimReport::Summary, &drain.output().path);
+                self.reports.print(InterimReport::Summary, drain.output());
             }
         }
         if let Some(trimmer) = &mut self.trimmer
@@ -60,6 +75,17 @@ impl Housekeeping {
             && let Err(error) = trimmer.poll(drain.output())
         {
             self.warn_too_large(error);
+        }
+    }
+
+    /// Keeps the link in the run's folders on a trace that has been moved.
+    pub fn follow(&mut self, output: &Output, folders: &RunFolders) {
+        self.followed = Time::now();
+        if let Some(path) = output.current_path()
+            && path != *self.moved_to.as_ref().unwrap_or(&output.path)
+        {
+            folders.link_trace(&path);
+            self.moved_to = Some(path);
         }
     }
 

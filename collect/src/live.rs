@@ -14,6 +14,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -51,9 +52,11 @@ impl LiveAnalysis {
     }
 
     /// The summary of the finished trace, if the helper can give it.
-    pub fn summary(self, style: Style) -> Option<String> {
-        let Self::Running(helper) = self else { return None };
-        helper.summary(style).ok()
+    pub fn summary(self, output: &Output, style: Style) -> Option<String> {
+        match self {
+            Self::Running(helper) if helper.name == output.name() => helper.summary(style).ok(),
+            _ => None,
+        }
     }
 }
 
@@ -61,15 +64,18 @@ pub(crate) struct Helper {
     /// It is `None` only while it is dropped.
     process: Option<Child>,
     socket: UnixStream,
+    /// What its summary calls the trace.
+    name: PathBuf,
 }
 
 impl Helper {
     fn start(output: &Output) -> io::Result<Self> {
         let (socket, helper_socket) = UnixStream::pair()?;
         let mut command = Command::new("/proc/self/exe");
-        command.arg0(HELPER).arg(&output.path).env_clear().process_group(0);
+        let name = output.name();
+        command.arg0(HELPER).arg(&name).env_clear().process_group(0);
         command.stdin(output.reopen()?).stdout(OwnedFd::from(helper_socket)).stderr(Stdio::null());
-        Ok(Self { process: Some(command.spawn()?), socket })
+        Ok(Self { process: Some(command.spawn()?), socket, name })
     }
 
     fn summary(&self, style: Style) -> io::Result<String> {

@@ -53,7 +53,8 @@ fn with_rank(path: &Path) -> PathBuf {
     rank::among_many().map_or(path.into(), |rank| with_suffix(path, format_args!("rank{rank}")))
 }
 
-/// Starts the launcher's trace file: the one that the user asked for, or else a new one named after `program`.
+/// Opens the launcher's trace file: the one that the user asked for, or else a new one named after `program`.
+/// An earlier trace is only [reserved](Output::reserve).
 pub fn open_output(options: &Options, program: &Path, run: Key) -> Result<Output, String> {
     let failed =
         |path: &Path, error| format!("cannot write {}: {error}; choose a file with -o", printable_path(path));
@@ -67,5 +68,5 @@ pub fn open_output(options: &Options, program: &Path, run: Key) -> Result<Output
     if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|program| path == program)) {
         return Err(failed(&path, io::Error::other("it is the program itself")));
     }
-    Output::replace(&path, run).map_err(|error| failed(&path, error))
+    Output::reserve(&path, run).map_err(|error| failed(&path, error))
 }

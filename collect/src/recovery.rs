@@ -3,8 +3,9 @@
 use crate::drain::RingDrain;
 use crate::folder::{self, RunFolders};
 use crate::host::Host;
+use gputrace_report::printable_path;
 use gputrace_trace::file::Reader;
-use gputrace_trace::output::Output;
+use gputrace_trace::output::{Output, remove_draft};
 use gputrace_trace::record::Record;
 use gputrace_trace::ring::RingFile;
 use gputrace_trace::text::StringTable;
@@ -27,10 +28,15 @@ pub fn recover(path: &Path) -> io::Result<usize> {
     let mut recovered = 0;
     for mut ring in folders.rings().filter_map(|ring| RingDrain::open(&ring).ok()) {
         if ring.file.try_adopt() {
+            // Its drain did not finish a write. That batch is about to be written again.
+            if ring.file.shared.ring().stage().repeated {
+                Output::cut_unfinished_segment(path, folders.run)?;
+            }
             ring.finish(&Output::resume(path, folders.run)?, Time(0))?;
             recovered += 1;
         }
     }
+    remove_draft(path, folders.run);
     folders.take_unrecorded();
     folders.remove_if_done();
     Ok(recovered)
@@ -38,7 +44,7 @@ pub fn recover(path: &Path) -> io::Result<usize> {
 
 /// What to tell the user when the last write to `output` has failed.
 pub(crate) fn advice(output: &Output, error: &io::Error) -> String {
-    let path = output.path.display();
+    let path = printable_path(&output.name());
     format!(
         "cannot write {path}: {error}. The rest is kept in the ring: make room, then run `gputrace report {path}`"
     )

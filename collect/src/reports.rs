@@ -4,9 +4,9 @@ use crate::host::Host;
 use crate::options::Options;
 use crate::rank;
 use gputrace_report::{Error, Input, Style};
+use gputrace_trace::fs::path_of;
 use gputrace_trace::output::Output;
 use std::io;
-use std::path::Path;
 use std::thread::JoinHandle;
 
 /// The name of a thread that prints one.
@@ -56,15 +56,18 @@ impl InterimReports {
         Self { host, latest: None }
     }
 
-    pub fn print(&mut self, report: InterimReport, trace: &Path) {
+    pub fn print(&mut self, report: InterimReport, output: &Output) {
+        let Ok(trace) = output.reopen() else { return };
+        let name = output.name();
         let mut earlier = std::mem::replace(self, Self::new(self.host));
-        let trace = trace.to_owned();
         self.latest = self.host.start_thread(THREAD, move || {
             earlier.wait();
             let style = Style::for_stream(io::stderr());
             let text = match report {
-                InterimReport::Stall => gputrace_report::state(&trace, style),
-                InterimReport::Summary => gputrace_report::summary_so_far(&trace, style),
+                InterimReport::Stall => gputrace_report::state(&path_of(&trace), style),
+                InterimReport::Summary => {
+                    Input::from_file(trace, name).and_then(|input| gputrace_report::summary(input, style))
+                }
             };
             print(text, earlier.host);
         });

@@ -9,13 +9,20 @@ use crate::housekeeping::Housekeeping;
 use crate::live::LiveAnalysis;
 use crate::options::Options;
 use crate::reports::SummaryPolicy;
+use crate::run_records::RunStart;
 use crate::{recovery, reports, run_records};
-use gputrace_report::Style;
+use gputrace_report::{Style, printable_path};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::RunEnd;
-use gputrace_trace::units::Time;
+use gputrace_trace::units::{Nanos, Time};
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+
+/// How long an earlier trace is kept for a program that has neither ended nor called a GPU.
+const START_UP: Nanos = Nanos(2_000_000_000);
+/// How `env`, a shell and the dynamic loader end when they cannot start a program.
+const NOT_STARTED: [i32; 2] = [126, 127];
 
 /// Whether a trim has given the trace's name to another file. Whoever has the old one open must reopen it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +44,7 @@ impl Finished {
         if !self.wants_summary {
             return;
         }
-        match self.live.summary(Style::for_stream(std::io::stderr())) {
+        match self.live.summary(&output, Style::for_stream(io::stderr())) {
             Some(summary) => (self.host.print)(&summary),
             None => reports::print_summary(output, self.host),
         }
@@ -46,6 +53,9 @@ impl Finished {
 
 pub struct Supervisor<'a> {
     host: Host,
+    folders: &'a RunFolders,
+    /// The first record, for as long as the file still holds an earlier trace.
+    unwritten: Option<RunStart<'a>>,
     drain: RunDrain<'a>,
     control: Option<Control>,
     housekeeping: Housekeeping,
@@ -59,26 +69,66 @@ impl<'a> Supervisor<'a> {
         options: &Options,
         folders: &'a RunFolders,
         output: &'a Output,
-        started: Time,
+        start: RunStart<'a>,
         host: Host,
-    ) -> Result<Self, &'static str> {
+    ) -> Result<Self, String> {
+        let started = start.started;
         let control = Control::create(folders, options, started);
         if control.is_none() && (options.starts_paused() || options.duration.is_some()) {
             return Err(
-                "cannot pause or stop recording: /dev/shm and the temporary folder take no mapped file",
+                "cannot pause or stop recording: /dev/shm and the temporary folder take no mapped file"
+                    .into(),
             );
         }
         let summaries = SummaryPolicy::new(options);
         let live = if summaries.wants_interim() { LiveAnalysis::NotStarted } else { LiveAnalysis::Off };
         let mut housekeeping = Housekeeping::new(options, summaries, started, host);
         housekeeping.trim_to(options.max_size);
-        Ok(Self { host, drain: RunDrain::new(folders, output), control, housekeeping, live, trims_seen: 0 })
+        let drain = RunDrain::new(folders, output);
+        let unwritten = Some(start);
+        let mut supervisor =
+            Self { host, folders, unwritten, drain, control, housekeeping, live, trims_seen: 0 };
+        if !output.is_reserved() {
+            supervisor.begin_trace()?;
+        }
+        folders.link_trace(&output.path);
+        Ok(supervisor)
+    }
+
+    /// Writes the first record, in place of what the file held.
+    fn begin_trace(&mut self) -> Result<(), String> {
+        let Some(start) = self.unwritten.take() else { return Ok(()) };
+        let output = self.drain.output();
+        let written = output.overwrite().and_then(|()| run_records::write_start(output, self.folders, start));
+        written.map_err(|error| format!("cannot write {}: {error}", printable_path(&output.name())))
+    }
+
+    /// Whether the trace has begun. It begins now if the program has shown that it started, which a
+    /// successful `exec` does not: that may have been of `env` or a shell.
+    fn has_begun(&mut self, status: Option<ExitStatus>) -> bool {
+        let Some(started) = self.unwritten.as_ref().map(|start| start.started) else { return true };
+        let is_controlled = self.control.as_ref().is_some_and(|control| {
+            self.housekeeping.catch_up(control);
+            control.state().since() > started || control.is_flush_requested()
+        });
+        let has_run = match status {
+            Some(status) => !status.code().is_some_and(|code| NOT_STARTED.contains(&code)),
+            None => Time::now().since(started) >= START_UP,
+        };
+        let has_started = has_run || is_controlled || self.folders.rings().next().is_some();
+        if has_started && let Err(problem) = self.begin_trace() {
+            self.host.warn(problem);
+        }
+        has_started
     }
 
     /// Does what is due. Call it every [`POLL`](crate::drain::POLL).
     pub fn poll(&mut self) -> TraceFile {
+        if !self.has_begun(None) {
+            return TraceFile::Same;
+        }
         self.drain.poll();
-        self.housekeeping.poll(&mut self.drain, self.control.as_ref());
+        self.housekeeping.poll(&mut self.drain, self.folders, self.control.as_ref());
         let trace_file = self.notice_trims();
         self.live.poll(self.drain.output());
         trace_file
@@ -91,7 +141,13 @@ impl<'a> Supervisor<'a> {
 
     /// Completes the trace of the program `pid`, which has ended with `status`.
     pub fn finish(mut self, pid: u32, status: ExitStatus) -> Finished {
+        if !self.has_begun(Some(status)) {
+            let name = printable_path(&self.drain.output().name());
+            self.host.warn(format!("the program did not start, so {name} still holds the earlier trace"));
+            return Finished { host: self.host, wants_summary: false, live: self.live };
+        }
         self.housekeeping.finish(&mut self.drain);
+        self.housekeeping.follow(self.drain.output(), self.folders);
         self.notice_trims();
         let wants_summary = self.housekeeping.wants_summary(status.success(), self.control.as_ref());
         self.housekeeping.wait_for_reports();

@@ -184,6 +184,25 @@ fn only_a_finished_file_is_replaced() {
 }
 
 #[test]
+fn only_a_half_written_segment_at_the_very_end_is_cut_off() {
+    let mut rig = rig(1 << 20);
+    rig.launch(0..10);
+    let first = rig.drain();
+    rig.launch(10..5000);
+    let long = rig.drain()[first.len()..].to_vec();
+    rig.launch(5000..5001);
+    let short = rig.drain()[first.len() + long.len()..].to_vec();
+    let path = rig.output.path.with_file_name("cut.gtrace");
+    let cut = |parts: &[&[u8]]| {
+        fs::write(&path, parts.concat()).unwrap();
+        Output::cut_unfinished_segment(&path, RUN).unwrap();
+        fs::read(&path).unwrap()
+    };
+    assert_eq!(cut(&[&first, &long[..30]]), first);
+    assert_eq!(cut(&[&first, &long[..30], &short]), [&first, &long[..30], &short].concat());
+}
+
+#[test]
 fn output_names_expand() {
     let expected = format!("{}%.{}", std::process::id(), env!("CARGO_PKG_NAME"));
     assert_eq!(expand("%p%%.%q{CARGO_PKG_NAME}".as_ref()).unwrap().to_str(), Some(&*expected));

@@ -7,7 +7,7 @@ use gputrace_collect::control::{Control, SETTLING};
 use gputrace_collect::environment::RUN;
 use gputrace_collect::folder::{CONTROL_PAGE, RunFolders};
 use gputrace_report::{Input, Style, printable_path};
-use gputrace_trace::file;
+use gputrace_trace::file::{self, Reader};
 use gputrace_trace::output::Output;
 use gputrace_trace::units::{Key, Time};
 use std::ffi::OsStr;
@@ -24,7 +24,7 @@ const START_UP: Duration = Duration::from_secs(2);
 /// The run that a process belongs to.
 struct Run {
     control: Control,
-    trace: PathBuf,
+    folders: RunFolders,
 }
 
 impl Run {
@@ -63,9 +63,28 @@ impl Run {
         let inherited = variables.find_map(|entry| entry.strip_prefix(RUN.as_bytes())?.strip_prefix(b"="));
         let lists =
             pages.filter_map(|page| Some(page.parent()?.as_os_str())).chain(inherited.map(OsStr::from_bytes));
-        let open =
-            |folders: RunFolders| Some(Self { control: Control::open(&folders)?, trace: folders.trace()?.0 });
+        let open = |folders: RunFolders| {
+            folders.trace().and(Control::open(&folders)).map(|control| Self { control, folders })
+        };
         Ok(lists.filter_map(RunFolders::find).find_map(open))
+    }
+
+    /// Where the trace was last seen.
+    fn trace(&self) -> PathBuf {
+        self.folders.trace().map(|(path, _)| path).unwrap_or_default()
+    }
+
+    /// The trace, unless it has been removed. Another run's may have taken its name.
+    fn open_trace(&self) -> Result<File, Failure> {
+        let path = self.trace();
+        let open = || {
+            let mut trace = File::open(&path)?;
+            if !Reader::new(&trace).is_ok_and(|reader| reader.run == self.folders.run) {
+                return Err(io::Error::other("it is no longer the trace of this run"));
+            }
+            trace.rewind().map(|()| trace)
+        };
+        open().map_err(|error| Failure::error(format!("cannot read {}: {error}", printable_path(&path))))
     }
 
     /// Has all that is recorded written, and gives the size of the trace.
@@ -79,7 +98,7 @@ impl Run {
             }
             std::thread::sleep(Duration::from_millis(2));
         }
-        let trace = printable_path(&self.trace);
+        let trace = printable_path(&self.trace());
         Err(Failure::error(format!(
             "the run does not answer; it may have ended or be suspended. Its trace is {trace}"
         )))
@@ -96,7 +115,7 @@ fn print_summary(trace: &Path) -> Result<ExitCode, Failure> {
 pub fn start(pid: u32) -> Result<ExitCode, Failure> {
     let run = Run::of(pid)?;
     let adverb = if run.control.switch(true, Time::now()) { "now" } else { "already" };
-    say(format!("{adverb} recording to {}", printable_path(&run.trace)));
+    say(format!("{adverb} recording to {}", printable_path(&run.trace())));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -106,24 +125,26 @@ pub fn stop(pid: u32) -> Result<ExitCode, Failure> {
         say("recording was paused already");
     }
     run.flush()?;
-    print_summary(&run.trace)
+    run.open_trace()?;
+    print_summary(&run.trace())
 }
 
 pub fn snapshot(options: &cli::Snapshot) -> Result<ExitCode, Failure> {
     let run = Run::of(options.process.pid)?;
     let length = run.flush()?;
-    let mut name = run.trace.file_stem().unwrap_or_default().to_owned();
+    let mut source = run.open_trace()?;
+    let trace = run.trace();
+    let mut name = trace.file_stem().unwrap_or_default().to_owned();
     name.push("-snapshot.gtrace");
     let path = options.output.clone().unwrap_or_else(|| name.into());
-    let copy = || {
+    let mut copy = || {
         // Under a key of its own, it is never taken for the run's trace.
         let key = Key::random();
-        let mut source = File::open(&run.trace)?;
         let start = source.seek(SeekFrom::Start(file::header(key).len() as u64))?;
         let output =
             if options.output.is_some() { Output::replace(&path, key) } else { Output::create(&path, key) }?;
         output.append_from(source.take(length.saturating_sub(start))).map(|()| output.path)
     };
-    let [from, to] = [&run.trace, &path].map(|path| printable_path(path));
+    let [from, to] = [&trace, &path].map(|path| printable_path(path));
     print_summary(&copy().map_err(|error| Failure::error(format!("cannot copy {from} to {to}: {error}")))?)
 }

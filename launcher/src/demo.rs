@@ -34,6 +34,7 @@ pub fn demo(options: &Demo) -> Result<ExitCode, Failure> {
 fn replay(options: &Options) -> Result<ExitCode, Box<dyn std::error::Error>> {
     let key = Reader::new(RECORDING)?.run;
     let output = naming::open_output(options, Path::new("demo"), key)?;
+    output.overwrite()?;
     output.append(&RECORDING[file::header(key).len()..])?;
     run_records::write_note(&output, LABEL)?;
     if !options.quiet {

@@ -55,6 +55,7 @@ fn a_full_disk_costs_the_program_nothing() {
     assert_has(&outcome.stderr, "No space left on device");
     assert!(outcome.stdout.starts_with("3\n"), "{outcome:?}");
     assert_has(&outcome.stdout, "50,000 seen, 50,000 timed");
+    assert!(!outcome.stdout.contains("damaged"), "{outcome:?}");
 }
 
 #[test]

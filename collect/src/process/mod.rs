@@ -117,7 +117,7 @@ impl Collector {
                 if let Err(error) = drain.poll() {
                     log::warn!("cannot write {}: {error}", drain.output.path.display());
                 }
-                self.housekeeping.lock().poll(&mut **drain, control);
+                self.housekeeping.lock().poll(&mut **drain, &self.folders, control);
                 Some(POLL)
             }
         }
@@ -145,7 +145,8 @@ impl Collector {
     }
 
     fn reopen(&self) -> io::Result<OwnDrain> {
-        let output = match Output::resume(&self.trace, self.folders.run) {
+        let trace = self.folders.trace().map_or_else(|| self.trace.clone(), |(linked, _)| linked);
+        let output = match Output::resume(&trace, self.folders.run) {
             Ok(output) => output,
             Err(_) => {
                 let output = Output::create(&self.trace, self.folders.run)?;

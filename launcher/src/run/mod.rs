@@ -15,11 +15,10 @@ use crate::library;
 use gputrace_collect::drain::POLL;
 use gputrace_collect::folder::RunFolders;
 use gputrace_collect::options::{Flags, Options};
-use gputrace_collect::run_records::{self, Notes, RunStart};
+use gputrace_collect::run_records::{Notes, RunStart};
 use gputrace_collect::supervisor::{Finished, Supervisor, TraceFile};
 use gputrace_collect::{environment, naming, recovery};
 use gputrace_ffi::posix::{clock, signals};
-use gputrace_report::printable_path;
 use gputrace_trace::output::Output;
 use gputrace_trace::record::Topic;
 use gputrace_trace::units::{Key, Time};
@@ -58,7 +57,7 @@ pub fn trace(flags: &Flags, words: &[OsString], exe: &Path, name: &Path) -> Resu
         .inspect_err(|_| folders.remove_if_done())?;
     let outcome = supervise(prepared, &options, &folders, &output);
     if outcome.is_err() {
-        let _ = std::fs::remove_file(&output.path);
+        output.discard();
     }
     folders.remove_if_done();
     let (status, finished) = outcome?;
@@ -115,18 +114,10 @@ fn supervise(
     command.env(environment::RUN, folders.list()).env(environment::RUN_FILE, absolute(&output.path));
     let _locks = folders.lock().map_err(|error| unstarted(format!("cannot lock its folder: {error}")))?;
     let clock_error = clock::error();
-    let started = Time::now();
-    run_records::write_start(
-        output,
-        folders,
-        RunStart { started, command: words, exe: &exe, clock_error, notes },
-    )
-    .map_err(|error| unstarted(format!("cannot write {}: {error}", printable_path(&output.path))))?;
-
-    let mut supervisor = Supervisor::new(options, folders, output, started, HOST).map_err(unstarted)?;
+    let start = RunStart { started: Time::now(), command: words, exe: &exe, clock_error, notes };
+    let mut supervisor = Supervisor::new(options, folders, output, start, HOST).map_err(unstarted)?;
     let mut child = command.spawn().map_err(|error| program::failed_to_start(&exe, &error))?;
     release_pipes();
-    folders.link_trace(&absolute(&output.path));
     recovery::sweep_in_background(HOST);
     let mut telemetry = Telemetry::new(output, folders.run);
     let status = loop {

@@ -48,7 +48,7 @@ struct Sampler(Option<Child>);
 impl Sampler {
     fn start(output: &Output, run: Key) -> Self {
         let mut helper = Command::new("/proc/self/exe");
-        helper.arg0(SAMPLER).arg(run.0.to_string()).arg(&output.path).process_group(0);
+        helper.arg0(SAMPLER).arg(run.0.to_string()).arg(output.name()).process_group(0);
         Self(helper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok())
     }
 

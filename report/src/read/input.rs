@@ -83,7 +83,7 @@ impl Input {
 
     /// The trace that has just been written, even if the program moved or removed it.
     pub fn from_output(output: Output) -> Result<Self, Error> {
-        let path = output.path.clone();
+        let path = output.name();
         match output.into_contents() {
             Ok(file) => Self::from_file(file, path),
             Err(error) => Err(Error::Read(path, error.into())),
