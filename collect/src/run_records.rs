@@ -4,6 +4,7 @@ use crate::folder::RunFolders;
 use crate::naming::host_name;
 use gputrace_trace::output::Output;
 use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
+use gputrace_trace::secrets;
 use gputrace_trace::text::StringTable;
 use gputrace_trace::units::Time;
 use std::ffi::{OsStr, OsString};
@@ -24,6 +25,11 @@ pub struct RunStart<'a> {
     pub notes: Notes,
 }
 
+/// The words of `command` with a NUL between them, and with their secrets masked.
+pub fn masked(command: &[OsString]) -> Vec<u8> {
+    secrets::masked_here(command.join(OsStr::new("\0")).as_bytes())
+}
+
 /// Writes the first record of a trace, through which the rings in `folders` can be found again.
 pub fn write_start(output: &Output, folders: &RunFolders, start: RunStart<'_>) -> io::Result<()> {
     let mut strings = StringTable::default();
@@ -31,7 +37,7 @@ pub fn write_start(output: &Output, folders: &RunFolders, start: RunStart<'_>) -
         started: start.started,
         unix: start.started.to_unix(),
         host: strings.intern(&host_name()),
-        command: strings.intern(start.command.join(OsStr::new("\0")).as_bytes()),
+        command: strings.intern(&masked(start.command)),
         exe: strings.intern(start.exe.as_os_str().as_bytes()),
         folders: strings.intern(folders.list().as_bytes()),
         clock_error: start.clock_error,

@@ -10,5 +10,6 @@ pub mod fs;
 pub mod output;
 pub mod record;
 pub mod ring;
+pub mod secrets;
 pub mod text;
 pub mod units;

@@ -1,6 +1,7 @@
 //! Advice for programs that start a parallel job.
 
 use super::program;
+use gputrace_collect::run_records::masked;
 use gputrace_report::text::quoted;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +13,7 @@ const LAUNCHERS: [&str; 8] =
 /// The form that works across hosts, if `words` starts one of the launchers that reach them.
 pub fn better_form(words: &[OsString]) -> Option<String> {
     let name = Path::new(&words[0]).file_name()?.to_str().filter(|name| LAUNCHERS.contains(name))?;
-    let mut shown: Vec<_> = words.iter().map(|word| quoted(word.as_bytes())).collect();
+    let mut shown: Vec<_> = masked(words).split(|&byte| byte == 0).map(quoted).collect();
     match words
         .iter()
         .skip(1)

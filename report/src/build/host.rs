@@ -5,9 +5,12 @@ use crate::model::{Device, Gauge, Process, Run, Telemetry};
 use crate::snapshot::Snapshot;
 use crate::stats::sum_counts;
 use crate::text::{printable, printable_path};
+use gputrace_trace::secrets;
 
 pub fn runs(metadata: &Metadata) -> Vec<Run> {
-    let words = |id| metadata.texts.get(id).split(|&byte| byte == 0).map(printable).collect();
+    // An earlier release wrote secrets into its traces.
+    let words =
+        |id| secrets::masked(metadata.texts.get(id)).split(|&byte| byte == 0).map(printable).collect();
     let rows = metadata.runs.iter().map(|info| Run {
         file: printable_path(&info.path),
         command: info.run.map(|run| words(run.command)),

@@ -7,6 +7,7 @@ use crate::passes::crash::{CrashState, Fault, StreamTail};
 use crate::snapshot::Snapshot;
 use crate::text::{KernelName, command_line, counted, signal_name, time};
 use gputrace_trace::record::{ProcessEnd, ScopeKind, TimerKind};
+use gputrace_trace::secrets;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Nanos, Time};
 
@@ -46,7 +47,7 @@ fn command_to_pinpoint(Snapshot { metadata, passes, .. }: &Snapshot) -> Option<S
     let mut processes = metadata.processes.iter();
     let unmarked = processes
         .find(|process| passes.crashes[process.index].fault.is_some() && process.progress.is_empty())?;
-    Some(command_line(metadata.texts.get(metadata.run(unmarked.run).run?.command)))
+    Some(command_line(&secrets::masked(metadata.texts.get(metadata.run(unmarked.run).run?.command))))
 }
 
 /// `None` if nothing is amiss.
