@@ -3,7 +3,7 @@
 use crate::cli::{self, DiffFormat};
 use crate::failure::Failure;
 use crate::progress::{self, Progress};
-use crate::report;
+use crate::{overwrite, report};
 use gputrace_report::diff::{Comparison, Figures, Standing};
 use gputrace_report::{Style, printable_path};
 use std::io::{self, Read};
@@ -43,6 +43,7 @@ pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
         let written = if is_input {
             Err(io::Error::other("it is being compared"))
         } else {
+            overwrite::check(path, &["xml"])?;
             std::fs::write(path, comparison.junit())
         };
         written.map_err(|error| Failure::error(format!("cannot write {}: {error}", printable_path(path))))?;

@@ -3,7 +3,7 @@
 use crate::console::say;
 use crate::failure::Failure;
 use crate::progress::Progress;
-use crate::{cli, report};
+use crate::{cli, overwrite, report};
 use gputrace_export::{FORMATS, Format};
 use gputrace_report::printable_path;
 use std::path::Path;
@@ -23,6 +23,7 @@ pub fn export(options: &cli::Export) -> Result<ExitCode, Failure> {
         Some(format) => format,
         None => format_by_extension(&options.output)?,
     };
+    overwrite::check(&options.output, format.extensions)?;
     let inputs = report::inputs(&options.files).map_err(Failure::error)?;
     let bar = Progress::new("Exporting", Duration::ZERO);
     let exported =

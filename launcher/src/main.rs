@@ -12,6 +12,7 @@ mod failure;
 mod flags;
 mod library;
 mod manual;
+mod overwrite;
 mod progress;
 mod report;
 mod run;

@@ -60,6 +60,28 @@ fn a_file_that_is_no_trace_is_not_replaced_by_one() {
 }
 
 #[test]
+fn an_export_replaces_only_an_export() {
+    let sandbox = Sandbox::new();
+    sandbox.trace("dlsym launch work 1 10");
+    fs::write(sandbox.path("train.py"), "\nimport torch\n").unwrap();
+    fs::copy(sandbox.path("run.gtrace"), sandbox.path("other.gtrace")).unwrap();
+    let exports =
+        ["html", "perfetto", "chrome", "sqlite"].map(|name| format!("export run.gtrace --format {name} -o"));
+    for line in exports.iter().map(String::as_str).chain(["diff run.gtrace run.gtrace --junit"]) {
+        for name in ["train.py", "other.gtrace"] {
+            let before = fs::read(sandbox.path(name)).unwrap();
+            let refused = sandbox.gputrace(&format!("{line} {name}")).finish();
+            assert_eq!(refused.status.code(), Some(2), "{refused:?}");
+            assert_has(&refused.stderr, &format!("cannot write {name}"));
+            assert_eq!(fs::read(sandbox.path(name)).unwrap(), before);
+        }
+        for _again in 0..2 {
+            sandbox.gputrace(&format!("{line} out")).ok();
+        }
+    }
+}
+
+#[test]
 fn a_trace_that_is_moved_is_trimmed_where_it_is() {
     for is_bare in [false, true] {
         let sandbox = Sandbox::new();
