@@ -27,6 +27,7 @@ const BUILDS: &[(&str, &str)] = &[
     ("cancel", "cancel.c 13000/libcuda.so.1"),
     ("weak", "weak.c"),
     ("no_iconv.so", "no_iconv.c -shared"),
+    ("stalled_disk.so", "stalled_disk.c -shared"),
     ("no_mmap.so", "no_mmap.c -shared"),
     ("libroctx64.so", "roctx.c -shared"),
     ("loader", "loader.c"),

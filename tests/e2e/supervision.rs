@@ -1,1 +1,42 @@
 //! The launcher and the summary never change what the program does.
+
+use crate::common::*;
+use rustix::process::{Pid, Signal, kill_process};
+use std::fs;
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+
+#[test]
+fn the_reader_of_a_pipe_sees_the_program_close_it() {
+    for number in [1, 3, 9] {
+        let sandbox = Sandbox::new();
+        let program = format!("sh -c 'proc launch work 1 10 sleep 50; exec {number}>&-; read line'");
+        let script =
+            format!("{GPUTRACE} {program} 8>&1 >/dev/null {number}>&8 8>&- | (echo; cat; touch ended)");
+        let (mut shell, _) = sandbox.command("sh").args(["-c", &script]).start();
+        eventually(|| sandbox.path("ended").exists());
+        shell.stdin.take().unwrap().write_all(b"\n").unwrap();
+        assert_has(&Outcome::from(shell.wait_with_output().unwrap()).stderr, "1 seen");
+    }
+}
+
+#[test]
+fn sigterm_is_passed_on_while_a_write_to_the_trace_stalls() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.gputrace("-o run.gtrace proc pause launch work 5 10 pause");
+    let (mut launcher, pid) = command.env("LD_PRELOAD", built("stalled_disk.so")).start();
+    fs::write(sandbox.path("stall"), "").unwrap();
+    let mut input = launcher.stdin.take().unwrap();
+    input.write_all(b"\n").unwrap();
+    eventually(|| sandbox.path("stalled").exists());
+    // A drain is due twice a second, so by now it is the launcher that waits, and not only its telemetry.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    kill_process(Pid::from_child(&launcher), Signal::TERM).unwrap();
+    eventually(|| !Path::new("/proc").join(&pid).exists());
+    assert!(launcher.try_wait().unwrap().is_none());
+
+    fs::remove_file(sandbox.path("stall")).unwrap();
+    assert_eq!(launcher.wait_with_output().unwrap().status.signal(), Some(libc::SIGTERM));
+    assert_eq!(sandbox.report("run.gtrace").kernels("count"), "work=5");
+}

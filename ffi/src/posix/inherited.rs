@@ -52,3 +52,18 @@ pub fn restore_in(command: &mut Command, mask: Signals) {
     // SAFETY: `restore` makes only async-signal-safe calls.
     unsafe { command.pre_exec(restore) };
 }
+
+/// Closes the descriptors above 2 that this process was started with. They are those that stay open
+/// across `exec`, which none does that Rust has opened.
+pub fn close_descriptors() {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let numbers: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for fd in numbers.into_iter().filter(|&fd| fd > 2) {
+        // SAFETY: nothing in this process owns a descriptor that it inherited.
+        unsafe {
+            if libc::fcntl(fd, libc::F_GETFD) == 0 {
+                libc::close(fd);
+            }
+        }
+    }
+}

@@ -18,12 +18,13 @@ use gputrace_collect::options::{Flags, Options};
 use gputrace_collect::run_records::{Notes, RunStart};
 use gputrace_collect::supervisor::{Finished, Supervisor, TraceFile};
 use gputrace_collect::{environment, naming, recovery};
-use gputrace_ffi::posix::{clock, signals};
+use gputrace_ffi::posix::{clock, inherited, signals};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::Topic;
 use gputrace_trace::units::{Key, Time};
 use relay::Relay;
 use std::ffi::OsString;
+use std::fs::File;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -116,15 +117,12 @@ fn supervise(
     let clock_error = clock::error();
     let start = RunStart { started: Time::now(), command: words, exe: &exe, clock_error, notes };
     let mut supervisor = Supervisor::new(options, folders, output, start, HOST).map_err(unstarted)?;
-    let mut child = command.spawn().map_err(|error| program::failed_to_start(&exe, &error))?;
-    release_pipes();
+    let child = command.spawn().map_err(|error| program::failed_to_start(&exe, &error))?;
+    release_descriptors();
     recovery::sweep_in_background(HOST);
     let mut telemetry = Telemetry::new(output, folders.run);
-    let status = loop {
-        relay.pass_on(&child, POLL);
-        if let Some(status) = child.try_wait().map_err(unstarted)? {
-            break status;
-        }
+    let pid = child.id();
+    let status = relay.wait_for(child, POLL, || {
         if supervisor.poll() == TraceFile::Replaced {
             // It was writing to the old file.
             telemetry.stop();
@@ -135,14 +133,17 @@ fn supervise(
         } else {
             telemetry.stop();
         }
-    };
+    });
+    let status = status.map_err(unstarted)?;
     telemetry.stop();
-    Ok((status, supervisor.finish(child.id(), status)))
+    Ok((status, supervisor.finish(pid, status)))
 }
 
-/// Lets the other ends of stdin and stdout see it when the program closes them.
-fn release_pipes() {
-    if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
+/// Lets the other end of a pipe see it when the program closes that. Only stderr is kept, for the summary.
+fn release_descriptors() {
+    inherited::close_descriptors();
+    let null = File::options().read(true).write(true).open("/dev/null").or_else(|_| File::open("/"));
+    if let Ok(null) = null {
         let _ = rustix::stdio::dup2_stdin(&null).and(rustix::stdio::dup2_stdout(&null));
     }
 }

@@ -7,15 +7,18 @@
 use gputrace_ffi::posix::inherited;
 use gputrace_ffi::posix::signals::{self, Received, Signals};
 use rustix::process::{Pid, getpgid, getpgrp};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitCode, Stdio};
+use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 /// The witness's name. `pkill gputrace` must not match it.
 pub const WITNESS: &str = "signal-witness";
 /// How long the witness waits, for senders that signal each process in turn.
 const GRACE: Duration = Duration::from_millis(20);
+/// How long a signal is waited for. The end of the program is one too.
+const IDLE: Duration = Duration::from_millis(100);
 /// These keep their default action, so that job control stops and resumes the launcher too.
 const JOB_CONTROL: [i32; 4] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT];
 
@@ -38,8 +41,40 @@ impl Relay {
         Self { caught, mask_before, witness: witness.spawn().ok() }
     }
 
+    /// Passes signals on until `program` ends, and calls `attend` every `period` meanwhile. The signals
+    /// have a thread of their own if the system allows one, as `attend` may wait long for a disk.
+    pub fn wait_for(
+        &mut self,
+        program: Child,
+        period: Duration,
+        mut attend: impl FnMut(),
+    ) -> io::Result<ExitStatus> {
+        // Whoever sends the signals also collects the program, so none goes to an id that has been reused.
+        let shared = Mutex::new((self, program));
+        let step = |limit| {
+            let (relay, program) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+            relay.pass_on(program, limit);
+            program.try_wait().transpose()
+        };
+        let (sender, ends) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let relay = || loop {
+                if let Some(end) = step(IDLE) {
+                    return sender.send(end);
+                }
+            };
+            let has_thread = std::thread::Builder::new().spawn_scoped(scope, relay).is_ok();
+            loop {
+                match if has_thread { ends.recv_timeout(period).ok() } else { step(period) } {
+                    Some(end) => return end,
+                    None => attend(),
+                }
+            }
+        })
+    }
+
     /// Waits for a signal, at most `limit`, and sends it to `program` if that has not had it.
-    pub fn pass_on(&mut self, program: &Child, limit: Duration) {
+    fn pass_on(&mut self, program: &Child, limit: Duration) {
         let Some(Received { signal, sender }) = self.caught.wait(limit) else { return };
         if signal == libc::SIGCHLD || sender == Some(std::process::id()) {
             return;
@@ -73,6 +108,7 @@ impl Drop for Relay {
 
 /// The witness's `main`. It inherits the launcher's mask, so its signals stay pending.
 pub fn serve_as_witness() -> ExitCode {
+    inherited::close_descriptors();
     let mut signal = [0];
     while std::io::stdin().read_exact(&mut signal).is_ok() {
         let answer = Signals::of([signal[0].into()]).wait(GRACE).is_some();
