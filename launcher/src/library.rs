@@ -4,7 +4,7 @@
 
 use gputrace_collect::environment::variable;
 use gputrace_report::printable_path;
-use rustix::fs::{MemfdFlags, StatVfsMountFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags, StatVfsMountFlags};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
@@ -18,20 +18,33 @@ const BYTES: &[u8] = include_bytes!(env!("GPUTRACE_LIBRARY_PATH"));
 
 /// The library's path: beside the launcher if it was installed there, else in the first cache folder that will do.
 pub fn extract() -> Result<PathBuf, String> {
-    if let Some(path) = installed() {
+    let user = rustix::process::geteuid();
+    // A program of root's may become any user, and its children load the library as that user.
+    if user.is_root()
+        && let Ok(path) = extract_where(is_open_to_all, user.as_raw())
+    {
         return Ok(path);
     }
-    let user = rustix::process::geteuid().as_raw();
+    extract_where(|_| true, user.as_raw())
+}
+
+fn extract_where(is_suitable: fn(&Path) -> bool, user: u32) -> Result<PathBuf, String> {
+    if let Some(path) = installed().filter(|path| is_suitable(path)) {
+        return Ok(path);
+    }
     let home =
         variable("HOME").map(PathBuf::from).filter(|home| home.is_dir()).map(|home| home.join(".cache"));
     let caches = variable("XDG_CACHE_HOME").map(PathBuf::from).into_iter().chain(home);
-    let mut shared = vec![std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+    let mut shared = vec!["/var/tmp".into(), std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
     shared.dedup();
     let shared = shared.into_iter().map(|base| base.join(format!("gputrace-{user}")));
     let mut problems = Vec::new();
-    for folder in caches.map(|cache| cache.join("gputrace")).chain(shared) {
+    for folder in
+        caches.map(|cache| cache.join("gputrace")).chain(shared).filter(|folder| is_suitable(folder))
+    {
         match extract_in(&folder, user) {
-            Ok(path) => return Ok(path),
+            Ok(path) if is_suitable(&path) => return Ok(path),
+            Ok(_) => {}
             Err(error) => problems.push(format!("{}: {error}", printable_path(&folder))),
         }
     }
@@ -55,6 +68,13 @@ fn installed() -> Option<PathBuf> {
     if check_name(&path).is_ok() && is_ours(&path) { Some(path) } else { None }
 }
 
+/// Whether any user can get to `path` and read it, as far as it exists.
+fn is_open_to_all(path: &Path) -> bool {
+    let is_open = |entry: fs::Metadata| entry.mode() & if entry.is_dir() { 0o001 } else { 0o004 } != 0;
+    let resolved = path.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
+    path.ancestors().chain(resolved.ancestors()).filter_map(|path| path.metadata().ok()).all(is_open)
+}
+
 fn is_ours(path: &Path) -> bool {
     fs::read(path).is_ok_and(|bytes| bytes == BYTES)
 }
@@ -72,8 +92,7 @@ fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
     if existing.is_some_and(|mount| mount.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
         return Err(io::Error::other("it is mounted noexec"));
     }
-    let create = |path: &Path| DirBuilder::new().recursive(true).mode(0o755).create(path);
-    create(folder)?;
+    create_folder(folder)?;
     let metadata = fs::symlink_metadata(folder)?;
     if metadata.uid() != user || metadata.mode() & 0o022 != 0 {
         return Err(io::Error::other("other users can change it"));
@@ -83,7 +102,7 @@ fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
     if is_ours(&path) {
         return Ok(path);
     }
-    create(&folder)?;
+    create_folder(&folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
     draft.write_all(BYTES)?;
     draft.as_file().set_permissions(Permissions::from_mode(0o755))?;
@@ -94,6 +113,18 @@ fn extract_in(folder: &Path, user: u32) -> io::Result<PathBuf> {
         Ok(_) => {}
     }
     Ok(path)
+}
+
+/// Makes a folder that all can read, whatever the umask is.
+fn create_folder(path: &Path) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    DirBuilder::new().recursive(true).mode(0o755).create(path)?;
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let _ = File::from(rustix::fs::open(path, flags, Mode::empty())?)
+        .set_permissions(Permissions::from_mode(0o755));
+    Ok(())
 }
 
 /// The user's preloads in their order, then `library`. Another copy of ours would record each call twice.

@@ -40,3 +40,19 @@ fn sigterm_is_passed_on_while_a_write_to_the_trace_stalls() {
     assert_eq!(launcher.wait_with_output().unwrap().status.signal(), Some(libc::SIGTERM));
     assert_eq!(sandbox.report("run.gtrace").kernels("count"), "work=5");
 }
+
+#[test]
+fn root_can_drop_to_another_user_quietly() {
+    let sandbox = Sandbox::new();
+    let as_nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups";
+    if !sandbox.words(&format!("{as_nobody} true")).status().is_ok_and(|status| status.success()) {
+        return skip("it needs root and `setpriv`");
+    }
+    let script = format!(
+        "umask 077; mkdir home; export HOME=$PWD/home; unset XDG_CACHE_HOME; \
+         {GPUTRACE} -q {as_nobody} grep -c libgputrace /proc/self/maps; \
+         LD_PRELOAD=$({GPUTRACE} lib) {as_nobody} grep -c libgputrace /proc/self/maps"
+    );
+    let outcome = sandbox.command("sh").args(["-ec", &script]).ok();
+    assert_eq!((outcome.stderr.as_str(), outcome.stdout.lines().count()), ("", 2));
+}
