@@ -1,14 +1,15 @@
 //! Analyses the trace while the program runs, so that the summary follows its end at once.
 //!
 //! A helper process does it, at the lowest priority. It shares no lock and no memory with the drain,
-//! and if it fails or is killed, the launcher reads the trace itself.
+//! and if it fails or is killed, the launcher has the trace read anew.
 //!
 //! The helper's stdin is the trace, and its stdout is a socket. When the trace is complete the launcher
 //! sends a line with the terminal's width, and the helper answers with the summary and a NUL.
 
+use crate::jobs;
 use gputrace_report::{Analysis, Error, Input, Selection, Style};
 use gputrace_trace::output::Output;
-use rustix::process::{Pid, Resource, Rlimit, Signal};
+use rustix::process::{Pid, Signal};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -105,9 +106,7 @@ impl Drop for Helper {
 
 /// The helper's `main`.
 pub fn serve() -> ExitCode {
-    // Where memory runs out, it is to go before the program does, and leave no core file.
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
-    let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    jobs::become_expendable();
     if answer_launcher().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

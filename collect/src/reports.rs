@@ -1,12 +1,13 @@
 //! The reports that a run prints to stderr: interim ones while it lasts, and the summary at its end.
 
 use crate::host::Host;
+use crate::jobs::Job;
 use crate::options::Options;
 use crate::rank;
-use gputrace_report::{Error, Input, Style};
-use gputrace_trace::fs::path_of;
+use gputrace_report::{Style, printable_path};
 use gputrace_trace::output::Output;
 use std::io;
+use std::path::Path;
 use std::thread::JoinHandle;
 
 /// The name of a thread that prints one.
@@ -62,14 +63,11 @@ impl InterimReports {
         let mut earlier = std::mem::replace(self, Self::new(self.host));
         self.latest = self.host.start_thread(THREAD, move || {
             earlier.wait();
-            let style = Style::for_stream(io::stderr());
-            let text = match report {
-                InterimReport::Stall => gputrace_report::state(&path_of(&trace), style),
-                InterimReport::Summary => {
-                    Input::from_file(trace, name).and_then(|input| gputrace_report::summary(input, style))
-                }
+            let job = match report {
+                InterimReport::Stall => Job::State { width: width() },
+                InterimReport::Summary => Job::Summary { width: width(), name: name.clone() },
             };
-            print(text, earlier.host);
+            print(job.text(&trace), &name, earlier.host);
         });
     }
 
@@ -82,13 +80,20 @@ impl InterimReports {
 
 /// Prints the summary of a finished trace.
 pub fn print_summary(output: Output, host: Host) {
-    let style = Style::for_stream(io::stderr());
-    print(Input::from_output(output).and_then(|input| gputrace_report::summary(input, style)), host);
+    let name = output.name();
+    let job = Job::Summary { width: width(), name: name.clone() };
+    print(output.into_contents().and_then(|trace| job.text(&trace)), &name, host);
 }
 
-fn print(report: Result<String, Error>, host: Host) {
+fn width() -> Option<usize> {
+    Style::for_stream(io::stderr()).width
+}
+
+fn print(report: io::Result<String>, trace: &Path, host: Host) {
     match report {
         Ok(text) => (host.print)(&text),
-        Err(error) => host.warn(error),
+        Err(error) => {
+            host.warn(format!("there is no summary: {error}. The trace is {}", printable_path(trace)))
+        }
     }
 }

@@ -5,6 +5,7 @@
 //! | | |
 //! |---|---|
 //! | `lifecycle` | What happens at load, fork and exit |
+//! | `helper` | The library as a program, which makes a summary or trims a trace |
 //! | `hooks` | The exported functions. Start reading at `hooks/intercept.rs` |
 //! | `session` | Owns the parts of one process's recording |
 //! | `timers` | GPU times and progress marks |
@@ -15,6 +16,8 @@
 #![cfg_attr(test, allow(dead_code, unused_imports))]
 
 mod context;
+#[cfg(not(test))]
+mod helper;
 #[cfg(not(test))]
 mod hooks;
 #[cfg(not(test))]

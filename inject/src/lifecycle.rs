@@ -17,6 +17,7 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 extern "C" fn on_load() {
     guarded(hooks::system::bind);
     guarded(Startup::get);
+    gputrace_collect::jobs::set_runner(crate::helper::run);
     // SAFETY: both only note functions of this library, which is never unloaded. An exit handler
     // that is registered before `main` and tied to no library runs after every destructor.
     unsafe {

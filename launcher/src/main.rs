@@ -10,6 +10,7 @@ mod doctor;
 mod export;
 mod failure;
 mod flags;
+mod helper;
 mod library;
 mod manual;
 mod overwrite;
@@ -20,7 +21,7 @@ mod run;
 use cli::Command;
 use console::say;
 use failure::Failure;
-use gputrace_collect::live;
+use gputrace_collect::{jobs, live};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
@@ -46,11 +47,15 @@ fn print_library() -> Result<ExitCode, Failure> {
 }
 
 fn main() -> ExitCode {
+    if jobs::is_memory_capped() {
+        gputrace_ffi::posix::memory::share_one_heap();
+    }
     // The launcher's helper processes are this same file under other names.
     match std::env::args_os().next().unwrap_or_default().to_str() {
         Some(run::WITNESS) => return run::serve_as_witness(),
         Some(run::SAMPLER) => return run::serve_as_sampler(),
         Some(live::HELPER) => return live::serve(),
+        Some(helper::NAME) => return jobs::serve().into(),
         Some(doctor::PROBE) => return doctor::serve_as_probe(),
         _ => {}
     }

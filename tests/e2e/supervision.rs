@@ -56,3 +56,27 @@ fn root_can_drop_to_another_user_quietly() {
     let outcome = sandbox.command("sh").args(["-ec", &script]).ok();
     assert_eq!((outcome.stderr.as_str(), outcome.stdout.lines().count()), ("", 2));
 }
+
+#[test]
+fn a_summary_that_runs_out_of_memory_costs_only_the_summary() {
+    let line = "proc distinct 200000 sync print buffered exit 3";
+    let bare = format!("ulimit -v 200000; LD_PRELOAD=$({GPUTRACE} lib) {line}");
+    let launched =
+        format!("ulimit -S -v 100000; {GPUTRACE} -o proc.gtrace sh -c 'ulimit -v unlimited; {line}'");
+    for script in [bare, launched] {
+        let sandbox = Sandbox::new();
+        let outcome = sandbox.command("sh").args(["-c", &script]).env("GPUTRACE_TIMER", "off").finish();
+        assert_eq!((outcome.status.code(), outcome.stdout.as_str()), (Some(3), "buffered"), "{outcome:?}");
+        assert_has(&outcome.stderr, "gputrace: there is no summary: memory allocation");
+        assert_has(&sandbox.gputrace("report proc.gtrace").ok().stdout, "200,000 seen");
+    }
+}
+
+#[test]
+fn a_summary_that_fits_under_a_cap_on_memory_is_printed() {
+    let sandbox = Sandbox::new();
+    for prefix in [format!("LD_PRELOAD=$({GPUTRACE} lib)"), GPUTRACE.into()] {
+        let script = format!("trap '' CHLD; ulimit -v 1000000; {prefix} proc launch work 3 10 sync");
+        assert_has(&sandbox.command("sh").args(["-c", &script]).ok().stderr, "3 seen, 3 timed");
+    }
+}

@@ -184,6 +184,13 @@ static void noise(U count) {
   for (U function = kernel("noise"); count--;) launch(function, 1 + rand() % 1024, rand() % 512);
 }
 
+// Kernels that each have a long name of their own, and so a row in the summary.
+static void distinct(U count) {
+  for (char name[101] = ""; count--; launch(kernel(name), 32, 10)) {
+    for (int i = 0; i < 100; i++) name[i] = 'g' + rand() % 20;
+  }
+}
+
 // Uses many streams, each once.
 static void streams(U count) {
   for (U function = kernel("brief"); count--; cu.cuStreamSynchronize(stream))
@@ -251,6 +258,8 @@ int main(int count, char** words) {
     else if (IS("driver")) start(*words++);
     else if (IS("pattern")) pattern(NUMBER);
     else if (IS("noise")) noise(NUMBER);
+    else if (IS("distinct")) distinct(NUMBER);
+    else if (IS("print")) fputs(*words++, stdout);
     else if (IS("future")) future();
     else if (IS("stream")) cu.cuStreamCreate(&stream, 1);
     else if (IS("streams")) streams(NUMBER);

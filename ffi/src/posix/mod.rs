@@ -3,4 +3,6 @@
 pub mod clock;
 pub mod inherited;
 pub mod locale;
+pub mod memory;
 pub mod signals;
+pub mod unnoticed;

@@ -2,9 +2,8 @@
 //!
 //! The new file is made beside the old one while the drain goes on, and then takes its place.
 
-mod shorten;
-
 use crate::drain::POLL;
+use crate::jobs::Job;
 use gputrace_trace::fs::copy_range;
 use gputrace_trace::output::{Draft, Output};
 use gputrace_trace::units::Bytes;
@@ -78,7 +77,7 @@ impl Trimmer {
 /// Shortens `trace` into `draft`, and then adds what the trace has grown by.
 fn fill(mut draft: Draft, trace: &File, size: &AtomicU64, kept: u64) -> io::Result<Shorter> {
     let first_size = size.load(Relaxed);
-    shorten::shorten(trace, first_size, kept, &mut draft.file)?;
+    Job::Shorten { size: first_size, kept }.write_to(trace, &draft.file)?;
     let trimmed = draft.len()?;
     let covered = copy_range(trace, first_size..size.load(Relaxed), &mut draft.file)?;
     Ok(Shorter { draft, trimmed, covered })

@@ -1,0 +1,69 @@
+//! Runs the library as a program, so that reading a large trace takes none of the traced program's memory.
+//!
+//! The dynamic loader runs any shared object that has an entry point. `build.rs` names ours.
+
+use gputrace_collect::jobs;
+use gputrace_ffi::posix::{inherited, unnoticed};
+use std::ffi::{CString, OsStr};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+
+#[cfg(target_arch = "x86_64")]
+std::arch::global_asm!(
+    ".globl gputrace_helper_start",
+    ".hidden gputrace_helper_start",
+    "gputrace_helper_start:",
+    "xor ebp, ebp",
+    "and rsp, -16",
+    "call {main}",
+    main = sym main,
+);
+#[cfg(target_arch = "aarch64")]
+std::arch::global_asm!(
+    ".globl gputrace_helper_start",
+    ".hidden gputrace_helper_start",
+    "gputrace_helper_start:",
+    "mov x29, 0",
+    "bl {main}",
+    main = sym main,
+);
+
+extern "C" fn main() -> ! {
+    inherited::close_descriptors();
+    std::process::exit(jobs::serve().into())
+}
+
+/// The files of the dynamic loader and of this library.
+fn loader_and_library() -> io::Result<[CString; 2]> {
+    // SAFETY: it has no precondition.
+    let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
+    let addresses = [loader, main as *const () as usize];
+    let mut files = [None, None];
+    for line in BufReader::new(File::open("/proc/self/maps")?).split(b'\n') {
+        let line = line?;
+        let Some(path_at) = line.iter().position(|&byte| byte == b'/') else { continue };
+        let fields = String::from_utf8_lossy(&line[..path_at]);
+        let mut bounds = fields.split(['-', ' ']).map(|bound| usize::from_str_radix(bound, 16).unwrap_or(0));
+        let range = bounds.next().unwrap_or(0)..bounds.next().unwrap_or(0);
+        if let Some(index) = addresses.iter().position(|address| range.contains(address)) {
+            files[index] = Some(CString::new(&line[path_at..])?);
+        }
+    }
+    let [Some(loader), Some(library)] = files else { return Err(io::ErrorKind::NotFound.into()) };
+    Ok([loader, library])
+}
+
+/// The library's [`jobs::Runner`].
+pub fn run(job: &OsStr, stdio: [&File; 3]) -> io::Result<i32> {
+    let entry = |name: &str, value: &OsStr| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat());
+    let mut environment = vec![entry(jobs::JOB, job)?];
+    if let Some(folders) = std::env::var_os("LD_LIBRARY_PATH") {
+        environment.push(entry("LD_LIBRARY_PATH", &folders)?);
+    }
+    match unnoticed::run(&loader_and_library()?, &environment, stdio.map(File::as_fd))? {
+        unnoticed::NOT_STARTED => Err(io::Error::other("the library cannot be run")),
+        code => Ok(code),
+    }
+}
