@@ -1,4 +1,4 @@
-//! Reading environment variables, and the two through which the launcher names its run.
+//! Reading environment variables, and those through which the launcher names its run.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
@@ -7,6 +7,8 @@ use std::fmt::Display;
 pub const RUN: &str = "GPUTRACE_RUN";
 /// The run's trace file.
 pub const RUN_FILE: &str = "GPUTRACE_RUN_FILE";
+/// Where to tell the launcher of GPU work that its trace lacks.
+pub const RUN_INBOX: &str = "GPUTRACE_RUN_INBOX";
 
 /// The value of the variable `name`. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<OsString> {

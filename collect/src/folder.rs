@@ -27,6 +27,11 @@ pub fn bases() -> Vec<PathBuf> {
     bases
 }
 
+/// The run that a folder is named after.
+pub(crate) fn run_of(folder: &Path) -> Option<Key> {
+    u64::from_str_radix(folder.file_name()?.to_str()?.strip_prefix(PREFIX)?, 16).ok().map(Key)
+}
+
 /// The folders of one run, best first.
 #[derive(Debug)]
 pub struct RunFolders {
@@ -84,14 +89,12 @@ impl RunFolders {
     /// The folders in `list` that exist and are this user's run folders. The list is not trusted.
     pub fn find(list: &OsStr) -> Option<Self> {
         let user = rustix::process::geteuid().as_raw();
-        let key =
-            |path: &Path| u64::from_str_radix(path.file_name()?.to_str()?.strip_prefix(PREFIX)?, 16).ok();
         let own =
             |path: &Path| fs::symlink_metadata(path).is_ok_and(|entry| entry.is_dir() && entry.uid() == user);
         let mut paths: Vec<_> = std::env::split_paths(list).filter(|path| own(path)).collect();
-        let run = key(paths.first()?)?;
-        paths.retain(|path| key(path) == Some(run));
-        Some(Self { run: Key(run), paths })
+        let run = run_of(paths.first()?)?;
+        paths.retain(|path| run_of(path) == Some(run));
+        Some(Self { run, paths })
     }
 
     /// The list that [`RunFolders::find`] takes.

@@ -24,3 +24,4 @@ pub mod run_records;
 mod scheduler;
 pub mod supervisor;
 mod trim;
+pub mod unseen;

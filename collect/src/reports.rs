@@ -22,6 +22,8 @@ pub(crate) struct SummaryPolicy {
 }
 
 impl SummaryPolicy {
+    pub const QUIET: Self = Self { is_quiet: true, is_silent_rank: false };
+
     pub fn new(options: &Options) -> Self {
         Self { is_quiet: options.quiet, is_silent_rank: !options.all_ranks && rank::among_many() > Some(0) }
     }

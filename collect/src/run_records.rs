@@ -46,12 +46,15 @@ pub fn write_start(output: &Output, folders: &RunFolders, start: RunStart<'_>) -
 }
 
 pub fn write_note(output: &Output, text: &str) -> io::Result<()> {
-    write(output, Vec::new(), vec![(Topic::Info, text.into())], StringTable::default())
+    write_notes(output, vec![(Topic::Info, text.into())])
 }
 
-/// Writes the last record. `gaps` are sentences on what the trace lacks.
-pub(crate) fn write_end(output: &Output, end: RunEnd, gaps: Vec<String>) -> io::Result<()> {
-    let notes = gaps.into_iter().map(|gap| (Topic::Gap, gap)).collect();
+pub(crate) fn write_notes(output: &Output, notes: Notes) -> io::Result<()> {
+    write(output, Vec::new(), notes, StringTable::default())
+}
+
+/// Writes the last record.
+pub(crate) fn write_end(output: &Output, end: RunEnd, notes: Notes) -> io::Result<()> {
     write(output, vec![end.into()], notes, StringTable::default())
 }
 

@@ -9,11 +9,12 @@ use crate::housekeeping::Housekeeping;
 use crate::live::LiveAnalysis;
 use crate::options::Options;
 use crate::reports::SummaryPolicy;
-use crate::run_records::RunStart;
+use crate::run_records::{Notes, RunStart};
+use crate::unseen::{Address, Lookout};
 use crate::{recovery, reports, run_records};
 use gputrace_report::{Style, printable_path};
 use gputrace_trace::output::Output;
-use gputrace_trace::record::RunEnd;
+use gputrace_trace::record::{RunEnd, Topic};
 use gputrace_trace::units::{Nanos, Time};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -61,6 +62,11 @@ pub struct Supervisor<'a> {
     housekeeping: Housekeeping,
     live: LiveAnalysis,
     trims_seen: u64,
+    lookout: Lookout,
+    /// What the lookout has noticed, until it is written.
+    notes: Notes,
+    /// The launcher that this one runs under, until that has been told of our GPU work.
+    outer: Option<Address>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -86,13 +92,34 @@ impl<'a> Supervisor<'a> {
         housekeeping.trim_to(options.max_size);
         let drain = RunDrain::new(folders, output);
         let unwritten = Some(start);
-        let mut supervisor =
-            Self { host, folders, unwritten, drain, control, housekeeping, live, trims_seen: 0 };
+        let mut supervisor = Self {
+            host,
+            folders,
+            unwritten,
+            drain,
+            control,
+            housekeeping,
+            live,
+            trims_seen: 0,
+            lookout: Lookout::new(),
+            notes: Notes::new(),
+            outer: Address::inherited(),
+        };
         if !output.is_reserved() {
             supervisor.begin_trace()?;
         }
         folders.link_trace(&output.path);
         Ok(supervisor)
+    }
+
+    /// Where the program's processes can say that they record elsewhere.
+    pub fn inbox(&self) -> Option<&Address> {
+        self.lookout.address()
+    }
+
+    /// Looks out for GPU work that the program `pid` and its descendants do out of our sight.
+    pub fn watch(&mut self, pid: u32) {
+        self.lookout.watch(pid, self.folders.run, self.host);
     }
 
     /// Writes the first record, in place of what the file held.
@@ -128,6 +155,7 @@ impl<'a> Supervisor<'a> {
             return TraceFile::Same;
         }
         self.drain.poll();
+        self.note_unseen_work();
         self.housekeeping.poll(&mut self.drain, self.folders, self.control.as_ref());
         let trace_file = self.notice_trims();
         self.live.poll(self.drain.output());
@@ -157,12 +185,42 @@ impl<'a> Supervisor<'a> {
             signal: status.signal().unwrap_or(0) as u32,
             pid,
         };
-        let gaps = self.drain.finish(end.ended);
+        let drained = self.drain.finish(end.ended);
+        let mut notes = std::mem::take(&mut self.notes);
+        notes.extend(self.lookout.finish());
+        notes.extend(drained.iter().flatten().map(|gap| (Topic::Gap, gap.clone())));
+        if self.drain.has_seen_a_ring || !notes.is_empty() {
+            self.tell_outer_launcher();
+        }
         let output = self.drain.output();
-        if let Err(error) = gaps.and_then(|gaps| run_records::write_end(output, end, gaps)) {
+        if let Err(error) = drained.and_then(|_| run_records::write_end(output, end, notes)) {
             self.host.warn(recovery::advice(output, &error));
         }
         Finished { host: self.host, wants_summary, live: self.live }
+    }
+
+    /// Writes the lookout's notes at once, so that they survive a kill.
+    fn note_unseen_work(&mut self) {
+        self.notes.extend(self.lookout.poll());
+        if !self.notes.is_empty() && run_records::write_notes(self.drain.output(), self.notes.clone()).is_ok()
+        {
+            self.notes.clear();
+        }
+        if self.drain.has_seen_a_ring || self.lookout.has_noticed() {
+            self.tell_outer_launcher();
+        }
+    }
+
+    fn tell_outer_launcher(&mut self) {
+        let Some(outer) = self.outer.take() else { return };
+        let name = self.drain.output().name();
+        let trace = printable_path(&std::path::absolute(&name).unwrap_or(name));
+        outer.tell(
+            self.folders.run,
+            &format!(
+                "Processes under a second gputrace used the GPU but are not in this trace: theirs is {trace}."
+            ),
+        );
     }
 
     fn notice_trims(&mut self) -> TraceFile {

@@ -3,6 +3,7 @@
 use crate::environment::{self, RUN, RUN_FILE};
 use crate::options::Options;
 use crate::reports::SummaryPolicy;
+use crate::unseen::Address;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -20,6 +21,7 @@ pub struct Config {
     /// The working directory, which a relative output name is relative to.
     pub(super) directory: PathBuf,
     pub(super) launcher: Option<LauncherRun>,
+    pub(super) inbox: Option<Address>,
 }
 
 impl Config {
@@ -32,6 +34,7 @@ impl Config {
             options,
             directory: std::env::current_dir().unwrap_or_default(),
             launcher: launcher.map(|(folders, trace)| LauncherRun { folders, trace: trace.into() }),
+            inbox: Address::inherited(),
         }
     }
 }

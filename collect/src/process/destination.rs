@@ -5,6 +5,8 @@ use super::own_trace;
 use crate::drain::{OwnDrain, RingDrain};
 use crate::folder::RunFolders;
 use crate::host::Host;
+use crate::unseen;
+use gputrace_report::printable_path;
 use gputrace_trace::ring::{SharedRing, StringStore};
 use gputrace_trace::units::{Key, Time};
 use std::io;
@@ -18,6 +20,8 @@ pub struct Destination {
     pub trace: PathBuf,
     /// `None` in a launcher's run.
     pub drain: Option<OwnDrain>,
+    /// A launcher knows of this run of its own, and names it in its summary.
+    pub is_announced: bool,
 }
 
 impl Destination {
@@ -29,7 +33,7 @@ impl Destination {
             match create_ring(config, &folders) {
                 Ok((ring, strings)) => {
                     let trace = launcher.trace.clone();
-                    return Some(Self { folders, ring, strings, trace, drain: None });
+                    return Some(Self { folders, ring, strings, trace, drain: None, is_announced: false });
                 }
                 Err(error) if folders.is_supervised() => {
                     folders.mark_unrecorded(&error);
@@ -38,19 +42,29 @@ impl Destination {
                 Err(_) => {}
             }
         }
-        Self::own_run(config, started, host)
-            .map_err(|problem| host.warn(format!("{problem}; not recording")))
-            .ok()
+        let run = Key::random();
+        let mut warnings = Vec::new();
+        let mut own = Self::own_run(config, run, started, &mut warnings);
+        let trace = own.as_ref().map(|own| own.trace.as_path());
+        // The launcher's summary says it all then, and the program's stderr stays quiet.
+        if config.inbox.as_ref().is_some_and(|inbox| inbox.tell(run, &why_apart(config, trace))) {
+            own.iter_mut().for_each(|own| own.is_announced = true);
+            return own.ok();
+        }
+        for warning in warnings {
+            host.warn(warning);
+        }
+        own.map_err(|problem| host.warn(format!("{problem}; not recording"))).ok()
     }
 
-    fn own_run(config: &Config, started: Time, host: Host) -> Result<Self, String> {
-        let folders = RunFolders::create(Key::random()).map_err(no_ring)?;
+    fn own_run(config: &Config, run: Key, started: Time, warnings: &mut Vec<String>) -> Result<Self, String> {
+        let folders = RunFolders::create(run).map_err(no_ring)?;
         let (ring, strings) =
             create_ring(config, &folders).map_err(no_ring).inspect_err(|_| folders.remove_if_done())?;
-        match open_own_drain(config, &folders, strings.path(), started, host) {
+        match open_own_drain(config, &folders, strings.path(), started, warnings) {
             Ok(drain) => {
                 let trace = drain.output.path.clone();
-                Ok(Self { folders, ring, strings, trace, drain: Some(drain) })
+                Ok(Self { folders, ring, strings, trace, drain: Some(drain), is_announced: false })
             }
             Err(problem) => {
                 let _ = std::fs::remove_file(strings.path());
@@ -59,6 +73,24 @@ impl Destination {
             }
         }
     }
+}
+
+/// What to tell a launcher whose run this process could not join. It has a `trace` of its own, or a problem.
+fn why_apart(config: &Config, trace: Result<&Path, &String>) -> String {
+    let mut folders = config.launcher.iter().flat_map(|launcher| std::env::split_paths(&launcher.folders));
+    let cause = if config.launcher.is_none() {
+        "its environment has lost the run's variables"
+    } else if folders.any(|folder| folder.exists()) {
+        "it runs as another user"
+    } else {
+        "the run's folders are not in its /dev/shm or temporary folder"
+    };
+    let outcome = match trace {
+        Ok(trace) => format!("its work is in {}", printable_path(trace)),
+        Err(problem) => format!("it has no trace of its own ({problem})"),
+    };
+    let exe = std::env::current_exe().unwrap_or_default();
+    unseen::sentence(std::process::id(), &exe, &format!("{cause}, and {outcome}"))
 }
 
 fn create_ring(config: &Config, folders: &RunFolders) -> io::Result<(SharedRing, StringStore)> {
@@ -70,10 +102,10 @@ fn open_own_drain(
     folders: &RunFolders,
     ring: &Path,
     started: Time,
-    host: Host,
+    warnings: &mut Vec<String>,
 ) -> Result<OwnDrain, String> {
     let ring = RingDrain::open(ring).map_err(no_ring)?;
-    let output = own_trace::create(config, folders.run, host)?;
+    let output = own_trace::create(config, folders.run, warnings)?;
     own_trace::begin(&output, folders, started)
         .map_err(|error| own_trace::cannot_write(&output.path, error))?;
     Ok(OwnDrain { ring, output })

@@ -11,6 +11,7 @@ use crate::drain::{OwnDrain, POLL, RingDrain};
 use crate::folder::RunFolders;
 use crate::host::Host;
 use crate::housekeeping::Housekeeping;
+use crate::reports::SummaryPolicy;
 use crate::{recovery, reports, run_records};
 use destination::Destination;
 use gputrace_trace::output::Output;
@@ -56,11 +57,12 @@ impl Collector {
         started: Time,
         host: Host,
     ) -> Option<(Self, SharedRing, StringStore)> {
-        let Destination { folders, ring, strings, trace, drain } =
+        let Destination { folders, ring, strings, trace, drain, is_announced } =
             Destination::choose(config, started, host)?;
         let is_alone = drain.is_some();
         let state = drain.map_or(State::Watching, |drain| State::Draining(drain.into()));
-        let mut housekeeping = Housekeeping::new(&config.options, config.policy, started, host);
+        let policy = if is_announced { SummaryPolicy::QUIET } else { config.policy };
+        let mut housekeeping = Housekeeping::new(&config.options, policy, started, host);
         if is_alone {
             housekeeping.trim_to(config.options.max_size);
         }

@@ -2,7 +2,6 @@
 
 use super::config::Config;
 use crate::folder::RunFolders;
-use crate::host::Host;
 use crate::options::GPUTRACE_OUTPUT;
 use crate::run_records::{self, RunStart};
 use crate::{environment, naming};
@@ -17,20 +16,20 @@ pub fn cannot_write(path: &Path, error: io::Error) -> String {
 }
 
 /// The name of the run that this process came too late for, or the one that the user gave.
-fn requested_name(config: &Config, host: Host) -> Option<PathBuf> {
+fn requested_name(config: &Config, warnings: &mut Vec<String>) -> Option<PathBuf> {
     if let Some(launcher) = &config.launcher {
         return Some(launcher.trace.clone());
     }
     let template = config.options.output.as_ref()?;
-    let warn = |error| host.warn(environment::ignoring(GPUTRACE_OUTPUT.variable, template, error));
+    let warn = |error| warnings.push(environment::ignoring(GPUTRACE_OUTPUT.variable, template, error));
     naming::expand(template).map_err(warn).ok()
 }
 
 /// Creates the file, under the requested name if that can be written.
-pub fn create(config: &Config, run: Key, host: Host) -> Result<Output, String> {
+pub fn create(config: &Config, run: Key, warnings: &mut Vec<String>) -> Result<Output, String> {
     let exe = std::env::current_exe().unwrap_or_default();
     let usual = config.directory.join(naming::default_name(&exe));
-    let Some(name) = requested_name(config, host) else {
+    let Some(name) = requested_name(config, warnings) else {
         return Output::create_anywhere(&usual, run).map_err(|error| cannot_write(&usual, error));
     };
     let requested = config.directory.join(name);
@@ -39,7 +38,7 @@ pub fn create(config: &Config, run: Key, host: Host) -> Result<Output, String> {
         Err(error) => cannot_write(&requested, error),
     };
     let Ok(output) = Output::create_anywhere(&usual, run) else { return Err(problem) };
-    host.warn(format!("{problem}; writing {} in its place", printable_path(&output.path)));
+    warnings.push(format!("{problem}; writing {} in its place", printable_path(&output.path)));
     Ok(output)
 }
 

@@ -118,11 +118,13 @@ fn supervise(
     let clock_error = clock::error();
     let start = RunStart { started: Time::now(), command: words, exe: &exe, clock_error, notes };
     let mut supervisor = Supervisor::new(options, folders, output, start, HOST).map_err(unstarted)?;
+    command.envs(supervisor.inbox().map(|inbox| (environment::RUN_INBOX, inbox.to_string())));
     let child = command.spawn().map_err(|error| program::failed_to_start(&exe, &error))?;
+    let pid = child.id();
+    supervisor.watch(pid);
     release_descriptors();
     recovery::sweep_in_background(HOST);
     let mut telemetry = Telemetry::new(output, folders.run);
-    let pid = child.id();
     let status = relay.wait_for(child, POLL, || {
         if supervisor.poll() == TraceFile::Replaced {
             // It was writing to the old file.
