@@ -3,8 +3,9 @@
 use super::backlog::Entry;
 use super::{journal, window};
 use crate::runtime::options;
+use gputrace_trace::clock;
 use gputrace_trace::record::{Annotation, AnnotationKind};
-use gputrace_trace::units::{ThreadId, Time};
+use gputrace_trace::units::ThreadId;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -37,7 +38,7 @@ pub fn this_thread() -> u32 {
 
 pub fn post(kind: AnnotationKind, id: u64, domain: &[u8], name: &[u8]) {
     let annotation =
-        Annotation { kind, id, time: Time::now(), thread: ThreadId(this_thread()), ..Annotation::default() };
+        Annotation { kind, id, time: clock::now(), thread: ThreadId(this_thread()), ..Annotation::default() };
     journal::post(Entry { domain: domain.into(), ..Entry::new(annotation, name) });
 }
 

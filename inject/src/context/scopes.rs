@@ -3,6 +3,7 @@
 use super::backlog::Entry;
 use super::journal;
 use crate::runtime::{AtomicRef, leak};
+use gputrace_trace::clock;
 use gputrace_trace::record::{Outcome, Scope, ScopeKind, Verdict};
 use gputrace_trace::units::Time;
 
@@ -21,7 +22,7 @@ pub fn enter(kind: ScopeKind, name: &[u8]) -> Time {
     } else {
         RUNNING.set(None);
     }
-    let time = Time::now();
+    let time = clock::now();
     journal::post(Entry::new(Scope { time, kind, ..Scope::default() }, name));
     time
 }

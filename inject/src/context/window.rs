@@ -5,8 +5,8 @@ use super::backlog;
 use crate::runtime::{AtomicRef, CancelGuard, Writer, guarded, options, process};
 use gputrace_collect::control::{Control, SwitchState};
 use gputrace_collect::options::CaptureRange;
-use gputrace_trace::record;
 use gputrace_trace::units::Time;
+use gputrace_trace::{clock, record};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
@@ -23,7 +23,7 @@ const UNKNOWN: u8 = 2;
 fn change_captures(change: impl Fn(u64) -> u64) {
     let before = CAPTURES.fetch_update(AcqRel, Acquire, |count| Some(change(count))).unwrap_or(0);
     if (before == 0) != (change(before) == 0) {
-        CAPTURES_SINCE.store(Time::now().0, Release);
+        CAPTURES_SINCE.store(clock::now().0, Release);
         if let Some(window) = Window::current() {
             window.is_open();
         }

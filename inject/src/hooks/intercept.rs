@@ -9,6 +9,7 @@ use super::hook::Hook;
 use crate::runtime::{PanicGuard, ReentrancyGuard, is_stopped};
 use crate::timers::{Submission, Timer};
 use gputrace_ffi::gpu::ERROR_NO_DEVICE;
+use gputrace_trace::clock;
 use gputrace_trace::record::{Call, InFlightCall, Other, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{DeviceId, Time};
@@ -83,7 +84,7 @@ fn begin(thread: &mut ThreadState, state: &mut CallState) -> Option<&'static dyn
         None => None,
     };
     state.call.thread = thread.id;
-    state.call.start = thread.clock.now();
+    state.call.start = clock::now();
     let Call { api, start, stream, .. } = state.call;
     thread.recorder.enter(&InFlightCall { api, thread: thread.id, start, stream, name: state.name });
     timer
@@ -109,7 +110,7 @@ fn begin_work(thread: &mut ThreadState, work: &Submission) -> Option<&'static dy
 /// This may block, so it runs while the thread is still known to be in the call.
 #[inline(always)]
 fn end<V: Vendor>(thread: &mut ThreadState, call: &mut Call, timer: Option<&dyn Timer>, result: u32) {
-    call.duration = thread.clock.now().since(call.start);
+    call.duration = clock::now().since(call.start);
     call.result = result;
     if let Some(timer) = timer {
         call.correlation = timer.end(&mut thread.timer_state, call);

@@ -32,8 +32,6 @@ pub struct Session {
     pub handles: Handles,
     /// A thread that gives it a value has its [`ThreadDestructor`] run.
     pub thread_key: Option<libc::pthread_key_t>,
-    /// The processor's counter can serve as a clock.
-    pub has_counter: bool,
     collector: Collector,
 }
 
@@ -84,6 +82,10 @@ impl Session {
         }
         let (collector, ring, strings) = Collector::start(&startup.config, process::started(), HOST)?;
         let writer = Writer::new(ring, strings);
+        // Marks order the calls of different threads by their times, which takes the system's own clock.
+        if !startup.config.options.marks_progress() {
+            gputrace_trace::clock::use_counter();
+        }
         let session = leak(Self {
             writer,
             timers: Timers::new(writer, finish_timer),
@@ -95,7 +97,6 @@ impl Session {
             window: Window::new(writer, collector.open_control(), resume_timer),
             handles: Handles::default(),
             thread_key: create_key(on_thread_exit),
-            has_counter: gputrace_trace::clock::has_counter(),
             collector,
         });
         describe_process(writer, startup);

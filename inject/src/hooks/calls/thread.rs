@@ -6,7 +6,6 @@ use crate::session::Session;
 use crate::session::handles::{self, StreamKey};
 use crate::timers::{PendingMark, Sampler, TimerState};
 use foldhash::HashMap;
-use gputrace_trace::clock::QuickClock;
 use gputrace_trace::ring::Recorder;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, Handle, Key, StreamId, ThreadId, Time};
@@ -22,7 +21,6 @@ pub struct ThreadState {
     pub id: ThreadId,
     pub session: &'static Session,
     pub recorder: Recorder<'static>,
-    pub clock: QuickClock,
     /// One bit for each low-numbered device that is known to be in the trace.
     pub known_devices: u64,
     /// The copy of the driver and the stream of its latest call, and that stream's device.
@@ -63,8 +61,6 @@ impl ThreadState {
             id: ThreadId(rustix::thread::gettid().as_raw_pid() as u32),
             session,
             recorder: session.writer.recorder(),
-            // Marks order the calls of different threads by their times, which takes the system's own clock.
-            clock: QuickClock::new(session.has_counter && session.pinpoint.is_none()),
             known_devices: 0,
             last_stream: None,
             timer_state: TimerState::default(),
