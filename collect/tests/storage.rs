@@ -7,9 +7,10 @@ use gputrace_trace::file::{self, ReadError, Reader};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::{Call, Dim, Launch, Record};
 use gputrace_trace::ring::{Loss, Recorder, RingFile, SharedRing, StringStore};
-use gputrace_trace::text::StringTable;
+use gputrace_trace::text::{StringTable, TextId};
 use gputrace_trace::units::{Bytes, Key, Time};
 use std::fs;
+use std::sync::atomic::Ordering::Relaxed;
 
 const RUN: Key = Key(7);
 
@@ -152,6 +153,34 @@ fn a_ring_that_was_written_over_cannot_hurt_the_drain() {
         while reader.next_segment().unwrap().is_some() {}
         assert_eq!(reader.damaged, Bytes(0));
     }
+}
+
+/// The bytes are laid out by hand, so that a change to today's layout cannot hide.
+#[test]
+fn a_ring_of_the_first_release_is_drained_with_its_names() {
+    let rig = rig(64 << 10);
+    let mut recorder = Recorder::new(rig.shared.ring());
+    let grid = Dim { x: u32::MAX, y: 0, z: 1 };
+    recorder.push(&Launch { name: TextId(1), grid, ..Launch::default() }, Loss::Other);
+    let frame = rig.shared.ring().stage().runs[0];
+    let frame: Vec<u8> = frame.iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).collect();
+    drop(recorder);
+
+    let (claims, slots, chunks, texts) = (64, 12_480, 12_736, 12_736 + (64 << 10));
+    let first_claim = 1 << 24 | (frame.len() as u64 / 4);
+    let mut old = vec![0; texts + 11];
+    for (at, bytes) in [
+        (0, &b"GTRCRING\x07\0\0\0\x04\0\0\0\x01"[..]),
+        (claims, &[1]),
+        (slots, &first_claim.to_le_bytes()),
+        (chunks, &frame),
+        (texts, b"\x07\0\0\0kernel0"),
+    ] {
+        old[at..][..bytes.len()].copy_from_slice(bytes);
+    }
+    fs::remove_file(rig.store.path()).unwrap();
+    fs::write(rig.store.path(), old).unwrap();
+    assert_eq!(read(&rig.drain()), (vec![0], 0, 0));
 }
 
 #[test]

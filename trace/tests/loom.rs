@@ -7,7 +7,15 @@ use loom::thread;
 #[path = "../src/ring/protocol.rs"]
 #[allow(dead_code)]
 mod protocol;
-use protocol::{Header, Ring, Slot, Writer};
+use protocol::{Header, Ring, Slot, Storage, Writer};
+
+struct Allocated;
+
+impl Storage for Allocated {
+    fn allocate(&self, _: usize) -> bool {
+        true
+    }
+}
 
 struct Memory {
     header: Header,
@@ -28,7 +36,14 @@ impl Memory {
     }
 
     fn ring(&self) -> Ring<'_> {
-        Ring { header: &self.header, taken: &self.taken, slots: &self.slots, words: &self.words }
+        Ring {
+            header: &self.header,
+            taken: &self.taken,
+            slots: &self.slots,
+            words: &self.words,
+            reserved: 0,
+            storage: &Allocated,
+        }
     }
 
     /// The batch's number and records, not yet committed.

@@ -12,24 +12,37 @@ struct Entry {
 /// Look-ups come before the first GPU call, when there is no ring to put a note in.
 static FIRST: AtomicRef<Entry> = AtomicRef::none();
 
+/// How many are listed. A program that has more is told so.
+const LISTED: usize = 64;
+
 /// Remembers to tell the user that calls of `what` are not seen.
 pub fn add(what: String) {
     let mut link = &FIRST;
-    loop {
-        let entry = link.get_or(|| Entry { what: what.clone(), next: AtomicRef::none() });
+    for listed in 0..=LISTED {
+        let what = if listed < LISTED { &what } else { "further functions" };
+        let entry = link.get_or(|| Entry { what: what.into(), next: AtomicRef::none() });
         if entry.what == what {
-            break;
+            if let Some(writer) = Writer::running() {
+                entry.report(writer);
+            }
+            return;
         }
         link = &entry.next;
-    }
-    if let Some(writer) = Writer::running() {
-        report(writer);
     }
 }
 
 /// Puts them all into the trace.
 pub fn report(writer: &Writer) {
-    for Entry { what, .. } in std::iter::successors(FIRST.get(), |entry| entry.next.get()) {
-        writer.note(Topic::Warning, &format!("The program looked up {what}, whose calls are not traced."));
+    for entry in std::iter::successors(FIRST.get(), |entry| entry.next.get()) {
+        entry.report(writer);
+    }
+}
+
+impl Entry {
+    fn report(&self, writer: &Writer) {
+        writer.note(
+            Topic::Warning,
+            &format!("The program looked up {}, whose calls are not traced.", self.what),
+        );
     }
 }

@@ -1,12 +1,16 @@
-//! Records as ring words: one word with the kind and the length, then the columns.
+//! Records as ring words: one word with the kind and the length, then the columns, then any inline texts.
 
 use super::protocol::{Ring, Slot, Writer};
+use super::texts::{self, INLINE, TextReader};
 use crate::columns::{Columns, Put, Row, Take};
 use crate::record::{InFlightCall, Losses, Record};
 use crate::text::TextId;
 use std::slice::Iter;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// The longest text that may be inline. A record with three such fits a chunk.
+pub const MAX_INLINE: usize = 4096;
 
 struct Words<'a>(Iter<'a, AtomicU32>);
 
@@ -43,6 +47,32 @@ impl Take for Words<'_> {
     }
 }
 
+/// The columns of one frame, whose inline texts go to a reader.
+struct Frame<'a, 'r> {
+    columns: Words<'a>,
+    words: &'a [AtomicU32],
+    texts: &'a mut TextReader<'r>,
+}
+
+impl Take for Frame<'_, '_> {
+    #[inline]
+    fn narrow(&mut self) -> u32 {
+        Take::narrow(&mut self.columns)
+    }
+    #[inline]
+    fn wide(&mut self) -> u64 {
+        Take::wide(&mut self.columns)
+    }
+    #[inline]
+    fn text(&mut self) -> TextId {
+        let id = Take::text(&mut self.columns);
+        if id.0 & !0xffff != INLINE {
+            return id;
+        }
+        self.texts.read_inline(self.words.get(id.0 as usize & 0xffff..).unwrap_or_default())
+    }
+}
+
 /// What is lost when a record finds no room. The cases are the fields of [`Losses`].
 #[derive(Clone, Copy, Debug)]
 pub enum Loss {
@@ -51,7 +81,7 @@ pub enum Loss {
     Activities(u64),
 }
 
-/// Writes one thread's records. It never blocks, allocates or makes a system call.
+/// Writes one thread's records. It never blocks or allocates, and makes a system call only when the ring grows.
 pub struct Recorder<'a> {
     writer: Writer<'a>,
     entered: Option<&'a Slot>,
@@ -74,6 +104,38 @@ impl<'a> Recorder<'a> {
         if !stored {
             self.lose(loss);
         }
+    }
+
+    /// Publishes the row that `make` gives for the ids of `texts`, together with those texts, each of
+    /// at most [`MAX_INLINE`] bytes. If the ring is full it counts the loss, and gives false.
+    #[inline]
+    pub fn push_with_texts<R: Row, const N: usize>(
+        &mut self,
+        texts: [&[u8]; N],
+        make: impl FnOnce([TextId; N]) -> R,
+    ) -> bool {
+        self.leave();
+        let mut length = R::WORDS;
+        let row = make(texts.map(|text| {
+            if text.is_empty() {
+                return TextId::NONE;
+            }
+            let id = TextId(INLINE | length as u32);
+            length += texts::words_for(text);
+            id
+        }));
+        let stored = self.writer.push(1 + length, |words| {
+            let mut words = Words(words.iter());
+            Put::narrow(&mut words, R::KIND << 16 | length as u32);
+            row.put(&mut words);
+            for text in texts.into_iter().filter(|text| !text.is_empty()) {
+                texts::encode(text).for_each(|word| Put::narrow(&mut words, word));
+            }
+        });
+        if !stored {
+            self.lose(Loss::Other);
+        }
+        stored
     }
 
     #[cold]
@@ -110,13 +172,13 @@ impl<'a> Recorder<'a> {
 pub struct Frames<'a>(pub &'a [AtomicU32]);
 
 impl Frames<'_> {
-    /// The next record. Damage gives `None`, and ends the run.
+    /// The next record, whose texts `texts` then knows. Damage gives `None`, and ends the run.
     #[inline]
-    pub fn take(&mut self) -> Option<Record> {
+    pub fn take(&mut self, texts: &mut TextReader<'_>) -> Option<Record> {
         let (first, rest) = std::mem::take(&mut self.0).split_first()?;
         let first = first.load(Relaxed);
-        let (columns, rest) = rest.split_at_checked(first as usize & 0xffff)?;
-        let record = Record::take(first >> 16, &mut Words(columns.iter()));
+        let (words, rest) = rest.split_at_checked(first as usize & 0xffff)?;
+        let record = Record::take(first >> 16, &mut Frame { columns: Words(words.iter()), words, texts });
         if record.is_some() {
             self.0 = rest;
         }

@@ -4,11 +4,15 @@ mod frames;
 mod marks;
 pub mod protocol;
 mod shared;
+mod texts;
 
-pub use frames::{Frames, Loss, Recorder, in_flight_calls, losses};
+pub use frames::{Frames, Loss, MAX_INLINE, Recorder, in_flight_calls, losses};
 pub use marks::{MARKS, Mark};
-pub use shared::{Geometry, MarkWindow, RingFile, SharedRing, StringStore};
+pub use shared::{Geometry, MarkWindow, RingFile, SharedRing};
 use std::sync::atomic;
+pub use texts::{LOST_TEXT, StringStore, TextReader, free_pages, retired_pages};
 
-/// Writer and reader ship together, so a ring is read only by the same version.
-pub const VERSION: u32 = 7;
+/// A reader refuses a ring of a later version.
+pub const VERSION: u32 = 8;
+/// The rings of 0.1.0, which are still recovered. Their texts follow the last chunk, and none is reserved.
+const OLDEST_VERSION: u32 = 7;

@@ -8,6 +8,8 @@
 //! another reader can take over from one that was killed at any point, and at worst repeats one
 //! batch, under the same number.
 //!
+//! A chunk may also be claimed as a page of texts, which no batch takes: see `texts`.
+//!
 //! This file uses nothing but `super::atomic`, so that tests/loom.rs can check it as it stands.
 
 use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -29,6 +31,13 @@ const PHASES: u64 = 4;
 #[derive(Default)]
 #[repr(C, align(64))]
 pub struct Header {
+    /// The file's label, which is not read through the mapping.
+    label: [AtomicU64; 5],
+    /// How many chunks, from the first, have their storage.
+    pub allocated: AtomicU64,
+    /// How many pages of texts have been claimed, and how many of those the owner has given up.
+    pub claimed_pages: AtomicU64,
+    pub retired_pages: AtomicU64,
     claims: AtomicU64,
     batch: AtomicU64,
     /// The last ticket that a batch has reached.
@@ -51,6 +60,14 @@ pub struct Slot {
     consumed: AtomicU32,
     /// The call that the chunk's thread is in; the first word is 0 if there is none.
     pub current: [AtomicU32; 8],
+    /// The number of the page of texts that the chunk holds plus one, or 0.
+    page: AtomicU64,
+}
+
+/// What lies behind the chunks.
+pub trait Storage: Sync {
+    /// Makes it safe to write to a chunk. False if there is no space.
+    fn allocate(&self, chunk: usize) -> bool;
 }
 
 /// A view of one ring.
@@ -61,34 +78,71 @@ pub struct Ring<'a> {
     pub taken: &'a [AtomicU64],
     pub slots: &'a [Slot],
     pub words: &'a [AtomicU32],
+    /// This many chunks, from the first and fewer than 64, are for texts alone.
+    pub reserved: usize,
+    pub storage: &'a dyn Storage,
 }
 
 impl<'a> Ring<'a> {
-    fn chunk(&self, index: usize) -> &'a [AtomicU32] {
+    pub fn chunk(&self, index: usize) -> &'a [AtomicU32] {
         let size = self.words.len() / self.slots.len();
         &self.words[index * size..][..size]
     }
 
-    /// Claims the lowest free chunk, so that a calm program touches few pages.
-    #[cold]
-    fn claim(&self) -> Option<Claim<'a>> {
+    /// Takes the lowest free chunk after the first `skipped`, so that a calm program touches few pages.
+    fn take(&self, skipped: usize) -> Option<usize> {
         for (group, bits) in self.taken.iter().enumerate() {
-            let mut seen = bits.load(Relaxed);
+            let barred = if group == 0 { (1 << skipped) - 1 } else { 0 };
+            let mut seen = bits.load(Relaxed) | barred;
             while seen != u64::MAX {
                 let bit = seen.trailing_ones();
                 let index = group * 64 + bit as usize;
-                let slot = self.slots.get(index)?;
-                seen = bits.fetch_or(1 << bit, Acquire);
+                self.slots.get(index)?;
+                seen = bits.fetch_or(1 << bit, Acquire) | barred;
                 if seen & (1 << bit) == 0 {
-                    let ticket = self.header.claims.fetch_add(1, AcqRel) + 1;
-                    return Some(Claim { slot, words: self.chunk(index), state: ticket << TICKET_SHIFT });
+                    if self.storage.allocate(index) {
+                        return Some(index);
+                    }
+                    self.give_back(index);
+                    return None;
                 }
             }
         }
         None
     }
 
-    /// How many chunks have been claimed so far.
+    fn give_back(&self, index: usize) {
+        self.taken[index / 64].fetch_and(!(1 << (index % 64)), Release);
+    }
+
+    #[cold]
+    fn claim(&self) -> Option<Claim<'a>> {
+        let index = self.take(self.reserved)?;
+        let ticket = self.header.claims.fetch_add(1, AcqRel) + 1;
+        Some(Claim { slot: &self.slots[index], words: self.chunk(index), state: ticket << TICKET_SHIFT })
+    }
+
+    /// Takes a chunk for the page of texts with this number. A record that refers to a text publishes it.
+    pub fn claim_page(&self, page: u64) -> Option<usize> {
+        let index = self.take(0)?;
+        self.slots[index].page.store(page + 1, Release);
+        self.header.claimed_pages.fetch_add(1, Relaxed);
+        Some(index)
+    }
+
+    /// The number and the chunk of each page of texts.
+    pub fn pages(&self) -> impl Iterator<Item = (u64, usize)> + use<'a> {
+        let slots = self.slots.iter().enumerate();
+        slots.filter_map(|(index, slot)| Some((slot.page.load(Acquire).checked_sub(1)?, index)))
+    }
+
+    /// Reader only.
+    pub fn free_page(&self, index: usize) {
+        self.slots[index].page.store(0, Release);
+        self.give_back(index);
+    }
+
+    /// How many chunks have been claimed for records so far.
     pub fn claims(&self) -> u64 {
         self.header.claims.load(Acquire)
     }
@@ -138,7 +192,7 @@ impl<'a> Ring<'a> {
                 slot.consumed.store(0, Release);
                 slot.state.store(0, Release);
                 slot.staged.store(0, Release);
-                self.taken[index / 64].fetch_and(!(1 << (index % 64)), Release);
+                self.give_back(index);
             } else if staged != 0 {
                 slot.consumed.store((staged & LENGTH) as u32, Release);
             }

@@ -1,15 +1,18 @@
 //! What the library keeps for each of the program's threads.
 
 use super::contexts::PendingChange;
-use crate::runtime::{CancelGuard, ReentrancyGuard, is_stopped, options, reentrancy};
+use crate::runtime::{CancelGuard, ReentrancyGuard, is_stopped, name_epoch, options, reentrancy};
 use crate::session::Session;
-use crate::session::handles::{self, StreamKey};
+use crate::session::handles::StreamKey;
 use crate::timers::{PendingMark, Sampler, TimerState};
 use foldhash::HashMap;
 use gputrace_trace::ring::Recorder;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, Handle, Key, StreamId, ThreadId, Time};
 use std::ffi::{CStr, c_void};
+
+/// A thread's cache of kernels or of streams is emptied when it has this many.
+const MAX_CACHED: usize = 100_000;
 
 /// Leaves behind the state that a forked child inherited. It points into the parent's ring.
 pub fn forget() {
@@ -30,10 +33,11 @@ pub struct ThreadState {
     pub pending_mark: Option<PendingMark>,
     pub pending_change: Option<PendingChange>,
     pub sampler: Option<Sampler>,
+    /// The ids of names hold while this is the [`name_epoch`].
+    epoch: u64,
     last_api: (usize, TextId),
     apis: HashMap<usize, TextId>,
     kernels: HashMap<Handle, TextId>,
-    unloads: u64,
     streams: HashMap<StreamKey, StreamId>,
 }
 
@@ -67,10 +71,10 @@ impl ThreadState {
             pending_mark: None,
             pending_change: None,
             sampler: if options().light { Some(Sampler::new(Time::now(), Key::random().0)) } else { None },
+            epoch: 0,
             last_api: (0, TextId::NONE),
             apis: HashMap::default(),
             kernels: HashMap::default(),
-            unloads: 0,
             streams: HashMap::default(),
         }));
         if let Some(key) = session.thread_key {
@@ -82,7 +86,7 @@ impl ThreadState {
 
     #[inline(always)]
     pub fn api(&mut self, name: &'static CStr) -> TextId {
-        if self.last_api.0 != name.as_ptr().addr() {
+        if self.last_api.0 != name.as_ptr().addr() || self.epoch != name_epoch() {
             self.change_api(name);
         }
         self.last_api.1
@@ -90,6 +94,7 @@ impl ThreadState {
 
     #[inline(never)]
     fn change_api(&mut self, name: &'static CStr) {
+        self.drop_expired_names();
         let address = name.as_ptr().addr();
         self.last_api = (
             address,
@@ -97,8 +102,20 @@ impl ThreadState {
         );
     }
 
+    fn drop_expired_names(&mut self) {
+        let epoch = name_epoch();
+        if std::mem::replace(&mut self.epoch, epoch) != epoch {
+            self.last_api = (0, TextId::NONE);
+            self.apis.clear();
+            self.kernels.clear();
+        }
+    }
+
     /// The id of a stream whose driver has none for it.
     pub fn stream_id(&mut self, key: StreamKey) -> StreamId {
+        if self.streams.len() >= MAX_CACHED {
+            self.streams.clear();
+        }
         *self.streams.entry(key).or_insert_with(|| self.session.handles.stream_id(key))
     }
 
@@ -106,7 +123,7 @@ impl ThreadState {
     #[inline(always)]
     pub fn kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
         match self.kernels.get(&kernel) {
-            Some(&name) if self.unloads == handles::unloads() => name,
+            Some(&name) if self.epoch == name_epoch() => name,
             _ => self.learn_kernel_name(kernel, look_up),
         }
     }
@@ -114,8 +131,8 @@ impl ThreadState {
     #[cold]
     fn learn_kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
         let _no_cancel = CancelGuard::new();
-        let unloads = handles::unloads();
-        if std::mem::replace(&mut self.unloads, unloads) != unloads {
+        self.drop_expired_names();
+        if self.kernels.len() >= MAX_CACHED {
             self.kernels.clear();
         }
         // A handle that has no name may be invalid now and valid later, so that is not kept.
