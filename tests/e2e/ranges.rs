@@ -48,6 +48,13 @@ fn a_range_holds_what_was_submitted_inside_it() {
 }
 
 #[test]
+fn an_instant_launch_is_inside_its_own_range() {
+    let Some(sandbox) = crate::names::with_program("names") else { return };
+    let report = sandbox.trace("--timer off ./names instant 100000");
+    assert_eq!(kernels(&report), "own=100000");
+}
+
+#[test]
 fn unbalanced_ranges_are_named() {
     let Some((sandbox, program)) = with_nvtx() else { return };
     let report = sandbox.trace(&format!("{program} unbalanced"));

@@ -1,12 +1,15 @@
 //! What the program's work belongs to: its ranges, its test, and whether it is recorded at all.
 
 pub mod backlog;
+mod entry;
 pub mod gtest;
 mod journal;
 pub mod parent_test;
 pub mod pytest;
 pub mod ranges;
+pub mod registered;
 mod scopes;
+mod stacks;
 mod window;
 
 pub use window::{Window, follow_profiler};
@@ -15,4 +18,5 @@ pub use window::{Window, follow_profiler};
 pub fn forget() {
     ranges::forget();
     backlog::forget();
+    registered::forget();
 }

@@ -1,6 +1,6 @@
 //! Finds the test that started this process.
 
-use super::backlog::Entry;
+use super::entry::{Entry, Event};
 use super::{journal, pytest, scopes};
 use crate::runtime::{death_test, logger, process};
 use gputrace_trace::record::{Scope, ScopeKind};
@@ -12,5 +12,8 @@ pub fn record() {
     };
     let is_death_test = death_test::has_gtest() && logger::is_stderr_captured();
     let kind = if is_death_test { ScopeKind::Death } else { ScopeKind::Child };
-    journal::post(Entry::new(Scope { time: process::started(), kind, ..Scope::default() }, &name));
+    journal::post(Entry::new(
+        Event::Scope(Scope { time: process::started(), kind, ..Scope::default() }),
+        &name,
+    ));
 }

@@ -1,12 +1,12 @@
 //! Ranges, marks and names, as NVTX and ROCTx both have them.
 
-use super::backlog::Entry;
-use super::{journal, window};
+use super::entry::{Entry, Event};
+use super::{journal, stacks, window};
 use crate::runtime::options;
 use gputrace_trace::clock;
 use gputrace_trace::record::{Annotation, AnnotationKind};
 use gputrace_trace::units::ThreadId;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,8 +18,6 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(2);
 static FIRST_ID: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    /// The domain and the id of each range that this thread has pushed.
-    static STACK: RefCell<Vec<(usize, u64)>> = const { RefCell::new(Vec::new()) };
     static THREAD: Cell<u32> = const { Cell::new(0) };
 }
 
@@ -39,17 +37,25 @@ pub fn this_thread() -> u32 {
 pub fn post(kind: AnnotationKind, id: u64, domain: &[u8], name: &[u8]) {
     let annotation =
         Annotation { kind, id, time: clock::now(), thread: ThreadId(this_thread()), ..Annotation::default() };
-    journal::post(Entry { domain: domain.into(), ..Entry::new(annotation, name) });
+    journal::post(Entry { event: Event::Annotation(annotation), name, domain });
 }
 
-/// Begins a range, and gives its id.
-pub fn begin(kind: AnnotationKind, domain: &[u8], name: &[u8]) -> u64 {
+fn new_id(domain: &[u8], name: &[u8]) -> u64 {
     let is_captured = options().capture_range.as_ref().is_some_and(|range| range.matches(domain, name));
-    if is_captured {
+    NEXT_ID.fetch_add(2, Relaxed) | if is_captured { CAPTURED } else { 0 }
+}
+
+fn begin(kind: AnnotationKind, id: u64, domain: &[u8], name: &[u8]) {
+    if id & CAPTURED != 0 {
         window::enter_capture();
     }
-    let id = NEXT_ID.fetch_add(2, Relaxed) | if is_captured { CAPTURED } else { 0 };
     post(kind, id, domain, name);
+}
+
+/// Begins a range that any thread may end, and gives its id.
+pub fn start(domain: &[u8], name: &[u8]) -> u64 {
+    let id = new_id(domain, name);
+    begin(AnnotationKind::Start, id, domain, name);
     id
 }
 
@@ -64,17 +70,15 @@ pub fn end(id: u64) {
 }
 
 /// Each domain, which `key` stands for, has a stack of its own.
-pub fn push(key: usize, domain: &[u8], name: &[u8]) {
-    let _ = STACK.try_with(|stack| {
-        let id = begin(AnnotationKind::Push, domain, name);
-        stack.borrow_mut().push((key, id));
-    });
+pub fn push(key: u64, domain: &[u8], name: &[u8]) {
+    let id = new_id(domain, name);
+    if stacks::change(|stacks| stacks.push(key, id)).is_some() {
+        begin(AnnotationKind::Push, id, domain, name);
+    }
 }
 
-pub fn pop(key: usize) {
-    let _ = STACK.try_with(|stack| {
-        let top = stack.borrow().iter().rposition(|&(domain, _)| domain == key);
-        let id = top.map_or(0, |at| stack.borrow_mut().remove(at).1);
+pub fn pop(key: u64) {
+    if let Some(id) = stacks::change(|stacks| stacks.pop(key)) {
         end(id);
-    });
+    }
 }

@@ -96,7 +96,7 @@ impl Window {
     #[cold]
     fn apply(&self) -> bool {
         let _no_cancel = CancelGuard::new();
-        let mut backlog = backlog::lock();
+        let Some(mut backlog) = backlog::lock() else { return self.state().is_on() };
         let state = self.state();
         let is_open = state.is_on();
         let before = self.applied.load(Acquire);

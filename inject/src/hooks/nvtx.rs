@@ -1,7 +1,7 @@
 //! The tool side of NVTX. Every copy of NVTX in the process attaches by itself, on its first call.
 
 use super::calls;
-use crate::context::ranges;
+use crate::context::{ranges, registered};
 use crate::runtime::{AtomicRef, Startup, unless_stopped};
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::loader;
@@ -29,29 +29,13 @@ pub fn injection_path() -> Option<&'static CStr> {
     unless_stopped(|| PATH.get_or(find).as_deref())?
 }
 
-/// A name that lives for good.
-struct Interned {
-    name: CString,
-    /// Another with the same hash.
-    next: AtomicRef<Interned>,
-}
-
-/// Equal names get one handle, so that all copies of NVTX share a domain.
-fn intern(name: &[u8]) -> Registered {
-    static BUCKETS: [AtomicRef<Interned>; 1024] = [const { AtomicRef::none() }; _];
-    let mut link = &BUCKETS[foldhash::fast::FixedState::default().hash_one(name) as usize % BUCKETS.len()];
-    loop {
-        let interned = link
-            .get_or(|| Interned { name: CString::new(name).unwrap_or_default(), next: AtomicRef::none() });
-        if interned.name.as_bytes() == name {
-            return Narrow::of(&interned.name);
-        }
-        link = &interned.next;
-    }
+/// Which stack a domain has. It goes by the name, so that all copies of NVTX share a domain.
+fn stack_of(domain: &[u8]) -> u64 {
+    if domain.is_empty() { 0 } else { foldhash::fast::FixedState::default().hash_one(domain) }
 }
 
 extern "C" fn register<T: Text>(name: T) -> Registered {
-    unless_stopped(|| intern(&name.read())).unwrap_or(Narrow::NULL)
+    unless_stopped(|| Narrow::of(registered::register(&name.read()))).unwrap_or(Narrow::NULL)
 }
 
 extern "C" fn register_in<T: Text>(_: Registered, name: T) -> Registered {
@@ -63,7 +47,7 @@ extern "C" fn mark_in<T: Text>(domain: Registered, name: T) {
 }
 
 extern "C" fn start_in<T: Text>(domain: Registered, name: T) -> u64 {
-    unless_stopped(|| ranges::begin(AnnotationKind::Start, &domain.read(), &name.read())).unwrap_or(0)
+    unless_stopped(|| ranges::start(&domain.read(), &name.read())).unwrap_or(0)
 }
 
 extern "C" fn end_in(_: Registered, id: u64) {
@@ -71,12 +55,15 @@ extern "C" fn end_in(_: Registered, id: u64) {
 }
 
 extern "C" fn push_in<T: Text>(domain: Registered, name: T) -> i32 {
-    unless_stopped(|| ranges::push(domain.address(), &domain.read(), &name.read()));
+    unless_stopped(|| {
+        let domain = domain.read();
+        ranges::push(stack_of(&domain), &domain, &name.read());
+    });
     NO_TRACKING
 }
 
 extern "C" fn pop_in(domain: Registered) -> i32 {
-    unless_stopped(|| ranges::pop(domain.address()));
+    unless_stopped(|| ranges::pop(stack_of(&domain.read())));
     NO_TRACKING
 }
 

@@ -3,19 +3,28 @@
 use super::calls;
 use super::hook::{Hook, entry_points, forward};
 use crate::context::{follow_profiler, ranges};
-use crate::runtime::{AtomicRef, Startup, unless_stopped};
-use foldhash::HashMap;
+use crate::runtime::lock::{Guard, Lock};
+use crate::runtime::{AtomicRef, RecentMap, Startup, notices, unless_stopped};
 use gputrace_ffi::hip::Runtime;
 use gputrace_ffi::nvtx::{Narrow, Text};
 use gputrace_ffi::types::Stream;
 use gputrace_trace::record::AnnotationKind;
-use parking_lot::Mutex;
 
 /// ROCTx has one stack, which is none of NVTX's.
-const STACK: usize = 1;
+const STACK: u64 = 1;
+/// How many ranges under way can still be ended.
+const MAX_STARTED: usize = 100_000;
 
 /// Our id for each of the library's.
-static STARTED: AtomicRef<Mutex<HashMap<u64, u64>>> = AtomicRef::none();
+static STARTED: AtomicRef<Lock<RecentMap<u64, u64>>> = AtomicRef::none();
+
+fn started() -> Option<Guard<'static, RecentMap<u64, u64>>> {
+    let started = STARTED.get_or(|| Lock::new(RecentMap::new(MAX_STARTED))).lock();
+    if started.is_none() {
+        notices::INTERRUPTED.raise();
+    }
+    started
+}
 
 /// Each row has a function, and what to do once the real one has given `$result`.
 macro_rules! hooks {
@@ -42,11 +51,11 @@ hooks! {
     roctxRangePushA(name: Narrow) => unless_stopped(|| ranges::push(STACK, b"", &name.read()));
     roctxRangePop() => unless_stopped(|| ranges::pop(STACK));
     roctxRangeStartA(name: Narrow) => unless_stopped(|| {
-        let id = ranges::begin(AnnotationKind::Start, b"", &name.read());
-        STARTED.get_or(Mutex::default).lock().insert(result, id)
+        let id = ranges::start(b"", &name.read());
+        started()?.insert(result, id, 1)
     });
     roctxRangeStop(id: u64) => unless_stopped(|| {
-        let id = STARTED.get_or(Mutex::default).lock().remove(&id);
+        let id = started().and_then(|mut started| started.remove(&id, 1));
         ranges::end(id.unwrap_or(0));
     });
     roctxNameOsThread(name: Narrow)

@@ -120,7 +120,10 @@ impl Session {
     pub fn finish(&self, code: u8) {
         untraced::report(self.writer);
         gtest::warn_if_no_results(self.writer);
-        backlog::lock().flush(self.writer, false);
+        if let Some(mut backlog) = backlog::lock() {
+            backlog.flush(self.writer, false);
+        }
+        runtime::notices::report(self.writer);
         self.writer.mark_orderly_exit();
         self.collector.finish(code, self.window.control.as_ref());
     }
