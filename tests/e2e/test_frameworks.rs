@@ -132,6 +132,14 @@ fn a_death_tests_child_works_for_its_test() {
     }
 }
 
+#[test]
+fn a_child_may_reuse_the_descriptor_of_gtests_stream() {
+    let (Some(tools), sandbox) = (Installed::tools(), Sandbox::new()) else { return };
+    let suite = sandbox.build_suite(&tools, GTESTS[2], "descriptors.cpp", "suite", "");
+    let tests = sandbox.trace(&suite).pairs("tests", "name", "kernels");
+    assert_eq!(tests, "Child.IsFollowedByAnother=2 Child.KeepsALog=1");
+}
+
 /// It builds the example of docs/ci.md as it is written there.
 #[test]
 fn ctest_runs_many_binaries_through_the_gate() {

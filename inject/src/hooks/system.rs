@@ -13,8 +13,6 @@ use once_cell::race::OnceNonZeroUsize;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::num::NonZeroUsize;
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::Relaxed;
 
 unsafe extern "C" {
     static environ: *const *mut c_char;
@@ -22,8 +20,6 @@ unsafe extern "C" {
 
 /// The address that GoogleTest is given to connect to. Only where it lies matters.
 static NOWHERE: sockaddr = sockaddr { sa_family: libc::AF_UNIX as _, sa_data: [0; 14] };
-/// The descriptor that GoogleTest may be streaming to.
-static SOCKET: AtomicI32 = AtomicI32::new(-1);
 
 /// The definition that follows ours.
 struct Next(&'static CStr, OnceNonZeroUsize);
@@ -137,19 +133,14 @@ interposed! {
     }
 
     fn connect(socket: c_int, address: *const sockaddr, length: socklen_t) -> c_int {
-        if gtest::awaits_header() {
-            SOCKET.store(socket, Relaxed);
-        }
-        if !std::ptr::eq(address, &NOWHERE) {
-            return next::connect(socket, address, length);
-        }
-        gtest::adopt(socket);
-        0
+        let is_ours = std::ptr::eq(address, &NOWHERE);
+        gtest::on_connect(socket, is_ours);
+        if is_ours { 0 } else { next::connect(socket, address, length) }
     }
 
     fn write(file: c_int, bytes: *const c_void, length: usize) -> isize {
-        let is_stream = file >= 0 && file == SOCKET.load(Relaxed) && !bytes.is_null();
-        if is_stream && gtest::on_write(file, std::slice::from_raw_parts(bytes.cast(), length)) {
+        let is_stream = gtest::is_stream(file) && !bytes.is_null();
+        if is_stream && gtest::on_write(std::slice::from_raw_parts(bytes.cast(), length)) {
             return length as isize;
         }
         next::write(file, bytes, length)

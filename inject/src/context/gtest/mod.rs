@@ -4,16 +4,18 @@
 //! writes there is read here, on its own thread, as each test begins and ends.
 
 mod parser;
+mod socket;
 
 use super::scopes;
-use crate::runtime::{Writer, death_test, unless_stopped};
+use crate::runtime::lock::Lock;
+use crate::runtime::{Writer, death_test, notices, unless_stopped};
 use gputrace_trace::record::{Outcome, ScopeKind, Topic};
 use gputrace_trace::units::Time;
-use parking_lot::Mutex;
 use parser::{Listener, Parser};
+use socket::Socket;
 use std::ffi::{CStr, c_int};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32};
 
 pub const VARIABLE: &[u8] = b"GTEST_STREAM_RESULT_TO";
 pub const HOST: &CStr = c"gputrace.invalid";
@@ -22,12 +24,13 @@ const TARGET: &CStr = c"gputrace.invalid:0";
 const HEADER: &[u8] = b"gtest_streaming_protocol_version=";
 
 static HAS_HEADER: AtomicBool = AtomicBool::new(false);
-/// The socket that we left unconnected.
-static OURS: AtomicI32 = AtomicI32::new(-1);
-static PARSER: Mutex<Parser> = Mutex::new(Parser::new());
+/// The socket that GoogleTest may be streaming to, and whether it is the one that we left unconnected.
+static SOCKET: Socket = Socket::none();
+static IS_OURS: AtomicBool = AtomicBool::new(false);
+static PARSER: Lock<Parser> = Lock::new(Parser::new());
 
 /// Whether the program has GoogleTest, and its stream has not started.
-pub fn awaits_header() -> bool {
+fn awaits_header() -> bool {
     death_test::has_gtest() && !HAS_HEADER.load(Relaxed)
 }
 
@@ -38,23 +41,35 @@ pub fn target() -> Option<&'static CStr> {
     Some(TARGET)
 }
 
-pub fn adopt(socket: c_int) {
-    OURS.store(socket, Relaxed);
+/// The program connects `socket`: to our host, or perhaps to one that the user has GoogleTest stream to.
+pub fn on_connect(socket: c_int, is_ours: bool) {
+    if is_ours || awaits_header() {
+        SOCKET.set(socket);
+        IS_OURS.store(is_ours, Relaxed);
+    }
 }
 
-/// Reads a write to a socket, which may be the user's own stream. True if it must go no further.
-pub fn on_write(socket: c_int, bytes: &[u8]) -> bool {
-    let is_ours = socket == OURS.load(Relaxed);
+/// Whether GoogleTest may be streaming to `file`. It is async-signal-safe.
+#[inline]
+pub fn is_stream(file: c_int) -> bool {
+    SOCKET.is(file)
+}
+
+/// Reads a write to that socket. True if it must go no further.
+pub fn on_write(bytes: &[u8]) -> bool {
     if bytes.starts_with(HEADER) {
         HAS_HEADER.store(true, Relaxed);
     } else if let Some(event) = bytes.strip_prefix(b"event=")
         && !awaits_header()
     {
-        unless_stopped(|| PARSER.lock().parse(event.trim_ascii_end(), &mut TraceListener));
+        unless_stopped(|| match PARSER.lock() {
+            Some(mut parser) => parser.parse(event.trim_ascii_end(), &mut TraceListener),
+            None => notices::INTERRUPTED.raise(),
+        });
     } else {
         return false;
     }
-    is_ours
+    IS_OURS.load(Relaxed)
 }
 
 pub fn warn_if_no_results(writer: &Writer) {
@@ -70,10 +85,6 @@ struct TraceListener;
 
 impl Listener for TraceListener {
     fn enter(&mut self, kind: ScopeKind, name: &[u8]) -> Time {
-        if kind == ScopeKind::Outside {
-            // The tests are over. The socket is closed now, and its number free for any use.
-            adopt(-1);
-        }
         scopes::enter(kind, name)
     }
 
