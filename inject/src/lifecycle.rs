@@ -1,6 +1,6 @@
 //! What the library does at load, fork and exit.
 
-use crate::runtime::{Startup, guarded, process};
+use crate::runtime::{ReentrancyGuard, Startup, Writer, guarded, process};
 use crate::session::{self, Session};
 use crate::{context, hooks};
 use std::ffi::{c_char, c_int, c_void};
@@ -28,13 +28,16 @@ extern "C" fn on_load() {
 
 /// The child has none of the parent's threads, and not its ring either.
 extern "C" fn in_forked_child() {
+    if ReentrancyGuard::enter().is_none() {
+        Writer::replace_parents_ring();
+    }
     process::note_fork(Session::forget());
     hooks::forget();
     context::forget();
 }
 
 extern "C" fn after_destructors(status: c_int, _: *mut c_void) {
-    session::at_exit(|session| session.finish(status as u8));
+    session::finish(status as u8);
 }
 
 /// Lets a program built with AddressSanitizer start although its runtime is not the first library.

@@ -1,12 +1,14 @@
 //! The recording of one process, from its first GPU call to its end.
 
+mod exit;
 pub mod handles;
 
 use crate::context::{self, Window, backlog, gtest};
 use crate::runtime::{
-    self, AtomicRef, ReentrancyGuard, Startup, Writer, guarded, leak, logger, other_tools, process, untraced,
+    self, AtomicRef, Startup, Writer, leak, logger, notices, other_tools, process, untraced,
 };
 use crate::timers::{Pinpoint, TimedLibrary, Timers};
+use exit::{Deputy, Step};
 use gputrace_collect::host::Host;
 use gputrace_collect::process::Collector;
 use gputrace_collect::rank;
@@ -15,6 +17,7 @@ use handles::Handles;
 use std::ffi::c_void;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 const HOST: Host = Host { print: logger::print, spawn: runtime::spawn };
 
@@ -46,8 +49,11 @@ impl Session {
         // Starting a thread takes the loader's lock, which a thread waiting for the cell may hold.
         if is_new {
             context::parent_test::record();
-            // A program that is idle would not notice that recording has been switched.
-            session.collector.spawn(session.window.control.as_ref(), || {
+            let deputy = Deputy::new();
+            session.collector.spawn(session.window.control.as_ref(), move || {
+                deputy.poll();
+                notices::report(session.writer);
+                // A program that is idle would not notice that recording has been switched.
                 session.window.is_open();
             });
         }
@@ -117,30 +123,35 @@ impl Session {
     }
 
     /// The last step of an orderly exit.
-    pub fn finish(&self, code: u8) {
+    fn finish(&self, code: u8) {
         untraced::report(self.writer);
         gtest::warn_if_no_results(self.writer);
         if let Some(mut backlog) = backlog::lock() {
             backlog.flush(self.writer, false);
         }
-        runtime::notices::report(self.writer);
-        self.writer.mark_orderly_exit();
+        notices::report(self.writer);
+        if !exit::has_timed_out() {
+            self.writer.mark_orderly_exit();
+        }
         self.collector.finish(code, self.window.control.as_ref());
     }
 }
 
-/// Runs `step` from an exit handler, if this process has a session.
-pub fn at_exit(step: impl FnOnce(&'static Session)) {
-    let _inside = ReentrancyGuard::enter();
-    guarded(|| {
-        if let Some(session) = Session::running() {
-            step(session);
-        }
-    });
+/// Completes the trace of a process that exits with `code`, if it has a session.
+pub fn finish(code: u8) {
+    static STEP: Step = Step::new(
+        |code| Session::running().into_iter().for_each(|session| session.finish(code)),
+        Duration::from_secs(10),
+    );
+    STEP.run(code);
 }
 
 extern "C" fn finish_timer() {
-    at_exit(|session| session.timers.finish());
+    static STEP: Step = Step::new(
+        |_| Session::running().into_iter().for_each(|session| session.timers.finish()),
+        Duration::from_millis(1500),
+    );
+    STEP.run(0);
 }
 
 fn resume_timer() {
