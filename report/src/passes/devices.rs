@@ -1,6 +1,7 @@
 //! For how long each GPU was busy.
 
 use super::Pass;
+use super::work::busy_time;
 use crate::attribute::Event;
 use crate::metadata::{Metadata, PerProcess, ProcessIndex, Telemetry};
 use crate::op::Work;
@@ -69,9 +70,9 @@ impl Pass for Devices {
         if event.process.is_sampled() || matches!(op.work, Work::Replay { nodes: 1.., .. }) {
             return;
         }
-        if let Some(gpu) = op.gpu {
+        if let (Some(gpu), Some(time)) = (op.gpu, busy_time(op)) {
             let start = event.run().unix_time(gpu.start);
-            self.gpus[index.0].busy.add(start, start + gpu.duration);
+            self.gpus[index.0].busy.add(start, start + time);
         }
     }
 

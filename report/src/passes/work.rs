@@ -1,10 +1,17 @@
 //! The GPU work of a test or a range.
 
 use crate::attribute::Event;
-use crate::op::Work;
+use crate::op::{Op, Work};
 use crate::stats::add_count;
-use gputrace_trace::record::MemoryAction;
+use gputrace_trace::record::{Direction, MemoryAction};
 use gputrace_trace::units::{Bytes, Nanos, Time};
+
+/// For how long a timed operation kept the GPU busy. The CPU makes a copy from host to host.
+#[inline(always)]
+pub fn busy_time(op: &Op) -> Option<Nanos> {
+    let is_on_host = matches!(op.work, Work::Transfer(copy) if copy.direction == Direction::HostToHost);
+    op.gpu_time().map(|time| if is_on_host { Nanos(0) } else { time })
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct WorkTotals {
@@ -31,7 +38,7 @@ impl WorkTotals {
     pub fn add(&mut self, event: &Event<'_>) {
         self.last_call = self.last_call.max(event.op.time().unwrap_or_default());
         // The time of a sample is not that of a test or a range.
-        let time = if event.process.is_sampled() { None } else { event.op.gpu_time() };
+        let time = if event.process.is_sampled() { None } else { busy_time(event.op) };
         match event.op.work {
             Work::Kernel { .. } => {
                 self.kernels += 1;
