@@ -6,6 +6,7 @@ use crate::model::{BlockedCall, Incident, PostMortem, StreamHistory};
 use crate::passes::crash::{CrashState, Fault, StreamTail};
 use crate::snapshot::Snapshot;
 use crate::text::{KernelName, command_line, counted, signal_name, time};
+use foldhash::HashMap;
 use gputrace_trace::record::{ProcessEnd, ScopeKind, TimerKind};
 use gputrace_trace::secrets;
 use gputrace_trace::text::TextId;
@@ -24,10 +25,16 @@ const CHILD_TEARDOWN: Nanos = Nanos(50_000_000);
 
 pub fn post_mortem(snapshot: &Snapshot, names: Names) -> PostMortem {
     let Snapshot { metadata, passes, .. } = snapshot;
+    let mut latest_starts = HashMap::<_, Time>::default();
+    for process in &metadata.processes {
+        let latest = latest_starts.entry((process.run, process.pid())).or_default();
+        *latest = process.process.started.max(*latest);
+    }
     let mut troubled = Vec::new();
     for process in &metadata.processes {
         let crash = &passes.crashes[process.index];
-        if let Some(cause) = cause(metadata, process, crash) {
+        let called_exec = latest_starts[&(process.run, process.pid())] > process.process.started;
+        if let Some(cause) = cause(metadata, process, crash, called_exec) {
             troubled.push((process, crash, cause));
         }
     }
@@ -51,7 +58,12 @@ fn command_to_pinpoint(Snapshot { metadata, passes, .. }: &Snapshot) -> Option<S
 }
 
 /// `None` if nothing is amiss.
-fn cause(metadata: &Metadata, process: &ProcessInfo, crash: &CrashState) -> Option<String> {
+fn cause(
+    metadata: &Metadata,
+    process: &ProcessInfo,
+    crash: &CrashState,
+    called_exec: bool,
+) -> Option<String> {
     if process.is_meant_to_die() {
         return None;
     }
@@ -61,7 +73,7 @@ fn cause(metadata: &Metadata, process: &ProcessInfo, crash: &CrashState) -> Opti
     match process.end {
         None => describe_running(process, crash),
         Some(end) if end.orderly => None,
-        Some(end) => describe_death(metadata, process, end),
+        Some(end) => describe_death(metadata, process, end, called_exec),
     }
 }
 
@@ -97,8 +109,14 @@ fn describe_running(process: &ProcessInfo, crash: &CrashState) -> Option<String>
     Some(format!("Process {pid} was at work where the trace ends."))
 }
 
-fn describe_death(metadata: &Metadata, process: &ProcessInfo, end: ProcessEnd) -> Option<String> {
-    let how = match fatal_signal(metadata, process, end).map(signal_name) {
+fn describe_death(
+    metadata: &Metadata,
+    process: &ProcessInfo,
+    end: ProcessEnd,
+    called_exec: bool,
+) -> Option<String> {
+    let signal = if called_exec { None } else { fatal_signal(metadata, process, end) };
+    let how = match signal.map(signal_name) {
         Some(name) if ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT"].contains(&name.as_str()) => {
             format!("ended as the program crashed on the host with {name}. No GPU call had reported a fault")
         }
@@ -117,13 +135,7 @@ fn fatal_signal(metadata: &Metadata, process: &ProcessInfo, end: ProcessEnd) -> 
     if run_end.signal == 0 || run_end.ended.since(end.ended) >= teardown {
         return None;
     }
-    let is_successor = |other: &ProcessInfo| {
-        other.run == process.run
-            && other.pid() == process.pid()
-            && other.process.started > process.process.started
-    };
-    let called_exec = metadata.processes.iter().any(is_successor);
-    if called_exec { None } else { Some(run_end.signal) }
+    Some(run_end.signal)
 }
 
 fn incident(
@@ -170,7 +182,7 @@ fn incident(
         calls: calls.collect(),
         more_calls: process.in_flight.len().saturating_sub(THREADS),
         streams: streams.collect(),
-        more_streams: crash.streams.len().saturating_sub(STREAMS),
+        more_streams: crash.stream_count().saturating_sub(STREAMS),
         uncertainty: uncertainty(process, crash),
     }
 }

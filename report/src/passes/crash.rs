@@ -4,6 +4,7 @@ use super::Pass;
 use crate::attribute::{Event, Selection};
 use crate::metadata::{Metadata, PerProcess, ProcessInfo};
 use crate::op::{Op, Work};
+use foldhash::HashMap;
 use gputrace_trace::record::{Call, Direction, fatal_error};
 use gputrace_trace::units::{StreamId, Time};
 use std::collections::{BTreeMap, VecDeque};
@@ -13,6 +14,8 @@ const FINISHED: usize = 2;
 const UNFINISHED: usize = 16;
 /// How many are kept while a later mark may yet point at any of them. It is more than a driver queues.
 const MARKED: usize = 1 << 16;
+/// The tails of at least this many streams of a process are kept: those with unfinished work, then the latest.
+const STREAMS: usize = 1 << 13;
 
 /// The end of one stream's history.
 #[derive(Clone, Default)]
@@ -40,6 +43,8 @@ pub struct Fault {
 pub struct CrashState {
     pub fault: Option<Fault>,
     pub streams: BTreeMap<StreamId, StreamTail>,
+    /// The streams whose tails were ever dropped, and whether unfinished work went with them.
+    forgotten: HashMap<StreamId, bool>,
     pub last_submitted: Time,
     /// When the last work that has a GPU time ended.
     pub last_timed: Option<Time>,
@@ -61,6 +66,12 @@ impl Pass for Crashes {
 }
 
 impl CrashState {
+    /// How many streams had work.
+    pub fn stream_count(&self) -> usize {
+        self.forgotten.len()
+            + self.streams.keys().filter(|stream| !self.forgotten.contains_key(stream)).count()
+    }
+
     #[inline(always)]
     fn add(&mut self, info: &ProcessInfo, op: &Op) {
         self.last_timed = self.last_timed.max(op.gpu.map(|gpu| gpu.end()));
@@ -75,11 +86,31 @@ impl CrashState {
             self.last_submitted = self.last_submitted.max(call.start);
             let reached = info.progress.get(&call.stream).map(|progress| progress.reached);
             self.streams.entry(call.stream).or_default().add(op, reached);
+            if self.streams.len() > 2 * STREAMS {
+                self.forget_streams(info);
+            }
         } else if matches!(op.work, Work::Wait)
             && call.stream.0 != 0
             && let Some(tail) = self.streams.get_mut(&call.stream)
         {
             tail.mark_all_finished();
+        }
+    }
+
+    #[cold]
+    fn forget_streams(&mut self, info: &ProcessInfo) {
+        let mut ranking = Vec::new();
+        for (&stream, tail) in &mut self.streams {
+            if let Some(progress) = info.progress.get(&stream) {
+                tail.mark_finished_up_to(progress.reached);
+            }
+            let last = tail.latest.as_ref().or(tail.unfinished.back()).or(tail.finished.back());
+            ranking.push((tail.unfinished_count > 0, last.and_then(Op::time), stream));
+        }
+        ranking.sort_unstable();
+        for &(has_unfinished, _, stream) in &ranking[..STREAMS] {
+            self.streams.remove(&stream);
+            *self.forgotten.entry(stream).or_default() |= has_unfinished;
         }
     }
 
@@ -89,8 +120,8 @@ impl CrashState {
             let Some(progress) = info.progress.get(stream) else { continue };
             tail.mark_finished_up_to(progress.reached);
             // With calls dropped, the first that is here need not be the first that is unfinished.
-            tail.is_pinpointed =
-                progress.reached.0 != 0 && !tail.unfinished.is_empty() && info.losses.operations == 0;
+            let has_all_calls = info.losses.operations == 0 && self.forgotten.get(stream) != Some(&true);
+            tail.is_pinpointed = progress.reached.0 != 0 && !tail.unfinished.is_empty() && has_all_calls;
             if tail.unfinished.len() > UNFINISHED {
                 tail.latest = tail.latest.or(tail.unfinished.back().copied());
                 tail.unfinished.truncate(UNFINISHED);

@@ -1,5 +1,6 @@
 //! All that the passes know at one moment, with what follows from several of them.
 
+mod children;
 mod job;
 mod suites;
 
@@ -42,10 +43,7 @@ impl Snapshot {
             }
         }
         let job = Job::new(&metadata, &passes);
-        let mut suites = Suites::new(&metadata, &passes.scopes);
-        if selection.has_filters() {
-            suites.tests.retain(|test| test.work.has_work());
-        }
+        let suites = Suites::new(&metadata, &passes.scopes, selection.has_filters());
         let starts = metadata.runs.iter().filter_map(|run| Some(job.aligned_time(run, run.extent?.0)));
         let origin = starts.min().unwrap_or_default();
         Self { metadata, selection, unended_ranges, passes, steady_states, job, suites, origin }

@@ -1,12 +1,13 @@
 //! Adds the work of all processes up by test.
 
+use super::children::{ScopeId, is_inherited, owners};
 use crate::metadata::{Metadata, ProcessIndex, ProcessInfo};
 use crate::passes::scopes::Scopes;
 use crate::passes::work::WorkTotals;
 use foldhash::HashMap;
 use gputrace_trace::record::{Outcome, Scope, ScopeKind};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Nanos, Time};
+use gputrace_trace::units::Nanos;
 
 /// How a test ended, the best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,13 +57,6 @@ impl TestTotals {
     }
 }
 
-/// One scope of one process.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct ScopeId {
-    process: ProcessIndex,
-    time: Time,
-}
-
 pub struct Suites {
     /// The tests in the order of their first runs, then the work outside them. It is empty if no test ran.
     pub tests: Vec<TestTotals>,
@@ -70,13 +64,43 @@ pub struct Suites {
     owners: Vec<Option<ScopeId>>,
 }
 
+/// What a row is about, within one program.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Subject {
+    Test(TextId),
+    SetUpOf(TextId),
+    GlobalSetUp,
+    NoTest,
+}
+
+impl Subject {
+    fn outside_tests(scope: &Scope, has_tests: bool) -> Self {
+        if scope.kind == ScopeKind::SetUp && scope.name != TextId::NONE {
+            Self::SetUpOf(scope.name)
+        } else if has_tests && scope.kind != ScopeKind::Child {
+            Self::GlobalSetUp
+        } else {
+            Self::NoTest
+        }
+    }
+
+    fn name(self, metadata: &Metadata) -> String {
+        match self {
+            Self::Test(name) => metadata.text(name),
+            Self::SetUpOf(suite) => format!("(set-up of {})", metadata.text(suite)),
+            Self::GlobalSetUp => "(global set-up)".into(),
+            Self::NoTest => "(no test)".into(),
+        }
+    }
+}
+
 impl Suites {
-    pub(super) fn new(metadata: &Metadata, scopes: &Scopes) -> Self {
-        let owners = metadata.processes.iter().map(|process| owner(metadata, scopes, process)).collect();
-        let mut suites = Self { tests: Vec::new(), owners };
-        suites.add_tests(metadata, &suites.work_by_scope(metadata, scopes));
-        suites.tests.sort_by_key(|test| test.status.is_none());
-        if suites.tests.iter().all(|test| test.status.is_none()) {
+    /// If `is_filtered`, the runs of a test count only if they have selected work.
+    pub(super) fn new(metadata: &Metadata, scopes: &Scopes, is_filtered: bool) -> Self {
+        let mut suites = Self { tests: Vec::new(), owners: owners(metadata, scopes) };
+        if suites.add_tests(metadata, scopes, is_filtered) {
+            suites.tests.sort_by_key(|test| test.status.is_none());
+        } else {
             suites.tests.clear();
         }
         suites
@@ -86,42 +110,60 @@ impl Suites {
         self.owners[process.0].is_some()
     }
 
-    /// The work of a test's child counts for the test.
-    fn work_by_scope(&self, metadata: &Metadata, scopes: &Scopes) -> HashMap<ScopeId, WorkTotals> {
-        let mut by_scope = HashMap::<_, WorkTotals>::default();
-        for process in &metadata.processes {
-            for &(time, ref work) in scopes.by_process[process.index].iter() {
-                let scope = match self.owners[process.index.0] {
-                    Some(owner) if process.scopes.get(&time).is_some_and(is_inherited) => owner,
-                    _ => ScopeId { process: process.index, time },
-                };
-                by_scope.entry(scope).or_default().merge(work);
-            }
-        }
-        by_scope
+    /// The run of a test for which the work in `scope` counts, if that is inherited from one.
+    fn owner_of(&self, process: &ProcessInfo, scope: &Scope) -> Option<ScopeId> {
+        if is_inherited(scope) { self.owners[process.index.0] } else { None }
     }
 
-    fn add_tests(&mut self, metadata: &Metadata, by_scope: &HashMap<ScopeId, WorkTotals>) {
+    fn work_of_children(&self, metadata: &Metadata, scopes: &Scopes) -> HashMap<ScopeId, WorkTotals> {
+        let mut by_owner = HashMap::<_, WorkTotals>::default();
+        for process in &metadata.processes {
+            for scope in process.scopes.values() {
+                if let Some(owner) = self.owner_of(process, scope)
+                    && let Some(work) = scopes.by_process[process.index].get(&scope.time)
+                {
+                    by_owner.entry(owner).or_default().merge(work);
+                }
+            }
+        }
+        by_owner
+    }
+
+    /// False if no test ran.
+    fn add_tests(&mut self, metadata: &Metadata, scopes: &Scopes, is_filtered: bool) -> bool {
+        let of_children = self.work_of_children(metadata, scopes);
         let mut positions = HashMap::default();
+        let mut has_a_test = false;
         for process in &metadata.processes {
             let has_tests =
                 process.scopes.values().any(|scope| matches!(scope.kind, ScopeKind::Test | ScopeKind::SetUp));
             let before_the_first = Scope::default();
             for scope in std::iter::once(&before_the_first).chain(process.scopes.values()) {
                 let id = ScopeId { process: process.index, time: scope.time };
+                let mut work = of_children.get(&id).copied().unwrap_or_default();
+                if self.owner_of(process, scope).is_none()
+                    && let Some(own) = scopes.by_process[process.index].get(&scope.time)
+                {
+                    work.merge(own);
+                }
                 let is_test = scope.kind == ScopeKind::Test || self.owners[process.index.0] == Some(id);
-                let work = by_scope.get(&id).copied().unwrap_or_default();
-                if !is_test && !work.has_work() {
+                has_a_test |= is_test;
+                if (is_filtered || !is_test) && !work.has_work() {
                     continue;
                 }
-                let mut name = metadata.text(scope.name);
-                if !is_test {
-                    name = name_outside_tests(scope.kind, &name, has_tests);
-                }
+                let subject = if is_test {
+                    Subject::Test(scope.name)
+                } else {
+                    Subject::outside_tests(scope, has_tests)
+                };
                 let exe = process.process.exe;
-                let position = *positions.entry((exe, name.clone())).or_insert(self.tests.len());
+                let position = *positions.entry((exe, subject)).or_insert(self.tests.len());
                 if position == self.tests.len() {
-                    self.tests.push(TestTotals { name, exe, ..TestTotals::default() });
+                    self.tests.push(TestTotals {
+                        name: subject.name(metadata),
+                        exe,
+                        ..TestTotals::default()
+                    });
                 }
                 self.tests[position].work.merge(&work);
                 if is_test {
@@ -129,43 +171,6 @@ impl Suites {
                 }
             }
         }
-    }
-}
-
-fn is_inherited(scope: &Scope) -> bool {
-    matches!(scope.kind, ScopeKind::Child | ScopeKind::Death)
-}
-
-fn name_outside_tests(kind: ScopeKind, suite: &str, has_tests: bool) -> String {
-    if kind == ScopeKind::SetUp && !suite.is_empty() {
-        format!("(set-up of {suite})")
-    } else if has_tests && kind != ScopeKind::Child {
-        "(global set-up)".into()
-    } else {
-        "(no test)".into()
-    }
-}
-
-/// The run of a test that started `child`, and went on until the child's last call.
-fn owner(metadata: &Metadata, scopes: &Scopes, child: &ProcessInfo) -> Option<ScopeId> {
-    let inherited = child.scopes.values().find(|scope| is_inherited(scope))?;
-    let work = scopes.by_process[child.index].get(&inherited.time);
-    let last_call = work.map_or(inherited.time, |work| work.last_call);
-    let host = metadata.run(child.run).host();
-    for parent in &metadata.processes {
-        if metadata.run(parent.run).host() == host
-            && let Some(test) = parent.scope_at(inherited.time)
-            && test.kind == ScopeKind::Test
-            && test.name == inherited.name
-            && parent.scope_at(last_call) == Some(test)
-        {
-            return Some(ScopeId { process: parent.index, time: test.time });
-        }
-    }
-    // A death test's parent may never have called the GPU.
-    if inherited.kind == ScopeKind::Death {
-        Some(ScopeId { process: child.index, time: inherited.time })
-    } else {
-        None
+        has_a_test
     }
 }

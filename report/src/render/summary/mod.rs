@@ -108,10 +108,7 @@ fn tables(report: &Report, style: Style) -> String {
 
     let mut tests: Vec<_> = report.tests_and_the_rest().filter(|test| !test.work.is_empty).collect();
     tests.sort_by_key(|test| Reverse((test.work.gpu_ns, test.work.operations)));
-    // A label depends on the other rows, shown or not.
-    let mut table = test::table(&tests);
-    table.rows.truncate(TOP_SCOPES);
-    text += &draw(table);
+    text += &draw(test::table(&tests, TOP_SCOPES));
     text += &more(tests.len(), TOP_SCOPES, "more test");
 
     text += &draw(Table::new(&range::columns(), report.ranges.iter().take(TOP_SCOPES)));

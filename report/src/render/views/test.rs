@@ -20,14 +20,15 @@ impl AsRef<Work> for Row<'_> {
 }
 
 fn all(report: &Report) -> Table {
-    let mut table = table(&report.tests_and_the_rest().collect::<Vec<_>>());
+    let mut table = table(&report.tests_and_the_rest().collect::<Vec<_>>(), usize::MAX);
     if table.rows.is_empty() && report.filter.is_none() {
         table.note = Some("No process that used the GPU ran GoogleTest or pytest.");
     }
     table
 }
 
-pub fn table(tests: &[&Test]) -> Table {
+/// The first `most` of `tests`. A label depends on the others too.
+pub fn table(tests: &[&Test], most: usize) -> Table {
     let mut columns: Vec<Column<Row<'_>>> = vec![
         Column::csv_only("name", |row| row.test.name.as_deref().into()),
         Column::csv_only("exe", |row| row.test.exe.as_deref().into()),
@@ -42,8 +43,11 @@ pub fn table(tests: &[&Test]) -> Table {
     for test in tests {
         *namesakes.entry(&test.name).or_default() += 1;
     }
-    let rows: Vec<_> =
-        tests.iter().map(|test| Row { test, label: label(test, namesakes[&test.name] > 1) }).collect();
+    let rows: Vec<_> = tests
+        .iter()
+        .take(most)
+        .map(|test| Row { test, label: label(test, namesakes[&test.name] > 1) })
+        .collect();
     Table::new(&columns, &rows)
 }
 
