@@ -7,6 +7,7 @@ use crate::findings::SteadyStates;
 use crate::metadata::{Metadata, ProcessIndex, RunIndex, RunInfo};
 use crate::op::Op;
 use crate::passes::{Pass, Passes};
+use crate::peaks::SelectedPeaks;
 use crate::read::{Input, TraceFiles};
 use crate::snapshot::Snapshot;
 use gputrace_trace::file::End;
@@ -44,7 +45,9 @@ pub struct Analysis {
 impl Analysis {
     /// Nothing is read yet.
     pub fn new(inputs: Vec<Input>, selection: Selection) -> Self {
-        let aggregator = Aggregator { attributor: Attributor::new(selection), ..Aggregator::default() };
+        let peaks = if selection.keeps_devices_whole() { None } else { Some(SelectedPeaks::default()) };
+        let aggregator =
+            Aggregator { attributor: Attributor::new(selection), peaks, ..Aggregator::default() };
         Self { files: TraceFiles::new(inputs), correlator: Correlator::default(), aggregator }
     }
 
@@ -138,6 +141,8 @@ struct Aggregator {
     metadata: Metadata,
     attributor: Attributor,
     passes: Passes,
+    /// `None` unless the filters call for them.
+    peaks: Option<SelectedPeaks>,
     steady_states: SteadyStates,
 }
 
@@ -179,7 +184,9 @@ impl Aggregator {
         }
         let process = segment.process.map(|(process, _)| process);
         for record in segment.records {
-            self.metadata.add(process, record);
+            if self.attributor.selection.includes_record(self.metadata.run(run), &record) {
+                self.metadata.add(process, record);
+            }
             if let (Record::Sample(sample), None) = (&record, process) {
                 observer.sample(run, sample)?;
             }
@@ -190,7 +197,13 @@ impl Aggregator {
     fn add_ops(&mut self, process: ProcessIndex, ops: &[Op], observer: &mut dyn Observer) -> io::Result<()> {
         for op in ops {
             let event = self.attributor.attribute(&self.metadata, process, op);
+            if let Some(peaks) = &mut self.peaks {
+                peaks.follow(&event, &self.passes.memory);
+            }
             self.passes.follow(&event);
+            if let Some(peaks) = &mut self.peaks {
+                peaks.follow(&event, &self.passes.memory);
+            }
             if event.is_selected {
                 self.passes.add(&event);
                 self.steady_states.add(&event);
@@ -204,6 +217,6 @@ impl Aggregator {
         let Attributor { selection, ranges, .. } = self.attributor;
         let unended = self.metadata.processes.iter().map(|process| ranges.unended(process.index)).collect();
         drop(ranges);
-        Snapshot::new(self.metadata, selection, unended, self.passes, self.steady_states)
+        Snapshot::new(self.metadata, selection, unended, self.passes, self.peaks, self.steady_states)
     }
 }

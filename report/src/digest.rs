@@ -5,6 +5,7 @@
 use gputrace_trace::record::{self, DigestKind, Direction};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, Nanos, Time};
+use std::ops::Add;
 
 /// What is left of some durations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +34,30 @@ pub struct Traffic {
     pub timed: u64,
     pub timed_bytes: Bytes,
 }
+
+/// The kernels and copies of one process, or of one rank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ProcessWork {
+    pub kernels: u64,
+    /// `None` if no kernel was timed, or only a sample.
+    pub kernel_time: Option<Nanos>,
+    /// The part of it in communication kernels.
+    pub communication_time: Nanos,
+    pub copied_bytes: Bytes,
+}
+
+impl ProcessWork {
+    pub fn merge(&mut self, other: &Self) {
+        self.kernels = self.kernels.saturating_add(other.kernels);
+        self.kernel_time = [self.kernel_time, other.kernel_time].into_iter().flatten().reduce(Add::add);
+        self.communication_time += other.communication_time;
+        self.copied_bytes += other.copied_bytes;
+    }
+}
+
+/// The `count` of an estimate's record, which says what it is of.
+const OF_TRANSFERS: u64 = 1;
+const OF_REPLAYS: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Digest {
@@ -70,7 +95,28 @@ pub enum Digest {
         detail_from: Time,
         dropped: u64,
         corrected: u64,
+        unmeasured_allocations: u64,
+        /// The peaks and failures of processes that had ended were kept. Release 0.1.0 lost them.
+        has_ended_processes: bool,
     },
+    /// That of the process in whose segment it is.
+    Process(ProcessWork),
+    /// The readings of one figure of a GPU's telemetry, which is numbered as in a sample.
+    Gauge {
+        pci: TextId,
+        figure: u64,
+        count: u64,
+        sum: u64,
+        max: u64,
+    },
+    Samples {
+        pci: TextId,
+        count: u64,
+        /// How many showed each `Throttle`, in the order of their codes.
+        throttles: [u64; 4],
+    },
+    TransferEstimate(Direction, Extrapolation),
+    ReplayEstimate(Extrapolation),
     /// A kind from a later release.
     Unknown,
 }
@@ -83,12 +129,10 @@ impl From<record::Digest> for Digest {
             let [bytes, pageable_bytes, timed_bytes] = amounts.map(Bytes);
             Traffic { count, bytes, pageable_bytes, timed: row.timed_count, timed_bytes }
         };
+        let [time, error, inferred] = amounts;
+        let extrapolation = Extrapolation { time: Nanos(time), error: Nanos(error), inferred };
         match row.kind {
-            DigestKind::Kernel => {
-                let [time, error, inferred] = amounts;
-                let extrapolation = Extrapolation { time: Nanos(time), error: Nanos(error), inferred };
-                Self::Kernel { name, count, times, extrapolation }
-            }
+            DigestKind::Kernel => Self::Kernel { name, count, times, extrapolation },
             DigestKind::Transfer => Self::Transfers { direction, traffic: traffic(), times },
             DigestKind::Migration => Self::Migrations { direction, traffic: traffic(), times },
             DigestKind::Call => Self::Calls { api: name, failed: count, times },
@@ -100,8 +144,34 @@ impl From<record::Digest> for Digest {
             DigestKind::BlockingCopies => Self::BlockingCopies(times),
             DigestKind::Run => {
                 let [detail_from, dropped, corrected] = amounts;
-                Self::Run { allocations: count, detail_from: Time(detail_from), dropped, corrected }
+                Self::Run {
+                    allocations: count,
+                    detail_from: Time(detail_from),
+                    dropped,
+                    corrected,
+                    unmeasured_allocations: row.timed_count,
+                    has_ended_processes: row.times != 0,
+                }
             }
+            DigestKind::Process => {
+                let [copied_bytes, communication_time, _] = amounts;
+                Self::Process(ProcessWork {
+                    kernels: count,
+                    kernel_time: if row.times == 0 { None } else { Some(row.total) },
+                    communication_time: Nanos(communication_time),
+                    copied_bytes: Bytes(copied_bytes),
+                })
+            }
+            DigestKind::Gauge => {
+                let [figure, sum, max] = amounts;
+                Self::Gauge { pci: name, figure, count, sum, max }
+            }
+            DigestKind::Samples => {
+                let [power, heat, other] = amounts;
+                Self::Samples { pci: name, count, throttles: [row.timed_count, power, heat, other] }
+            }
+            DigestKind::Estimate if count == OF_TRANSFERS => Self::TransferEstimate(direction, extrapolation),
+            DigestKind::Estimate if count == OF_REPLAYS => Self::ReplayEstimate(extrapolation),
             _ => Self::Unknown,
         }
     }
@@ -124,14 +194,11 @@ impl From<Digest> for record::Digest {
             amounts: [traffic.bytes.0, traffic.pageable_bytes.0, traffic.timed_bytes.0],
             ..with_times(kind, times)
         };
+        let amounts = |Extrapolation { time, error, inferred }| [time.0, error.0, inferred];
+        let of_kind = |kind, count, amounts| Self { kind, count, amounts, ..Self::default() };
         match digest {
-            Digest::Kernel { name, count, times, extrapolation: Extrapolation { time, error, inferred } } => {
-                Self {
-                    name,
-                    count,
-                    amounts: [time.0, error.0, inferred],
-                    ..with_times(DigestKind::Kernel, times)
-                }
+            Digest::Kernel { name, count, times, extrapolation } => {
+                Self { name, count, amounts: amounts(extrapolation), ..with_times(DigestKind::Kernel, times) }
             }
             Digest::Transfers { direction, traffic, times } => {
                 with_traffic(DigestKind::Transfer, direction, traffic, times)
@@ -147,12 +214,39 @@ impl From<Digest> for record::Digest {
             }
             Digest::Syncs(times) => with_times(DigestKind::Syncs, times),
             Digest::BlockingCopies(times) => with_times(DigestKind::BlockingCopies, times),
-            Digest::Run { allocations, detail_from, dropped, corrected } => Self {
-                kind: DigestKind::Run,
-                count: allocations,
-                amounts: [detail_from.0, dropped, corrected],
-                ..Self::default()
+            Digest::Run {
+                allocations,
+                detail_from,
+                dropped,
+                corrected,
+                unmeasured_allocations,
+                has_ended_processes,
+            } => Self {
+                timed_count: unmeasured_allocations,
+                times: has_ended_processes.into(),
+                ..of_kind(DigestKind::Run, allocations, [detail_from.0, dropped, corrected])
             },
+            Digest::Process(work) => Self {
+                times: work.kernel_time.is_some().into(),
+                total: work.kernel_time.unwrap_or_default(),
+                ..of_kind(
+                    DigestKind::Process,
+                    work.kernels,
+                    [work.copied_bytes.0, work.communication_time.0, 0],
+                )
+            },
+            Digest::Gauge { pci, figure, count, sum, max } => {
+                Self { name: pci, ..of_kind(DigestKind::Gauge, count, [figure, sum, max]) }
+            }
+            Digest::Samples { pci, count, throttles: [nothing, causes @ ..] } => {
+                Self { name: pci, timed_count: nothing, ..of_kind(DigestKind::Samples, count, causes) }
+            }
+            Digest::TransferEstimate(direction, extrapolation) => {
+                Self { direction, ..of_kind(DigestKind::Estimate, OF_TRANSFERS, amounts(extrapolation)) }
+            }
+            Digest::ReplayEstimate(extrapolation) => {
+                of_kind(DigestKind::Estimate, OF_REPLAYS, amounts(extrapolation))
+            }
             Digest::Unknown => Self::default(),
         }
     }
@@ -176,7 +270,25 @@ mod tests {
             Digest::Replays { count: 5, opaque: 6, kernels: 7, times },
             Digest::Syncs(times),
             Digest::BlockingCopies(times),
-            Digest::Run { allocations: 1, detail_from: Time(2), dropped: 3, corrected: 4 },
+            Digest::Run {
+                allocations: 1,
+                detail_from: Time(2),
+                dropped: 3,
+                corrected: 4,
+                unmeasured_allocations: 5,
+                has_ended_processes: true,
+            },
+            Digest::Process(ProcessWork::default()),
+            Digest::Process(ProcessWork {
+                kernels: 1,
+                kernel_time: Some(Nanos(2)),
+                communication_time: Nanos(3),
+                copied_bytes: Bytes(4),
+            }),
+            Digest::Gauge { pci: TextId(1), figure: 2, count: 3, sum: 4, max: 5 },
+            Digest::Samples { pci: TextId(1), count: 2, throttles: [3, 4, 5, 6] },
+            Digest::TransferEstimate(Direction::DeviceToHost, extrapolation),
+            Digest::ReplayEstimate(extrapolation),
         ] {
             assert_eq!(Digest::from(record::Digest::from(digest)), digest);
         }

@@ -34,6 +34,7 @@ pub mod metadata;
 pub mod model;
 pub mod op;
 pub mod passes;
+mod peaks;
 mod print;
 pub mod read;
 pub mod render;

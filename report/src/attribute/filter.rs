@@ -46,14 +46,13 @@ impl Filter {
         }
     }
 
-    /// Applies every filter but `--range`, which takes knowing the open ranges.
+    /// Applies every filter but `--name`, and `--range`, which takes knowing the open ranges.
     pub fn passes(&mut self, selection: &Selection, candidate: &Candidate<'_>) -> bool {
-        (selection.devices.is_empty() || selection.devices.contains(&candidate.op.device.0))
+        selection.includes_device(candidate.op.device)
             && (!selection.limits_time() || is_in_time(selection, candidate))
             && (selection.streams.is_empty() || self.is_on_stream(&selection.streams, candidate))
             && (selection.processes.is_empty() || self.is_of_process(selection, candidate))
             && (selection.tests.is_empty() || self.is_in_test(&selection.tests, candidate))
-            && (selection.names.is_empty() || self.has_name(&selection.names, candidate))
     }
 
     /// Whether `op` begins a range that `--range` names.
@@ -95,7 +94,7 @@ impl Filter {
             .or_insert_with(|| matches(patterns, &candidate.metadata.text(scope.name)))
     }
 
-    fn has_name(&mut self, patterns: &[String], candidate: &Candidate<'_>) -> bool {
+    pub fn has_name(&mut self, patterns: &[String], candidate: &Candidate<'_>) -> bool {
         match candidate.op.work {
             Work::Kernel { name, .. } => *self.kernels.entry(name).or_insert_with(|| {
                 let KernelName { short, demangled, mangled } =

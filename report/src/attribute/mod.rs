@@ -23,6 +23,8 @@ pub struct Event<'a> {
     pub ran: bool,
     /// It passes the filters, and was not submitted in a pause.
     pub is_selected: bool,
+    /// It passes the filters, apart from `--name`.
+    pub matches_all_but_name: bool,
     pub process: &'a ProcessInfo,
     /// The test, or the other part of a suite's run.
     pub scope: Option<&'a Scope>,
@@ -93,21 +95,24 @@ impl Attributor {
         }
         let scope = op.time().and_then(|time| info.scope_at(time));
         let mut is_selected = !is_in_a_pause(info, op);
+        let mut matches_all_but_name = true;
         let mut begins_wanted_range = false;
         if let Some(filter) = &mut self.filter {
             begins_wanted_range = filter.begins_wanted_range(metadata, op);
             let candidate = Candidate { op, process: info, scope, metadata };
-            is_selected = is_selected
-                && filter.passes(&self.selection, &candidate)
+            matches_all_but_name = filter.passes(&self.selection, &candidate)
                 && (self.selection.ranges.is_empty()
                     || begins_wanted_range
                     || self.ranges.is_in_wanted_range(process, op));
+            let names = &self.selection.names;
+            is_selected &= matches_all_but_name && (names.is_empty() || filter.has_name(names, &candidate));
         }
         let lane = self.ranges.follow(process, op, is_selected && ran, begins_wanted_range);
         Event {
             op,
             ran,
             is_selected,
+            matches_all_but_name,
             process: info,
             scope,
             lane,

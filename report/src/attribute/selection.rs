@@ -1,8 +1,9 @@
 //! Which operations a report is about.
 
-use crate::metadata::{Metadata, ProcessInfo};
+use crate::metadata::{Metadata, ProcessInfo, RunInfo};
 use crate::text::quoted;
-use gputrace_trace::units::Nanos;
+use gputrace_trace::record::{DigestKind, Record};
+use gputrace_trace::units::{DeviceId, Nanos};
 use wildmatch::WildMatch;
 
 /// An operation must pass each list that is not empty, by any of its entries.
@@ -39,6 +40,31 @@ impl Selection {
             && self.streams.is_empty()
             && self.tests.is_empty()
             && self.ranges.is_empty()
+    }
+
+    /// Whether all that a process does on a device passes, if anything does.
+    pub(crate) fn keeps_devices_whole(&self) -> bool {
+        self.names.is_empty()
+            && self.streams.is_empty()
+            && self.tests.is_empty()
+            && self.ranges.is_empty()
+            && !self.limits_time()
+    }
+
+    pub(crate) fn includes_device(&self, device: DeviceId) -> bool {
+        self.devices.is_empty() || self.devices.contains(&device.0)
+    }
+
+    /// Whether a record of `run` that is no operation counts.
+    pub(crate) fn includes_record(&self, run: &RunInfo, record: &Record) -> bool {
+        match record {
+            Record::Sample(sample) => {
+                run.run.is_none_or(|run| self.includes_moment(sample.time.since(run.started)))
+            }
+            // The digest of the run says that the trace is trimmed. No filter can be applied to the others.
+            Record::Digest(digest) => digest.kind == DigestKind::Run || !self.has_filters(),
+            _ => true,
+        }
     }
 
     /// Whether `--from` and `--to` let a moment pass, which counts from the start of the run.

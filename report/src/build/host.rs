@@ -27,8 +27,8 @@ pub fn runs(metadata: &Metadata) -> Vec<Run> {
 
 pub fn processes(snapshot: &Snapshot) -> Vec<Process> {
     let metadata = &snapshot.metadata;
-    let rows = metadata.processes.iter().map(|process| {
-        let totals = &snapshot.passes.processes[process.index];
+    let rows = snapshot.selected_processes().map(|process| {
+        let totals = snapshot.process_work(process);
         let steady_state = snapshot.steady_states[process.index].steady_state();
         Process {
             pid: process.pid(),
@@ -51,9 +51,11 @@ pub fn processes(snapshot: &Snapshot) -> Vec<Process> {
     rows.collect()
 }
 
-pub fn devices(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Device> {
+pub fn devices(snapshot: &Snapshot) -> Vec<Device> {
+    let Snapshot { metadata, passes, .. } = snapshot;
     let rows = passes.devices.gpus.iter().map(|gpu| {
-        let peaks = gpu.users.iter().map(|&(process, device)| passes.memory[process].peak(device));
+        let peaks =
+            gpu.users.iter().filter_map(|&(process, device)| snapshot.peak_memory_on(process, device));
         Device {
             name: metadata.known_text(gpu.device.name),
             arch: metadata.known_text(gpu.device.arch),

@@ -14,8 +14,9 @@ pub use operations::Operations;
 use crate::findings::findings;
 use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, Totals};
 use crate::passes::estimates::Subject;
+use crate::passes::graphs::Graphs;
 use crate::snapshot::Snapshot;
-use crate::stats::sum_counts;
+use crate::stats::{add_time, sum_counts};
 use crate::text::KernelName;
 use gputrace_trace::record::Direction;
 use gputrace_trace::units::{Bytes, Nanos};
@@ -83,8 +84,9 @@ impl Snapshot {
     }
 }
 
-fn completeness(Snapshot { metadata, passes, .. }: &Snapshot) -> Completeness {
-    let dropped = metadata.processes.iter().map(|process| process.losses.operations);
+fn completeness(snapshot: &Snapshot) -> Completeness {
+    let Snapshot { metadata, passes, .. } = snapshot;
+    let dropped = snapshot.selected_processes().map(|process| process.losses.operations);
     let dropped = sum_counts(dropped.chain([passes.timing.dropped_earlier]));
     let transfers = || passes.transfers.by_direction.values().map(|totals| totals.traffic);
     Completeness {
@@ -94,14 +96,32 @@ fn completeness(Snapshot { metadata, passes, .. }: &Snapshot) -> Completeness {
         timed: sum_counts(transfers().map(|traffic| traffic.timed).chain([passes.kernels.timed()])),
         corrected: passes.timing.corrected,
         dropped,
-        unjoined: sum_counts(metadata.processes.iter().map(|process| process.unjoined)),
+        unjoined: sum_counts(snapshot.selected_processes().map(|process| process.unjoined)),
         opaque_replays: passes.graphs.opaque_replays,
         is_sampled: passes.timing.is_sampled,
         is_whole: metadata.is_whole(),
     }
 }
 
-fn totals(Snapshot { metadata, passes, .. }: &Snapshot) -> Totals {
+/// The time of all kernels, and of the replays whose nodes were not seen.
+fn kernel_time(Snapshot { metadata, selection, passes, .. }: &Snapshot) -> Option<Nanos> {
+    if metadata.digests.is_empty() || selection.has_filters() {
+        return passes.scopes.all.compute_time();
+    }
+    // Digests do not tell the time of such replays from that of others.
+    let Graphs { replays, opaque_replays, .. } = &passes.graphs;
+    if passes.timing.is_sampled || (1..replays.count).contains(opaque_replays) {
+        return None;
+    }
+    let mut time = if *opaque_replays > 0 { replays.times.total() } else { None };
+    for kernel in passes.kernels.by_name.values() {
+        add_time(&mut time, kernel.times.total());
+    }
+    if passes.kernels.by_name.is_empty() && *opaque_replays == 0 { Some(Nanos(0)) } else { time }
+}
+
+fn totals(snapshot: &Snapshot) -> Totals {
+    let Snapshot { metadata, passes, .. } = snapshot;
     let mut bytes = Bytes(0);
     let mut memset_bytes = Bytes(0);
     for (&direction, totals) in &passes.transfers.by_direction {
@@ -118,7 +138,7 @@ fn totals(Snapshot { metadata, passes, .. }: &Snapshot) -> Totals {
     let part = passes.recorded.part();
     Totals {
         launches: passes.kernels.launches(),
-        kernel_ns: passes.scopes.all.compute_time(),
+        kernel_ns: kernel_time(snapshot),
         graph_kernels: passes.graphs.kernels,
         graph_replays: replays.count,
         graph_ns: passes.estimates.of(Subject::Replays, &replays.times).map(|estimate| estimate.total),

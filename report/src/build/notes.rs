@@ -1,6 +1,7 @@
 //! Says which figures are missing or uncertain, and why.
 
 use super::ranks;
+use crate::digest::Digest;
 use crate::folding::{MAX_ROWS, OTHER_NAMES};
 use crate::metadata::{Metadata, ProcessInfo, RunInfo};
 use crate::model::{Completeness, Level, Note};
@@ -46,7 +47,7 @@ pub fn notes(snapshot: &Snapshot, completeness: &Completeness) -> Vec<Note> {
         .collect();
     warn_of_files(metadata, &mut warnings);
     warnings.extend(ranks::warning(snapshot));
-    warn_of_losses(metadata, completeness, &mut warnings);
+    warn_of_losses(snapshot, completeness, &mut warnings);
     warn_of_endings(metadata, &mut warnings);
     warn_of_ranges(snapshot, &mut warnings);
     warn_of_throttling(snapshot, &mut warnings);
@@ -78,11 +79,15 @@ fn warn_of_files(metadata: &Metadata, warnings: &mut Vec<String>) {
     }
 }
 
-fn warn_of_losses(metadata: &Metadata, completeness: &Completeness, warnings: &mut Vec<String>) {
+fn warn_of_losses(snapshot: &Snapshot, completeness: &Completeness, warnings: &mut Vec<String>) {
+    let Snapshot { metadata, passes, .. } = snapshot;
     let losses = || metadata.processes.iter().map(|process| process.losses);
     let mut lost = Vec::new();
     for (count, noun) in [
-        (completeness.dropped, "operation"),
+        (
+            sum_counts(losses().map(|losses| losses.operations).chain([passes.timing.dropped_earlier])),
+            "operation",
+        ),
         (sum_counts(losses().map(|losses| losses.others)), "other call"),
         (sum_counts(losses().map(|losses| losses.activities)), "GPU time"),
     ] {
@@ -244,16 +249,33 @@ fn remark_on_accuracy(Snapshot { metadata, passes, .. }: &Snapshot, remarks: &mu
         let allocations = counted(passes.allocations.unmeasured, "allocation");
         remarks.push(format!("Peak memory leaves out {allocations} of unknown size or inside graphs."));
     }
-    if !metadata.digests.is_empty() {
-        remarks.push(
-            "Older detail was removed to keep to --max-size. The counts, bytes and times of kernels, transfers and \
-             calls, and peak memory, cover the whole run unless they are filtered. All else covers what is left."
-                .into(),
-        );
-    } else if passes.kernels.by_name.values().any(|kernel| !kernel.times.is_median_exact()) {
+    remark_on_trimming(metadata, remarks);
+    if passes.kernels.by_name.values().any(|kernel| kernel.times.is_median_approximate()) {
         remarks.push("Medians of more than 65,536 launches are approximate, to 0.1%.".into());
     }
     if passes.devices.gpus.iter().any(|gpu| gpu.busy.is_lower_bound) {
         remarks.push("Busy time is a lower bound: some work came too far out of order to be merged.".into());
     }
+}
+
+fn remark_on_trimming(metadata: &Metadata, remarks: &mut Vec<String>) {
+    let trims = metadata.digests.iter().filter_map(|digest| match *digest {
+        Digest::Run { has_ended_processes, .. } => Some(has_ended_processes),
+        _ => None,
+    });
+    let sentences: &[&str] = match trims.min() {
+        None => &[],
+        Some(true) => &[
+            "Older detail was removed to keep to --max-size. The counts, bytes and times of kernels, transfers, calls \
+             and processes, peak memory, telemetry and failures cover the whole run unless they are filtered. \
+             Medians that need the removed detail are left out. All else covers what is left.",
+        ],
+        Some(false) => &[
+            "Older detail was removed to keep to --max-size. The counts, bytes and times of kernels, transfers and \
+             calls, and peak memory, cover the whole run unless they are filtered. All else covers what is left.",
+            "An earlier release trimmed the trace. If a process ended before the part that is left, its peak memory \
+             is unknown, and so are the failures of that time. Medians that need the removed detail are left out.",
+        ],
+    };
+    remarks.extend(sentences.iter().map(|&sentence| sentence.into()));
 }

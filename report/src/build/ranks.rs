@@ -1,33 +1,32 @@
 //! The rows and the sentences about a parallel job.
 
+use crate::digest::ProcessWork;
 use crate::metadata::ProcessIndex;
 use crate::model::{Rank, Straggler};
 use crate::snapshot::{Alignment, Snapshot};
-use crate::stats::{add_time, sum_counts};
 use crate::text::{counted, time};
 use gputrace_trace::units::Nanos;
 use std::collections::BTreeSet;
 
 pub fn ranks(snapshot: &Snapshot) -> Vec<Rank> {
-    let Snapshot { metadata, passes, job, .. } = snapshot;
-    let rows = job.ranks.iter().map(|(&rank, processes)| {
-        let mut kernel_time = None;
-        let mut communication = Nanos(0);
-        for &process in processes {
-            add_time(&mut kernel_time, passes.processes[process].kernel_time);
-            communication += passes.collectives.by_process[process].time.unwrap_or_default();
+    let Snapshot { metadata, selection, job, .. } = snapshot;
+    let rows = job.ranks.iter().filter_map(|(&rank, processes)| {
+        let all = processes.iter().map(|&process| metadata.process(process));
+        let processes: Vec<_> = all.filter(|process| selection.includes_process(metadata, process)).collect();
+        let busiest = processes.first()?;
+        let mut work = ProcessWork::default();
+        for process in &processes {
+            work.merge(&snapshot.process_work(process));
         }
-        let totals = || processes.iter().map(|&process| &passes.processes[process]);
-        let busiest = metadata.process(processes[0]);
-        Rank {
+        Some(Rank {
             rank,
-            kernels: sum_counts(totals().map(|totals| totals.kernels)),
-            compute_ns: kernel_time.map(|all| all.saturating_sub(communication)),
-            communication_ns: kernel_time.and(Some(communication)),
-            bytes: totals().map(|totals| totals.copied_bytes).sum(),
-            peak_memory_bytes: snapshot.peak_memory(busiest),
+            kernels: work.kernels,
+            compute_ns: work.kernel_time.map(|all| all.saturating_sub(work.communication_time)),
+            communication_ns: work.kernel_time.and(Some(work.communication_time)),
+            bytes: work.copied_bytes,
+            peak_memory_bytes: processes.iter().filter_map(|process| snapshot.peak_memory(process)).max(),
             host: metadata.known_text(metadata.run(busiest.run).host()),
-        }
+        })
     });
     rows.collect()
 }

@@ -9,6 +9,7 @@ pub use telemetry::{GAUGES, Gauge, Telemetry, gauges};
 use crate::digest::Digest;
 use crate::stats::IntervalSet;
 use crate::text::printable;
+use foldhash::HashSet;
 use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
 use gputrace_trace::text::{TextId, Texts};
 use gputrace_trace::units::{Bytes, Key, Nanos, Time};
@@ -25,6 +26,8 @@ pub struct Metadata {
     pub runs: Vec<RunInfo>,
     pub processes: Vec<ProcessInfo>,
     pub notes: Vec<Note>,
+    known_notes: HashSet<(Topic, TextId)>,
+    /// Those that are for the passes.
     pub digests: Vec<Digest>,
     /// Files that are no traces, and why.
     pub skipped: Vec<(PathBuf, String)>,
@@ -160,17 +163,26 @@ impl Metadata {
                 info.end = Some(end);
                 info.extend_to(end.ended);
             }
-            Record::Digest(digest) => {
-                let digest = Digest::from(digest);
-                if let Digest::Run { detail_from, .. } = digest {
-                    info.detail_from = Some(detail_from);
+            Record::Digest(digest) => match (Digest::from(digest), process) {
+                (Digest::Process(work), Some(process)) => self.processes[process.0].trimmed_work.merge(&work),
+                (digest @ (Digest::Gauge { pci, .. } | Digest::Samples { pci, .. }), _) => {
+                    self.telemetry.entry((info.host(), pci)).or_default().merge_digest(&digest);
                 }
-                self.digests.push(digest);
-            }
+                (digest, _) => {
+                    if let Digest::Run { detail_from, .. } = digest {
+                        info.detail_from = Some(detail_from);
+                    }
+                    self.digests.push(digest);
+                }
+            },
             Record::Sample(sample) => {
                 self.telemetry.entry((info.host(), sample.pci)).or_default().add(&sample)
             }
-            Record::Note(note) if !self.notes.contains(&note) => self.notes.push(note),
+            Record::Note(note) => {
+                if self.known_notes.insert((note.topic, note.text)) {
+                    self.notes.push(note);
+                }
+            }
             _ => {
                 let Some(process) = process else { return };
                 self.processes[process.0].add(record);

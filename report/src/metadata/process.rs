@@ -1,6 +1,7 @@
 //! What a trace holds about one process.
 
 use super::RunIndex;
+use crate::digest::ProcessWork;
 use gputrace_trace::record::{
     AnnotationKind, Device, InFlightCall, Losses, Managed, Outcome, Process, ProcessEnd, Progress, Record,
     Scope, ScopeKind, Stall, TimerKind, Timing, Window,
@@ -69,6 +70,8 @@ pub struct ProcessInfo {
     pub stream_names: BTreeMap<StreamId, TextId>,
     /// When recording was resumed or paused.
     pub windows: Vec<Window>,
+    /// The totals of what a trim has removed.
+    pub trimmed_work: ProcessWork,
 }
 
 impl ProcessInfo {

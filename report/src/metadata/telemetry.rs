@@ -1,6 +1,9 @@
 //! Adds up the samples of one GPU.
 
+use crate::digest::Digest;
+use crate::stats::add_count;
 use gputrace_trace::record::{Sample, Throttle};
+use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Nanos, Time};
 use std::collections::BTreeMap;
 
@@ -15,7 +18,7 @@ pub struct Gauge {
 impl Gauge {
     fn add(&mut self, value: Option<u64>) {
         if let Some(value) = value {
-            self.count += 1;
+            add_count(&mut self.count, 1);
             self.sum = self.sum.saturating_add(value);
             self.max = self.max.max(Some(value));
         }
@@ -32,6 +35,9 @@ pub const GAUGES: [&str; 6] =
 
 /// The most time that one sample stands for.
 const LONGEST_INTERVAL: Nanos = Nanos(200_000_000);
+
+/// The states in the order that a digest has them.
+const THROTTLES: [Throttle; 4] = [Throttle::Nothing, Throttle::Power, Throttle::Heat, Throttle::Other];
 
 /// The values of [`GAUGES`].
 pub fn gauges(sample: &Sample) -> [Option<u64>; GAUGES.len()] {
@@ -51,6 +57,7 @@ pub struct Telemetry {
     pub gauges: [Gauge; GAUGES.len()],
     /// How many samples showed each state, where that was known.
     pub throttles: BTreeMap<Throttle, u64>,
+    /// These two leave out what a trim has removed, as the busy time does that they are weighed against.
     pub throttled_clock: Gauge,
     pub throttled_time: Nanos,
     latest: Time,
@@ -58,7 +65,7 @@ pub struct Telemetry {
 
 impl Telemetry {
     pub fn add(&mut self, sample: &Sample) {
-        self.samples += 1;
+        add_count(&mut self.samples, 1);
         for (gauge, value) in self.gauges.iter_mut().zip(gauges(sample)) {
             gauge.add(value);
         }
@@ -70,7 +77,34 @@ impl Telemetry {
             self.throttled_time += interval;
         }
         if sample.throttle != Throttle::Unknown {
-            *self.throttles.entry(sample.throttle).or_default() += 1;
+            add_count(self.throttles.entry(sample.throttle).or_default(), 1);
+        }
+    }
+
+    /// What a trimmed trace keeps of it.
+    pub fn digests(&self, pci: TextId) -> impl Iterator<Item = Digest> {
+        let throttles = THROTTLES.map(|state| self.throttles.get(&state).copied().unwrap_or(0));
+        let gauges = (0..).zip(self.gauges).filter_map(move |(figure, Gauge { count, sum, max })| {
+            Some(Digest::Gauge { pci, figure, count, sum, max: max? })
+        });
+        gauges.chain([Digest::Samples { pci, count: self.samples, throttles }])
+    }
+
+    pub fn merge_digest(&mut self, digest: &Digest) {
+        match *digest {
+            Digest::Gauge { figure, count, sum, max, .. } => {
+                let Some(gauge) = self.gauges.get_mut(figure as usize) else { return };
+                add_count(&mut gauge.count, count);
+                add_count(&mut gauge.sum, sum);
+                gauge.max = gauge.max.max(Some(max));
+            }
+            Digest::Samples { count, throttles, .. } => {
+                add_count(&mut self.samples, count);
+                for (state, count) in THROTTLES.into_iter().zip(throttles).filter(|&(_, count)| count > 0) {
+                    add_count(self.throttles.entry(state).or_default(), count);
+                }
+            }
+            _ => {}
         }
     }
 

@@ -42,8 +42,9 @@ impl Pass for Allocations {
     }
 
     fn merge_digest(&mut self, digest: &Digest) {
-        if let Digest::Run { allocations, .. } = *digest {
+        if let Digest::Run { allocations, unmeasured_allocations, .. } = *digest {
             add_count(&mut self.count, allocations);
+            add_count(&mut self.unmeasured, unmeasured_allocations);
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::attribute::Event;
 use crate::metadata::{Metadata, PerProcess, ProcessIndex, Telemetry};
 use crate::op::Work;
 use crate::stats::{IntervalSet, LastKeyCache};
+use foldhash::HashMap;
 use gputrace_trace::record::Device;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::DeviceId;
@@ -40,24 +41,47 @@ impl Gpu {
 #[derive(Clone, Default)]
 pub struct Devices {
     pub gpus: Vec<Gpu>,
+    by_uuid: HashMap<TextId, GpuIndex>,
     indexes: PerProcess<LastKeyCache<DeviceId, GpuIndex>>,
 }
 
 /// Finds or adds the GPU of an operation, when its process uses that for the first time.
 #[cold]
-fn add_user(gpus: &mut Vec<Gpu>, event: &Event<'_>) -> GpuIndex {
+fn add_user(gpus: &mut Vec<Gpu>, by_uuid: &mut HashMap<TextId, GpuIndex>, event: &Event<'_>) -> GpuIndex {
     let id = event.op.device;
     let device = event.process.devices.get(&id).copied().unwrap_or(Device { id, ..Device::default() });
-    let known = gpus.iter().position(|gpu| gpu.device.uuid == device.uuid && device.uuid != TextId::NONE);
-    let index = known.unwrap_or_else(|| {
+    let next = GpuIndex(gpus.len());
+    let index = if device.uuid == TextId::NONE { next } else { *by_uuid.entry(device.uuid).or_insert(next) };
+    if index == next {
         gpus.push(Gpu { device, host: event.run().host(), busy: IntervalSet::default(), users: Vec::new() });
-        gpus.len() - 1
-    });
-    gpus[index].users.push((event.process.index, id));
-    GpuIndex(index)
+    }
+    gpus[index.0].users.push((event.process.index, id));
+    index
+}
+
+impl Devices {
+    #[inline(always)]
+    fn gpu_of(&mut self, event: &Event<'_>) -> &mut Gpu {
+        let add = || add_user(&mut self.gpus, &mut self.by_uuid, event);
+        let index = *self.indexes[event.process.index].entry(event.op.device, add);
+        &mut self.gpus[index.0]
+    }
 }
 
 impl Pass for Devices {
+    /// Memory counts for a GPU's peak even if it was allocated in a pause, or in what a trim has removed.
+    #[inline(always)]
+    fn follow(&mut self, event: &Event<'_>) {
+        if matches!(event.op.work, Work::Memory(memory) if memory.paused)
+            && event.ran
+            && event.matches_all_but_name
+            && event.selection.keeps_devices_whole()
+            && event.op.device.known().is_some()
+        {
+            self.gpu_of(event);
+        }
+    }
+
     #[inline(always)]
     fn add(&mut self, event: &Event<'_>) {
         let op = event.op;
@@ -65,14 +89,14 @@ impl Pass for Devices {
         if !event.ran || op.device.known().is_none() || matches!(op.work, Work::Migration(..)) {
             return;
         }
-        let index = *self.indexes[event.process.index].entry(op.device, || add_user(&mut self.gpus, event));
+        let gpu = self.gpu_of(event);
         // The gaps between a graph's nodes are idle time.
         if event.process.is_sampled() || matches!(op.work, Work::Replay { nodes: 1.., .. }) {
             return;
         }
-        if let (Some(gpu), Some(time)) = (op.gpu, busy_time(op)) {
-            let start = event.run().unix_time(gpu.start);
-            self.gpus[index.0].busy.add(start, start + time);
+        if let (Some(interval), Some(time)) = (op.gpu, busy_time(op)) {
+            let start = event.run().unix_time(interval.start);
+            gpu.busy.add(start, start + time);
         }
     }
 

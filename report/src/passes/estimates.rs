@@ -128,6 +128,12 @@ impl Estimates {
         Some(Estimate { total: estimate.total + elsewhere, ..*estimate })
     }
 
+    /// What that total adds to the `times`.
+    pub fn extrapolation(&self, subject: Subject, times: &Distribution<Nanos>) -> Extrapolation {
+        let Estimate { total, error, inferred, .. } = self.of(subject, times).unwrap_or_default();
+        Extrapolation { time: total.saturating_sub(times.total().unwrap_or_default()), error, inferred }
+    }
+
     fn add_sampled(&mut self, process: ProcessIndex, op: &Op) {
         let hasher = FixedState::default();
         let (subject, shape) = match op.work {
@@ -139,10 +145,7 @@ impl Estimates {
                 Subject::Transfer(transfer.direction),
                 hasher.hash_one((transfer.bytes, transfer.from, transfer.to)),
             ),
-            Work::Replay { nodes, graph } => {
-                self.begin_replay(process, graph, nodes > 0);
-                (Subject::Replays, graph.0)
-            }
+            Work::Replay { graph, .. } => (Subject::Replays, graph.0),
             _ => return,
         };
         let mut key = if op.in_graph {
@@ -182,6 +185,18 @@ impl Estimates {
 }
 
 impl Pass for Estimates {
+    /// The nodes that `--name` asks for are inferred from replays, which that filter does not select.
+    #[inline(always)]
+    fn follow(&mut self, event: &Event<'_>) {
+        if let Work::Replay { nodes, graph } = event.op.work
+            && event.process.is_sampled()
+            && event.ran
+            && event.matches_all_but_name
+        {
+            self.begin_replay(event.process.index, graph, nodes > 0);
+        }
+    }
+
     #[inline(always)]
     fn add(&mut self, event: &Event<'_>) {
         if event.process.is_sampled() && event.ran {
@@ -227,11 +242,18 @@ impl Pass for Estimates {
     }
 
     fn merge_digest(&mut self, digest: &Digest) {
-        let Digest::Kernel { name, extrapolation, .. } = *digest else { return };
+        let (subject, extrapolation) = match *digest {
+            Digest::Kernel { name, extrapolation, .. } => (Subject::Kernel(name), extrapolation),
+            Digest::TransferEstimate(direction, extrapolation) => {
+                (Subject::Transfer(direction), extrapolation)
+            }
+            Digest::ReplayEstimate(extrapolation) => (Subject::Replays, extrapolation),
+            _ => return,
+        };
         if extrapolation == Extrapolation::default() {
             return;
         }
-        let estimate = self.results.entry(Subject::Kernel(name)).or_default();
+        let estimate = self.results.entry(subject).or_default();
         estimate.total += extrapolation.time;
         add_count(&mut estimate.inferred, extrapolation.inferred);
         // `hypot` would have every traced process load libm, which is a third of our start-up.

@@ -17,13 +17,18 @@ pub struct Graphs {
 }
 
 impl Pass for Graphs {
+    /// Whatever `--name` asks for may be inside a replay whose nodes were not observed.
+    #[inline(always)]
+    fn follow(&mut self, event: &Event<'_>) {
+        if matches!(event.op.work, Work::Replay { nodes: 0, .. }) && event.ran && event.matches_all_but_name {
+            self.opaque_replays += 1;
+        }
+    }
+
     #[inline(always)]
     fn add(&mut self, event: &Event<'_>) {
         match event.op.work {
-            Work::Replay { nodes, .. } if event.ran => {
-                self.replays.add(event.op);
-                self.opaque_replays += u64::from(nodes == 0);
-            }
+            Work::Replay { .. } if event.ran => self.replays.add(event.op),
             Work::Kernel { .. } if event.ran => self.kernels += u64::from(event.op.in_graph),
             _ => {}
         }

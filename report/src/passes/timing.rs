@@ -26,7 +26,9 @@ impl Pass for Timing {
 
     fn merge_digest(&mut self, digest: &Digest) {
         match *digest {
-            Digest::Kernel { extrapolation, .. } => {
+            Digest::Kernel { extrapolation, .. }
+            | Digest::TransferEstimate(_, extrapolation)
+            | Digest::ReplayEstimate(extrapolation) => {
                 self.is_sampled |= extrapolation != Extrapolation::default()
             }
             Digest::Run { dropped, corrected, .. } => {

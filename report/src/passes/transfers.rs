@@ -30,6 +30,9 @@ impl DirectionTotals {
 
     fn merge_digest(&mut self, traffic: &Traffic, times: &Times) {
         self.times.merge_digest(times);
+        // A batch has one size, as it has one time.
+        let sizes = if traffic.timed == traffic.count { times.count } else { traffic.count };
+        self.sizes.merge_total(sizes, traffic.bytes);
         add_count(&mut self.traffic.count, traffic.count);
         add_count(&mut self.traffic.timed, traffic.timed);
         self.traffic.bytes += traffic.bytes;

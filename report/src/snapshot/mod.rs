@@ -8,11 +8,13 @@ pub use job::{Alignment, Job, Straggler};
 pub use suites::{Status, Suites, TestTotals};
 
 use crate::attribute::{Selection, UnendedRanges};
+use crate::digest::ProcessWork;
 use crate::findings::SteadyStates;
-use crate::metadata::{Metadata, ProcessInfo, RunIndex};
+use crate::metadata::{Metadata, ProcessIndex, ProcessInfo, RunIndex};
 use crate::passes::devices::GpuIndex;
 use crate::passes::{Pass, Passes};
-use gputrace_trace::units::{Bytes, Nanos, Time};
+use crate::peaks::SelectedPeaks;
+use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 
 pub struct Snapshot {
     pub metadata: Metadata,
@@ -25,6 +27,7 @@ pub struct Snapshot {
     pub suites: Suites,
     /// When the first run began, in nanoseconds since 1970.
     pub origin: Time,
+    peaks: Option<SelectedPeaks>,
 }
 
 impl Snapshot {
@@ -34,6 +37,7 @@ impl Snapshot {
         selection: Selection,
         unended_ranges: Vec<UnendedRanges>,
         mut passes: Passes,
+        peaks: Option<SelectedPeaks>,
         steady_states: SteadyStates,
     ) -> Self {
         passes.finish(&metadata, &selection);
@@ -46,7 +50,7 @@ impl Snapshot {
         let suites = Suites::new(&metadata, &passes.scopes, selection.has_filters());
         let starts = metadata.runs.iter().filter_map(|run| Some(job.aligned_time(run, run.extent?.0)));
         let origin = starts.min().unwrap_or_default();
-        Self { metadata, selection, unended_ranges, passes, steady_states, job, suites, origin }
+        Self { metadata, selection, unended_ranges, passes, steady_states, job, suites, origin, peaks }
     }
 
     /// The time from the origin to a moment of a run.
@@ -89,8 +93,38 @@ impl Snapshot {
         format!("{} ({pci} on {host})", gpu.name(&self.metadata))
     }
 
+    /// Those that `--process` lets pass.
+    pub fn selected_processes(&self) -> impl Iterator<Item = &ProcessInfo> {
+        self.metadata
+            .processes
+            .iter()
+            .filter(|process| self.selection.includes_process(&self.metadata, process))
+    }
+
+    /// With what a trim has removed.
+    pub fn process_work(&self, process: &ProcessInfo) -> ProcessWork {
+        let totals = &self.passes.processes[process.index];
+        let mut work = ProcessWork {
+            kernels: totals.kernels,
+            kernel_time: totals.kernel_time,
+            communication_time: self.passes.collectives.by_process[process.index].time.unwrap_or_default(),
+            copied_bytes: totals.copied_bytes,
+        };
+        work.merge(&process.trimmed_work);
+        work
+    }
+
+    /// The most that the process had on the device. `None` if the filters leave nothing of that.
+    pub fn peak_memory_on(&self, process: ProcessIndex, device: DeviceId) -> Option<Bytes> {
+        match &self.peaks {
+            Some(peaks) => peaks.get(process, device),
+            None if self.selection.includes_device(device) => Some(self.passes.memory[process].peak(device)),
+            None => None,
+        }
+    }
+
     /// The most that the process had on any one device. `None` if it used none.
     pub fn peak_memory(&self, process: &ProcessInfo) -> Option<Bytes> {
-        process.devices.keys().map(|&device| self.passes.memory[process.index].peak(device)).max()
+        process.devices.keys().filter_map(|&device| self.peak_memory_on(process.index, device)).max()
     }
 }

@@ -8,6 +8,15 @@ use std::marker::PhantomData;
 /// Up to this many values are kept, and give an exact median.
 const EXACT: usize = 1 << 16;
 
+/// The least that is known of any of the values.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Detail {
+    Total,
+    TotalAndExtremes,
+    #[default]
+    Each,
+}
+
 #[derive(Clone, Default)]
 pub struct Distribution<T> {
     pub count: u64,
@@ -18,10 +27,12 @@ pub struct Distribution<T> {
     values: Vec<u64>,
     /// Replaces `values` once there are too many. It is right to 0.1%.
     histogram: Option<Histogram>,
+    detail: Detail,
     unit: PhantomData<T>,
 }
 
 /// What is printed of a [`Distribution`]. All is 0 or `None` if that is empty.
+/// What would take values that a trim has removed is `None` too.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics<T> {
     pub count: u64,
@@ -30,11 +41,11 @@ pub struct Statistics<T> {
     pub max: Option<T>,
     /// Rounded down.
     pub median: Option<T>,
-    pub unrounded_median: f64,
+    pub unrounded_median: Option<f64>,
     pub is_median_exact: bool,
     pub mean: f64,
     /// That of a sample.
-    pub standard_deviation: f64,
+    pub standard_deviation: Option<f64>,
 }
 
 impl<T: From<u64> + Into<u64>> Distribution<T> {
@@ -71,16 +82,37 @@ impl<T: From<u64> + Into<u64>> Distribution<T> {
         if self.count == 0 { None } else { Some(self.total.into()) }
     }
 
+    /// Adds values of which only the sum is known.
+    pub fn merge_total(&mut self, count: u64, total: T) {
+        self.merge(count, total.into(), Detail::Total);
+    }
+
+    fn merge(&mut self, count: u64, total: u64, detail: Detail) {
+        if count > 0 {
+            self.count = self.count.saturating_add(count);
+            self.total = self.total.saturating_add(total);
+            self.detail = self.detail.min(detail);
+        }
+    }
+
+    fn extremes(&self) -> Option<(u64, u64)> {
+        if self.detail == Detail::Total { None } else { self.extremes }
+    }
+
     pub fn min(&self) -> Option<T> {
-        self.extremes.map(|(min, _)| min.into())
+        self.extremes().map(|(min, _)| min.into())
     }
 
     pub fn max(&self) -> Option<T> {
-        self.extremes.map(|(_, max)| max.into())
+        self.extremes().map(|(_, max)| max.into())
     }
 
     pub fn is_median_exact(&self) -> bool {
         self.values.len() as u64 == self.count
+    }
+
+    pub fn is_median_approximate(&self) -> bool {
+        self.histogram.is_some() && self.detail == Detail::Each
     }
 
     pub fn statistics(&self) -> Statistics<T> {
@@ -93,15 +125,18 @@ impl<T: From<u64> + Into<u64>> Distribution<T> {
             min: self.min(),
             max: self.max(),
             median: middle.map(|(low, high)| low.midpoint(high).into()),
-            unrounded_median: middle.map_or(0.0, |(low, high)| (low as f64).midpoint(high as f64)),
+            unrounded_median: middle.map(|(low, high)| (low as f64).midpoint(high as f64)),
             is_median_exact: self.is_median_exact(),
             mean: self.total as f64 / count as f64,
-            standard_deviation: (spread as f64 / (count.max(2) - 1) as f64).sqrt(),
+            standard_deviation: middle.and(Some((spread as f64 / (count.max(2) - 1) as f64).sqrt())),
         }
     }
 
     /// The two values that the median lies between.
     fn middle(&self) -> Option<(u64, u64)> {
+        if self.detail != Detail::Each {
+            return None;
+        }
         let (min, max) = self.extremes?;
         if let Some(histogram) = &self.histogram {
             let median = histogram.median().clamp(min, max);
@@ -121,16 +156,12 @@ impl Distribution<Nanos> {
         Times { count: self.count, total: Nanos(self.total), min: Nanos(min), max: Nanos(max) }
     }
 
-    /// Adds values that are no longer known singly, and so have no part in the median.
+    /// Adds values that are no longer known singly. There is no median then.
     pub fn merge_digest(&mut self, times: &Times) {
-        if times.count == 0 {
-            return;
+        if times.count > 0 {
+            self.widen(times.min.0, times.max.max(times.min).0);
         }
-        self.widen(times.min.0, times.max.max(times.min).0);
-        self.count = self.count.saturating_add(times.count);
-        self.total = self.total.saturating_add(times.total.0);
-        let squares = u128::from(times.total.0).pow(2) / u128::from(times.count);
-        self.squares = self.squares.saturating_add(squares);
+        self.merge(times.count, times.total.0, Detail::TotalAndExtremes);
     }
 }
 

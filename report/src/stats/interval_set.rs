@@ -51,6 +51,12 @@ impl IntervalSet {
     }
 }
 
+impl From<Vec<(Time, Time)>> for IntervalSet {
+    fn from(intervals: Vec<(Time, Time)>) -> Self {
+        Self { intervals, ..Self::default() }
+    }
+}
+
 fn merge(intervals: &mut Vec<(Time, Time)>) {
     intervals.sort();
     intervals.dedup_by(|later, earlier| {

@@ -89,8 +89,11 @@ fn graphs(totals: &Totals) -> Option<String> {
         return None;
     }
     let mut line = format!("Graphs: {}", counted(totals.graph_replays, "replay"));
-    if let (Some(total), Some(median)) = (totals.graph_ns, totals.graph_median_ns) {
-        line += &format!(", {} in all, median {}", time(total), time(median));
+    if let Some(total) = totals.graph_ns {
+        line += &format!(", {} in all", time(total));
+    }
+    if let Some(median) = totals.graph_median_ns {
+        line += &format!(", median {}", time(median));
     }
     if totals.graph_kernels > 0 {
         line += &format!(", with {} of the kernels", count(totals.graph_kernels));

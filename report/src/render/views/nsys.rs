@@ -108,10 +108,10 @@ fn times(
         Column::csv_only("Total Time (ns)", |row| row.values.total.into()),
         Column::csv_only(count, |row| Cell::Count(row.values.count)),
         Column::csv_only("Avg (ns)", |row| tenths(row.values.mean)),
-        Column::csv_only("Med (ns)", |row| tenths(row.values.unrounded_median)),
+        Column::csv_only("Med (ns)", |row| row.values.unrounded_median.map(tenths).into()),
         Column::csv_only("Min (ns)", |row| row.values.min.into()),
         Column::csv_only("Max (ns)", |row| row.values.max.into()),
-        Column::csv_only("StdDev (ns)", |row| tenths(row.values.standard_deviation)),
+        Column::csv_only("StdDev (ns)", |row| row.values.standard_deviation.map(tenths).into()),
         Column::csv_only(name, |row| row.name.clone()),
     ];
     Table::new(&columns, &rows(series))
@@ -122,7 +122,7 @@ fn megabytes(bytes: f64) -> Cell {
 }
 
 fn size(bytes: Option<Bytes>) -> Cell {
-    megabytes(bytes.unwrap_or_default().0 as f64)
+    bytes.map(|bytes| megabytes(bytes.0 as f64)).into()
 }
 
 fn sizes(report: &Report) -> Table {
@@ -133,7 +133,7 @@ fn sizes(report: &Report) -> Table {
         Column::csv_only("Med (MB)", |row| size(row.values.median)),
         Column::csv_only("Min (MB)", |row| size(row.values.min)),
         Column::csv_only("Max (MB)", |row| size(row.values.max)),
-        Column::csv_only("StdDev (MB)", |row| megabytes(row.values.standard_deviation)),
+        Column::csv_only("StdDev (MB)", |row| row.values.standard_deviation.map(megabytes).into()),
         Column::csv_only("Operation", |row| row.name.clone()),
     ];
     Table::new(COLUMNS, &rows(report.transfers.iter().map(|transfer| (operation(transfer), transfer.sizes))))

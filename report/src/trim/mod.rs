@@ -1,0 +1,51 @@
+//! The records that replace the older part of a trace when `--max-size` trims it.
+
+mod kept;
+mod process;
+mod totals;
+
+use crate::analysis::Analysis;
+use crate::attribute::Selection;
+use crate::error::Error;
+use crate::read::Input;
+use crate::snapshot::Snapshot;
+use crate::stats::sum_counts;
+use gputrace_trace::file::Origin;
+use gputrace_trace::record::Record;
+use gputrace_trace::text::Texts;
+use gputrace_trace::units::Key;
+use kept::Kept;
+use std::path::Path;
+
+pub struct Digests {
+    pub strings: Texts,
+    /// Those of the run, and then those of each process that stays in the trace.
+    pub records: Vec<(Key, Vec<Record>)>,
+}
+
+impl Digests {
+    /// For the calls in the first `length` bytes of the trace at `path`.
+    pub fn of(path: &Path, length: u64) -> Result<Self, Error> {
+        let input = Input::open(path)?.detailed_until(length);
+        let snapshot = Analysis::new(vec![input], Selection::default()).finish()?;
+        let kept = Kept::new(&snapshot);
+        let (staying, leaving): (Vec<_>, Vec<_>) =
+            snapshot.metadata.processes.iter().partition(|process| kept.has_process(process));
+        let dropped = sum_counts(leaving.iter().map(|process| process.losses.operations));
+        let mut records = vec![(Origin::RUN, run_records(&snapshot, dropped))];
+        for process in staying {
+            records.push((process.key, process::records(&snapshot, process, kept.tests(process))));
+        }
+        Ok(Self { strings: snapshot.metadata.texts, records })
+    }
+}
+
+fn run_records(snapshot: &Snapshot, dropped: u64) -> Vec<Record> {
+    let run = &snapshot.metadata.runs[0];
+    let mut records = Vec::from_iter(run.run.map(Record::Run));
+    records.extend(run.end.map(Record::RunEnd));
+    records.extend(snapshot.metadata.notes.iter().copied().map(Record::Note));
+    records
+        .extend(totals::digests(snapshot, dropped).into_iter().map(|digest| Record::Digest(digest.into())));
+    records
+}

@@ -1,0 +1,87 @@
+//! The records that restate one process: its totals, peaks and failures, and what its later records depend on.
+
+use crate::digest::Digest;
+use crate::metadata::ProcessInfo;
+use crate::snapshot::Snapshot;
+use gputrace_trace::record::{
+    Annotation, AnnotationKind, Call, Memory, MemoryAction, Other, Record, Scope, ScopeKind, Space, Verdict,
+};
+use gputrace_trace::units::{Correlation, Time};
+use std::collections::BTreeSet;
+use std::ops::Bound;
+
+/// `tests` are the times of the scopes that are to stay.
+pub fn records(snapshot: &Snapshot, process: &ProcessInfo, tests: &[Time]) -> Vec<Record> {
+    let work = Digest::Process(snapshot.process_work(process));
+    let mut records = vec![process.process.into(), process.losses.into(), Record::Digest(work.into())];
+    records.extend(process.devices.values().copied().map(Record::Device));
+    records.extend(process.timing.map(Record::Timing));
+    records.extend(process.managed.map(Record::Managed));
+    records.extend(process.windows.last().copied().map(Record::Window));
+    add_scopes(process, tests, &mut records);
+    if let Some(fault) = snapshot.passes.crashes[process.index].fault
+        && !snapshot.suites.is_child_of_a_test(process.index)
+    {
+        // As a further part of a call, it is not counted again.
+        records
+            .push(Other { call: Call { continued: true, correlation: Correlation(0), ..fault.call } }.into());
+    }
+    if process.end.is_some() {
+        add_peaks(snapshot, process, &mut records);
+    } else {
+        add_present_state(snapshot, process, &mut records);
+    }
+    // These count only in the last segment of a process.
+    records.extend(process.in_flight.iter().copied().map(Record::InFlightCall));
+    records.extend(process.stall.map(Record::Stall));
+    records.extend(process.end.map(Record::ProcessEnd));
+    records
+}
+
+/// Those of `tests`, the last one, and the first if that says whose child the process is.
+fn add_scopes(process: &ProcessInfo, tests: &[Time], records: &mut Vec<Record>) {
+    let first = process.scopes.values().next();
+    let inherited = first.filter(|scope| matches!(scope.kind, ScopeKind::Child | ScopeKind::Death));
+    let mut times = BTreeSet::from_iter(tests.iter().copied());
+    times.extend(inherited.map(|scope| scope.time));
+    times.extend(process.scopes.keys().next_back());
+    for &time in &times {
+        records.push(process.scopes[&time].into());
+        if let Some(&outcome) = process.verdicts.get(&time) {
+            records.push(Verdict { test: time, outcome }.into());
+        }
+        // A scope lasts until the next.
+        if let Some((&next, _)) = process.scopes.range((Bound::Excluded(time), Bound::Unbounded)).next()
+            && !times.contains(&next)
+        {
+            records.push(Scope { time: next, kind: ScopeKind::Outside, ..Scope::default() }.into());
+        }
+    }
+}
+
+/// An allocation and a free that bring about each device's peak, and count as nothing else.
+fn add_peaks(snapshot: &Snapshot, process: &ProcessInfo, records: &mut Vec<Record>) {
+    for &device in process.devices.keys() {
+        let bytes = snapshot.passes.memory[process.index].peak(device);
+        if bytes.0 == 0 {
+            continue;
+        }
+        let call = Call { device, continued: true, ..Call::default() };
+        for action in [MemoryAction::Allocate, MemoryAction::Free] {
+            let space = Space::Device;
+            records.push(Memory { call, action, space, bytes, paused: true, ..Memory::default() }.into());
+        }
+    }
+}
+
+fn add_present_state(snapshot: &Snapshot, process: &ProcessInfo, records: &mut Vec<Record>) {
+    let naming = |kind, id, name| Record::from(Annotation { kind, id, name, ..Annotation::default() });
+    for (thread, &name) in &process.thread_names {
+        records.push(naming(AnnotationKind::ThreadName, thread.0.into(), name));
+    }
+    for (stream, &name) in &process.stream_names {
+        records.push(naming(AnnotationKind::StreamName, stream.0, name));
+    }
+    records.extend(snapshot.unended_ranges[process.index.0].oldest.iter().copied().map(Record::Annotation));
+    records.extend(snapshot.passes.memory[process.index].as_records().into_iter().map(Record::Memory));
+}
