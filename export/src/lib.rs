@@ -52,15 +52,15 @@ pub fn export(
     let again = inputs.iter().map(Input::again).collect::<Result<Vec<_>, _>>()?;
     let failed = |error| Error::Export(path.into(), error);
     draft::check(path).map_err(failed)?;
-    let snapshot = Analysis::new(inputs, selection.clone())
-        .finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
+    let snapshot =
+        Analysis::new(inputs, selection).finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
 
     let report = snapshot.report(Names::Short);
     let warnings = warnings(&snapshot, &report);
     let mut sink = (format.start)(&snapshot, report, path).map_err(failed)?;
     let mut timeline = Timeline::new(&snapshot, &mut *sink);
     let progress = |done| progress(FIRST_READING + done * (1.0 - FIRST_READING));
-    match Analysis::new(again, selection).finish_with(&mut timeline, &progress) {
+    match Analysis::again(again, &snapshot).finish_with(&mut timeline, &progress) {
         Ok(_) => {}
         Err(Error::Write(error)) => return Err(failed(error)),
         Err(error) => return Err(error),
