@@ -1,13 +1,19 @@
 //! CUPTI: the activity records that time GPU work, and the callback that gives a call's correlation id.
 
 use crate::loader::Library;
+use crate::types::GraphExec;
 use crate::{Failure, c_bytes, fetch, functions};
 use std::ffi::{c_char, c_void};
 use zerocopy::FromBytes;
 
 pub const ERROR_NOT_INITIALIZED: u32 = 15;
 pub const ERROR_MULTIPLE_SUBSCRIBERS: u32 = 39;
-const DRIVER_DOMAIN: u32 = 1;
+pub const DRIVER_DOMAIN: u32 = 1;
+pub const STATE_DOMAIN: u32 = 6;
+/// The id, in that domain, of the callback with which CUPTI says that it has shut itself down.
+pub const FATAL_ERROR: u32 = 1;
+/// The site of a callback that runs as a function returns.
+pub const API_EXIT: u32 = 1;
 /// Far above the highest id of a driver function.
 const CALLBACK_IDS: u32 = 2048;
 
@@ -24,11 +30,19 @@ pub mod kind {
 /// `CUpti_CallbackData`
 #[repr(C)]
 pub struct CallbackData {
-    _call: [usize; 8],
+    pub site: u32,
+    _call: [usize; 7],
     pub correlation: u32,
 }
 
-/// The start of `CUpti_ActivityKernel4` and of every later version.
+/// `CUpti_StateData`
+#[repr(C)]
+pub struct StateData {
+    pub result: u32,
+    pub message: *const c_char,
+}
+
+/// The start of `CUpti_ActivityKernel5` and of every later version.
 #[derive(Clone, Copy, FromBytes)]
 #[repr(C)]
 pub struct KernelRecord {
@@ -48,6 +62,11 @@ pub struct KernelRecord {
     _grid_id: u64,
     /// The address of a C string.
     pub name: usize,
+    _launch: [u64; 4],
+    /// Both are 0 outside a graph.
+    pub node: u64,
+    _shared_limit: u32,
+    pub graph: u32,
 }
 
 /// The start of every version of `CUpti_ActivityMemcpy` and `CUpti_ActivityMemset`. `kinds` holds
@@ -117,7 +136,8 @@ pub enum Activity<'a> {
     Migration(MigrationRecord),
 }
 
-pub type Callback = extern "C" fn(user: usize, domain: u32, id: u32, data: Option<&CallbackData>);
+/// The domain decides what `data` points to.
+pub type Callback = unsafe extern "C" fn(user: usize, domain: u32, id: u32, data: *const c_void);
 pub type RequestBuffer = extern "C" fn(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize);
 pub type ReturnBuffer =
     unsafe extern "C" fn(context: usize, stream: u32, buffer: *mut u8, size: usize, used: usize);
@@ -128,6 +148,8 @@ pub type ReturnBuffer =
 pub struct Subscriber(usize);
 
 functions!(Functions {
+    fn cuptiGetVersion(version: *mut u32);
+    fn cuptiGetGraphExecId(graph: GraphExec, id: *mut u32);
     fn cuptiGetTimestamp(time: *mut u64);
     fn cuptiSubscribe(subscriber: *mut Subscriber, callback: Callback, user: usize);
     fn cuptiUnsubscribe(subscriber: Subscriber);
@@ -154,6 +176,18 @@ impl Cupti {
     /// An address inside this copy.
     pub fn address(&self) -> usize {
         self.0.cuptiActivityEnable.map_or(0, |function| function as usize)
+    }
+
+    /// The version of its interface: a small number up to CUDA 12, and from then on one such as 130001.
+    pub fn version(&self) -> Option<u32> {
+        // SAFETY: the pointer is to a live value of the right type.
+        fetch(|out| unsafe { self.0.cuptiGetVersion(out) }).ok()
+    }
+
+    /// The id that activity records give this graph. Needs CUDA 12.3.
+    pub fn graph_id(&self, graph: GraphExec) -> Option<u32> {
+        // SAFETY: the graph is the program's, and the pointer is to a live value.
+        fetch(|out| unsafe { self.0.cuptiGetGraphExecId(graph, out) }).ok()
     }
 
     /// Now, on the clock of the activity records.
@@ -188,6 +222,12 @@ impl Cupti {
             .iter()
             .map(|&id| unsafe { self.0.cuptiEnableCallback(is_on.into(), subscriber, DRIVER_DOMAIN, id) });
         outcomes.fold(Err(Failure::Missing("callbacks for the driver")), Result::or)
+    }
+
+    /// Has the callback run on a fatal error. Versions before CUDA 12.3 cannot, and report none.
+    pub fn watch_fatal_errors(&self, subscriber: Subscriber) {
+        // SAFETY: CUPTI checks the domain, and the handle came from `subscribe`.
+        let _ = unsafe { self.0.cuptiEnableCallback(1, subscriber, STATE_DOMAIN, FATAL_ERROR) };
     }
 
     /// # Safety
@@ -234,7 +274,8 @@ impl Cupti {
             .unwrap_or(0)
     }
 
-    /// Detaches this copy from the driver, so that another can attach.
+    /// Detaches this copy from the driver. While other threads use the driver, that is safe only in
+    /// a callback at [`API_EXIT`].
     pub fn finalize(&self) {
         // SAFETY: it takes no pointer.
         let _ = unsafe { self.0.cuptiFinalize() };

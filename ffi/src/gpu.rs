@@ -3,7 +3,7 @@
 //! These methods are safe because a handle cannot be made up: it is one that the program is
 //! passing to the library itself, in the call being traced.
 
-use crate::types::{Array, ArrayShape, Context, Function, GreenContext, Stream};
+use crate::types::{Array, ArrayShape, Context, Function, Graph, GraphExec, GreenContext, Pool, Stream};
 
 /// The same code in CUDA and HIP.
 pub const ERROR_NO_DEVICE: u32 = 100;
@@ -30,6 +30,19 @@ pub struct PointerInfo {
     pub kind: u32,
     pub managed: bool,
     pub device: u32,
+}
+
+/// What a graph is made of, as far as that decides how its work can be seen.
+#[derive(Clone, Copy, Default)]
+pub struct GraphShape {
+    pub has_conditional_nodes: bool,
+    /// It has a kernel, a copy or a memset outside the bodies of those.
+    pub has_work: bool,
+    /// Every root is such a node.
+    pub starts_with_work: bool,
+    pub is_for_device_launch: bool,
+    /// One of its kernels may launch others.
+    pub uses_device_runtime: bool,
 }
 
 /// The defaults are for what only one vendor has.
@@ -60,6 +73,22 @@ pub trait Gpu {
     fn kernel_name(&self, function: Function) -> Option<Vec<u8>>;
     /// The same, of a kernel that is known by the address of its host function.
     fn stub_name(&self, _: Function) -> Option<Vec<u8>> {
+        None
+    }
+    /// Whether some kernel in the module of `kernel`, which has been launched, launches others.
+    fn uses_device_runtime(&self, _kernel: Function) -> bool {
+        false
+    }
+    /// The second has just been instantiated from the first.
+    fn graph_shape(&self, _: Graph, _: GraphExec) -> GraphShape {
+        GraphShape::default()
+    }
+    /// The stream-ordered pool that an address was allocated from.
+    fn pool_of(&self, _pointer: u64) -> Option<Pool> {
+        None
+    }
+    /// How much of the device a pool holds, in use or not. The pool must not have been destroyed.
+    fn reserved_bytes(&self, _: Pool) -> Option<u64> {
         None
     }
     fn pointer_info(&self, pointer: u64) -> Option<PointerInfo>;

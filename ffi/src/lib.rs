@@ -6,6 +6,7 @@ pub mod cuda;
 pub mod cupti;
 pub mod gpu;
 pub mod hip;
+pub mod imports;
 pub mod loader;
 pub mod nvtx;
 pub mod posix;

@@ -15,7 +15,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Array, Context, Function, GreenContext, Stream);
+handles!(Array, Context, Function, Graph, GraphExec, GreenContext, Pool, Stream);
 
 impl Stream {
     pub const LEGACY: Self = Self(1);

@@ -2,6 +2,7 @@
 
 use cudarc::cupti::sys as pti;
 use cudarc::driver::sys as cu;
+use gputrace_ffi::cuda::graphs::*;
 use gputrace_ffi::cupti::*;
 use gputrace_ffi::types::*;
 use std::mem::offset_of;
@@ -32,9 +33,12 @@ fn driver_arguments() {
     same! { AllocationProperties, cu::CUmemAllocationProp, device = location.id }
     same! { ArrayShape2D, cu::CUDA_ARRAY_DESCRIPTOR, extent = Width, element = Format }
     same! { ArrayShape, cu::CUDA_ARRAY3D_DESCRIPTOR, extent = Width, element = Format, flags = Flags }
+    same! { KernelNode, cu::CUDA_KERNEL_NODE_PARAMS_v2, function = func, kernel = kern }
+    assert_eq!(node_type::CONDITIONAL, cu::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL as u32);
     // These are walked as arrays, or filled by the driver.
     assert_eq!(size_of::<LaunchParams>(), size_of::<cu::CUDA_LAUNCH_PARAMS>());
     assert_eq!(size_of::<BatchCopy3D>(), size_of::<cu::CUDA_MEMCPY3D_BATCH_OP>());
+    assert_eq!(size_of::<KernelNode>(), size_of::<cu::CUDA_KERNEL_NODE_PARAMS_v2>());
     assert_eq!(size_of::<ArrayShape>(), size_of::<cu::CUDA_ARRAY3D_DESCRIPTOR>());
 }
 
@@ -43,19 +47,21 @@ fn cupti_records() {
     macro_rules! same_kernel {
         ($($theirs:ty),*) => {$(same! { KernelRecord, $theirs, start = start, end = end, device = deviceId,
             stream = streamId, grid = gridX, block = blockX, dynamic_shared = dynamicSharedMemory,
-            correlation = correlationId, name = name })*};
+            correlation = correlationId, name = name, node = graphNodeId, graph = graphId })*};
     }
     macro_rules! same_transfer {
         ($($theirs:ty),*) => {$(same! { TransferRecord, $theirs, bytes = bytes, start = start, end = end,
             device = deviceId, stream = streamId })*};
     }
-    same_kernel!(pti::CUpti_ActivityKernel4, pti::CUpti_ActivityKernel10);
+    same_kernel!(pti::CUpti_ActivityKernel5, pti::CUpti_ActivityKernel10);
     same_transfer!(pti::CUpti_ActivityMemcpy6, pti::CUpti_ActivityMemset4, pti::CUpti_ActivityMemcpyPtoP4);
     same! { TransferRecord, pti::CUpti_ActivityMemcpy6, kinds = copyKind, correlation = correlationId }
     same! { TransferRecord, pti::CUpti_ActivityMemset4, memset_space = memoryKind, correlation = correlationId }
     same! { GraphRecord, pti::CUpti_ActivityGraphTrace2, correlation = correlationId, start = start, device = deviceId, stream = streamId }
     same! { MigrationRecord, pti::CUpti_ActivityUnifiedMemoryCounter2, counter = counterKind, bytes = value, start = start, end = end, from = srcId, to = dstId }
     same! { MigrationRecord, pti::CUpti_ActivityUnifiedMemoryCounter3, counter = counterKind, bytes = value, start = start, end = end, from = srcId, to = dstId }
-    same! { CallbackData, pti::CUpti_CallbackData, correlation = correlationId }
+    same! { CallbackData, pti::CUpti_CallbackData, site = callbackSite, correlation = correlationId }
+    same! { StateData, pti::CUpti_StateData__bindgen_ty_1__bindgen_ty_1, result = result, message = message }
+    assert_eq!(STATE_DOMAIN, pti::CUpti_CallbackDomain::CUPTI_CB_DOMAIN_STATE as u32);
     assert_eq!(PEER_CORRELATION_AT, offset_of!(pti::CUpti_ActivityMemcpyPtoP4, correlationId));
 }

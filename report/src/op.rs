@@ -12,13 +12,37 @@ use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, Time};
 pub struct Interval {
     pub start: Time,
     pub duration: Nanos,
-    /// The timer's bias, which has been taken off the duration. It is 0 for an exact time.
-    pub correction: Nanos,
+    pub taken_off: TakenOff,
+}
+
+/// What the timer measured, but is not the work's own time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TakenOff {
+    Nothing,
+    /// The cost of the events that timed it.
+    Bias(Nanos),
+    /// A dependent launch started this much earlier, and waited for the kernel before it.
+    Wait(Nanos),
 }
 
 impl Interval {
+    pub fn exact(start: Time, duration: Nanos) -> Self {
+        Self { start, duration, taken_off: TakenOff::Nothing }
+    }
+
     pub fn end(self) -> Time {
         self.start + self.duration
+    }
+
+    /// The timer's bias. It is 0 for an exact time.
+    pub fn correction(self) -> Nanos {
+        if let TakenOff::Bias(bias) = self.taken_off { bias } else { Nanos(0) }
+    }
+
+    /// With the wait of a dependent launch, as other tools give it.
+    pub fn with_wait(self) -> Self {
+        let TakenOff::Wait(wait) = self.taken_off else { return self };
+        Self::exact(Time(self.start.0.saturating_sub(wait.0)), self.duration + wait)
     }
 }
 

@@ -222,6 +222,13 @@ impl Report {
         ["seen", "timed", "dropped", "unjoined"].map(|field| self.number(&format!("/completeness/{field}")))
     }
 
+    /// The sentences of `completeness.missing`, a line each.
+    pub fn missing(&self) -> String {
+        let sentences = self.0["completeness"]["missing"].as_array().unwrap();
+        assert_eq!(self.0["completeness"]["is_whole"], sentences.is_empty());
+        sentences.iter().map(|sentence| sentence.as_str().unwrap()).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn notes(&self) -> String {
         self.rows("notes").iter().map(|note| note["message"].as_str().unwrap()).collect::<Vec<_>>().join("\n")
     }

@@ -12,6 +12,13 @@ const BUILDS: &[(&str, &str)] = &[
     ("11020/libcuda.so.1", "cuda.c -DVERSION=11020 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
     ("cupti/libcupti.so.13", "cupti.c -shared -Wl,-Bsymbolic 13000/libcuda.so.1"),
     ("cupti-copy/libcupti.so.13", "cupti.c -shared -Wl,-Bsymbolic 13000/libcuda.so.1"),
+    (
+        "cupti-12/libcupti.so.12",
+        "cupti.c -DMAJOR=12 -shared -Wl,-Bsymbolic,-soname,libcupti.so.12 13000/libcuda.so.1",
+    ),
+    ("advanced", "advanced.c 13000/libcuda.so.1"),
+    ("advanced-go", "advanced.c -DGO -rdynamic 13000/libcuda.so.1"),
+    ("advanced-12", "advanced.c -DLINKS_CUPTI cupti-12/libcupti.so.12 13000/libcuda.so.1"),
     ("linked", "client.c -DLINKED 13000/libcuda.so.1"),
     ("dlsym", "client.c"),
     ("proc", "client.c -DPROC"),

@@ -1,1 +1,72 @@
 //! When CUPTI is attached, and how it is left to another profiler.
+
+use crate::common::*;
+
+#[test]
+fn cupti_is_attached_by_the_first_work_that_is_recorded() {
+    let sandbox = Sandbox::new();
+    let program = "advanced allocate 8 graph node 0 0 attached launch early 2 10 attached start launch late 3 10 attached";
+    for (options, expected, timed) in [
+        ("", "not attached\nattached\nattached\n", "early=2 late=3"),
+        ("--capture-range cudaProfilerApi", "not attached\nnot attached\nattached\n", "late=3"),
+        ("--paused", "not attached\nnot attached\nnot attached\n", ""),
+    ] {
+        assert_eq!(sandbox.gputrace(&format!("-o run.gtrace {options} {program}")).ok().stdout, expected);
+        assert_eq!(sandbox.report("run.gtrace").kernels("timed"), timed);
+    }
+}
+
+#[test]
+fn the_programs_profiler_sees_its_kernels_whichever_cupti_it_brings() {
+    let sandbox = Sandbox::new();
+    let [old, new, copy] =
+        ["cupti-12/libcupti.so.12", "cupti/libcupti.so.13", "cupti-copy/libcupti.so.13"].map(built);
+    for (ours, program, theirs) in [
+        (&new, "advanced", &new),
+        (&new, "advanced", &copy),
+        (&new, "advanced", &old),
+        (&new, "advanced-12", &old),
+        (&old, "advanced", &new),
+    ] {
+        for before in ["", "launch before 5 1000", "graph node 0 0 replay 1 sync"] {
+            for option in ["", "--light", "--paused"] {
+                let line = format!(
+                    "-o run.gtrace {option} {program} {before} profile {theirs} launch after 3 1000 sync"
+                );
+                let mut command = sandbox.gputrace(&line);
+                command
+                    .env("GPUTRACE_CUPTI", ours)
+                    .env("LD_LIBRARY_PATH", format!("{}:{}", built("13000"), built("cupti-12")));
+                assert_eq!(command.ok().stdout, "error 0, saw 10\n", "{ours}: {line}");
+                if option.is_empty() {
+                    let report = sandbox.report("run.gtrace");
+                    assert_has(&report.notes(), "a profiler of its own");
+                    let [seen, timed, ..] = report.completeness();
+                    assert_eq!(
+                        (timed, report.row("kernels", "profiled")["count"].as_u64()),
+                        (seen, Some(10))
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn events_take_over_when_cupti_shuts_itself_down() {
+    let report = Sandbox::new().trace("advanced launch fatal 1 10 sleep 1000 launch after 3 1000 sync");
+    assert_has(&report.notes(), "CUPTI shut down with error 999 (it was asked to)");
+    assert_eq!(report.kernels("timed"), "after=3 fatal=0");
+}
+
+#[test]
+fn the_leak_of_cupti_13_is_told_where_it_happens() {
+    let sandbox = Sandbox::new();
+    for (program, leaks) in [
+        ("launch first 1 10 graph node 0 0 launch many 170000 10", true),
+        ("launch first 1 10 graph node 0 0 launch few 1000 10", false),
+        ("graph node 0 0 launch many 170000 10", false),
+    ] {
+        assert_eq!(sandbox.trace(&format!("advanced {program}")).notes().contains("leaks 32 bytes"), leaks);
+    }
+}

@@ -149,7 +149,7 @@ fn each_copy_of_the_driver_gets_its_own_calls() {
 #[test]
 fn a_function_newer_than_we_know_passes_through_and_is_reported() {
     for report in as_untraced("proc future", |command| command) {
-        assert_has(&report.notes(), "looked up cuMemcpy_v9, whose calls are not traced");
+        assert_has(&report.notes(), "called cuMemcpy_v9, whose calls are not traced");
     }
 }
 

@@ -117,28 +117,3 @@ fn work_that_outlasts_the_program_is_listed_as_unfinished() {
     let names: Vec<_> = report.rows("unfinished").iter().map(|row| &row["name"]).collect();
     assert_eq!(names, ["endless"]);
 }
-
-#[test]
-fn the_programs_own_profiler_gets_cupti() {
-    for copy in ["cupti", "cupti-copy"] {
-        let sandbox = Sandbox::new();
-        let line =
-            format!("proc launch before 1 1000 profile {}/libcupti.so.13 launch after 1 1000", built(copy));
-        assert_eq!(sandbox.gputrace(&line).ok().stdout, "subscribed: 0\n");
-        let report = sandbox.report("proc.gtrace");
-        assert_eq!(report.kernels("count"), "after=1 before=1");
-        assert_has(&report.kernels("total_ns"), "before=1000");
-        assert_eq!(report.completeness(), [2, 2, 0, 0]);
-        assert_has(&report.notes(), "a profiler of its own");
-    }
-}
-
-/// On a real GPU the graph's next replay can fault.
-#[test]
-fn cupti_is_not_detached_once_it_has_timed_a_graph() {
-    let sandbox = Sandbox::new();
-    let outcome =
-        sandbox.gputrace(&format!("proc graph 1 0 profile {}/libcupti.so.13", built("cupti-copy"))).ok();
-    assert_eq!(outcome.stdout, "subscribed: 39\n");
-    assert_has(&outcome.stderr, "own profiler may see no kernels");
-}

@@ -80,8 +80,8 @@ void copies(char* a, char* b, char* pinned, char* pageable, cudaStream_t stream)
   CHECK(cudaStreamSynchronize(stream));
 }
 
-// Holds 12 MiB at its peak.
-void allocations(cudaStream_t stream) {
+// Returns how much it holds at its peak.
+size_t allocations(cudaStream_t stream) {
   void* pooled;
   CHECK(cudaMallocAsync(&pooled, 8 * MIB, stream));
   CUmemAllocationProp where = {};
@@ -91,6 +91,11 @@ void allocations(cudaStream_t stream) {
   CHECK(cuMemCreate(&physical, 4 * MIB, &where, 0));
   CHECK(cuMemRelease(physical));
   CHECK(cudaFreeAsync(pooled, stream));
+  cudaMemPool_t pool;
+  size_t reserved;
+  CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
+  CHECK(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemHigh, &reserved));
+  return reserved + 4 * MIB;
 }
 
 int main() {
@@ -107,17 +112,17 @@ int main() {
   CHECK(cudaMemcpy(x, values.data(), MIB, cudaMemcpyHostToDevice));
   CHECK(cudaDeviceSynchronize());
   copies(a, b, pinned, pageable.data(), stream);
-  allocations(stream);
+  size_t peak = 3 * MIB + allocations(stream);
   launches(x, stream);
   CHECK(cudaMemcpy(values.data(), x, MIB, cudaMemcpyDeviceToHost));
   CHECK(cudaDeviceReset());
-  CHECK(cudaMalloc(&x, 14 * MIB));
+  CHECK(cudaMalloc(&x, peak - MIB));
   after_reset<<<1, 1>>>();
   CHECK(cudaDeviceSynchronize());
   printf(
       "{\"sum\": %d, \"peak\": %zu, \"graph\": {\"in_graph\": 12},\n"
       " \"kernels\": {\"plain\": 10, \"extended\": 1, \"cooperative\": 1, \"by_driver\": 1, \"after_reset\": 1},\n"
       " \"bytes\": {\"HtoD\": %zu, \"DtoH\": %zu, \"DtoD\": %zu, \"HtoH\": %zu, \"memset\": %zu}}\n",
-      std::accumulate(values.begin(), values.end(), 0), 15 * MIB, to_device + MIB, to_host + MIB, on_device,
+      std::accumulate(values.begin(), values.end(), 0), peak, to_device + MIB, to_host + MIB, on_device,
       on_host, set);
 }

@@ -208,5 +208,69 @@ def bad_index():
         return str(error).splitlines()[0]
 
 
+def proton(when):
+    """Triton's profiler watches 10 of 210 kernels. It starts `first`, `late`, or after a `graph`."""
+    import torch
+    import triton.profiler
+
+    def launch(function, count):
+        for _ in range(count):
+            function()
+        torch.cuda.synchronize()
+
+    def cosines(node):
+        own = node["metrics"].get("count", 0) if "cos" in node["frame"]["name"] else 0
+        return own + sum(cosines(child) for child in node["children"])
+
+    with tempfile.TemporaryDirectory() as folder:
+        if when == "first":
+            triton.profiler.start(f"{folder}/profile")
+        x = torch.empty(512, device="cuda")
+        launch(x.sin, 100)
+        if when == "graph":
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+                x.exp()
+            launch(graph.replay, 1)
+        if when != "first":
+            triton.profiler.start(f"{folder}/profile")
+        launch(x.cos, 10)
+        triton.profiler.finalize()
+        launch(x.tan, 100)
+        if when == "graph":
+            launch(graph.replay, 1)
+        return cosines(json.loads(Path(folder, "profile.hatchet").read_text())[0])
+
+
+def pooled():
+    """It needs the backend cudaMallocAsync. Gives the most that the pool has held, which is 2 GiB."""
+    import torch
+
+    torch.empty(1, device="cuda").zero_()
+    torch.cuda._sleep(1)
+    torch.cuda.empty_cache()
+    for _ in range(8):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            block = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
+            torch.cuda._sleep(800_000_000)
+            del block
+    torch.cuda.synchronize()
+    return torch.cuda.max_memory_reserved()
+
+
+def soak():
+    """Makes 5 million launches, and gives the resident KiB after each half million."""
+    import torch
+
+    x, resident = torch.empty(1, device="cuda"), []
+    for _ in range(10):
+        for _ in range(500_000):
+            x.neg_()
+        torch.cuda.synchronize()
+        resident.append(
+            int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") >> 10
+        )
+    return resident
+
+
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]]()))
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,6 +1,7 @@
 // A stand-in libcuda.so.1 of CUDA version VERSION. Its GPU computes nothing: each stream only keeps
 // the time at which it will be free. A kernel takes as many nanoseconds as its first argument says,
-// and a copy takes one for each byte.
+// and a copy takes one for each byte. Some kernels are special by their name: `fault` faults, `parent`
+// could launch others, `dependent` starts with the kernel before it, and `body` is a loop in a graph.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -20,11 +21,13 @@ static const uint64_t NEVER = UINT64_MAX / 2;
 
 typedef struct {
   int count;
+  uint32_t turns, id;  // It has an id if it was instantiated under an observer.
+  uint64_t flags;
   Work nodes[16];
 } Graph;
 
 typedef struct {
-  _Atomic uint64_t free_at;
+  _Atomic uint64_t free_at, last_start;
   uint32_t id;
   Graph* capture;
 } Stream;
@@ -44,10 +47,14 @@ static __thread Stream per_thread;
 static __thread int capture_mode;
 
 int standin_observe(const Observer* next) {
-  if (next && observer && observer != next) return 0;
+  static int newest;
+  if (next && ((observer && observer != next) || next->cuda < newest)) return 0;
+  if (next) newest = next->cuda;
   observer = next;
   return 1;
 }
+
+int standin_is_observed(void) { return observer != 0; }
 
 // What would break a real program ends this one.
 static void forbid(int happened, const char* what) {
@@ -79,10 +86,14 @@ static uint32_t begin_call(void) {
   return correlation;
 }
 
+static int is_kernel(const Work* work, const char* name) { return work->kind == KERNEL && !strcmp(work->name, name); }
+
 static void show(Work work, Stream* stream, uint32_t correlation, uint64_t start) {
   const Observer* watching = observer;
   work.correlation = correlation, work.stream = stream->id, work.start += start, work.end += start;
-  if (work.kind == KERNEL && !strcmp(work.name, "fault")) faults_at = work.start;
+  if (is_kernel(&work, "fault")) faults_at = work.start;
+  if (is_kernel(&work, "dependent")) work.start = stream->last_start + 1;
+  if (watching) stream->last_start = work.start;
   if (work.end >= faults_at) work.end = NEVER;
   if (watching) watching->work(&work);
 }
@@ -110,7 +121,11 @@ int cuDeviceGetPCIBusId(char* address, int size, int device) { return strcpy(add
 int cuDeviceGetUuid(char* uuid, int device) { return memset(uuid, 7, 16), 0; }
 int cuDeviceGetAttribute(int* value, int attribute, int device) { return *value = attribute == 75 ? 99 : 9, 0; }
 int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = 1ull << 34, 0; }
-int cuCtxGetDevice(int* device) { return forbid(forbids_queries, "a query"), *device = 0, 0; }
+int cuCtxGetDevice(int* device) {
+  const Observer* watching = observer;
+  if (watching) watching->query_returns();
+  return forbid(forbids_queries, "a query"), *device = 0, 0;
+}
 // A context comes back at the same address after a reset, as a real one does.
 int cuCtxGetCurrent(void** context) { return *context = &life, 0; }
 int cuCtxPushCurrent_v2(void* context) { return 0; }
@@ -188,16 +203,38 @@ int cuThreadExchangeStreamCaptureMode(int* mode) {
   return capture_mode = *mode, *mode = before, 0;
 }
 
+// A graph is its own executable, and a node is its work.
+int cuGraphConditionalHandleCreate(uint64_t* handle, Graph* graph, void* context, unsigned turns, unsigned flags) {
+  return graph->turns = turns, 0;
+}
+int cuGraphInstantiateWithFlags(Graph** executable, Graph* graph, uint64_t flags) {
+  return graph->flags = flags, graph->id = observer ? ++stream_ids : 0, *executable = graph, 0;
+}
+int cuGraphExecGetFlags(Graph* graph, uint64_t* flags) { return *flags = graph->flags, 0; }
+int cuGraphGetNodes(Graph* graph, Work** nodes, size_t* count) {
+  for (size_t i = 0; nodes && i < *count; i++) nodes[i] = &graph->nodes[i];
+  return *count = graph->count, 0;
+}
+int cuGraphGetRootNodes(Graph* graph, Work** nodes, size_t* count) { return nodes && (*nodes = graph->nodes), *count = 1, 0; }
+int cuGraphNodeGetType(Work* node, int* type) { return *type = is_kernel(node, "body") ? 13 : node->kind != KERNEL, 0; }
+int cuGraphKernelNodeGetParams_v2(Work* node, const char*** parameters) { return *parameters = &node->name, 0; }
+uint32_t standin_graph_id(void* graph) { return ((Graph*)graph)->id; }
+void standin_set_turns(void* graph, uint32_t turns) { ((Graph*)graph)->turns = turns; }
+
+static uint32_t turns_of(const Graph* graph, int node) { return is_kernel(&graph->nodes[node], "body") ? graph->turns : 1; }
+
 int cuGraphLaunch(Graph* graph, void* handle) {
   uint32_t correlation = begin_call();
   uint64_t total = 0;
-  for (int i = 0; i < graph->count; i++) total += graph->nodes[i].end;
+  for (int i = 0; i < graph->count; i++) total += graph->nodes[i].end * turns_of(graph, i);
   uint64_t start = book(stream_of(handle), STARTING + total) + STARTING;
   show((Work){GRAPH, .end = total}, stream_of(handle), correlation, start);
-  for (int i = 0; i < graph->count; start += graph->nodes[i++].end) {
+  for (int i = 0; i < graph->count; i++) {
     Work node = graph->nodes[i];
-    node.in_graph = 1;
-    show(node, stream_of(handle), correlation, start);
+    int is_body = is_kernel(&node, "body");
+    node.in_graph = 1, node.graph = is_body ? graph->id : 1;
+    for (uint32_t left = turns_of(graph, i); left--; start += node.end)
+      if (node.graph || !left) show(node, stream_of(handle), is_body ? 0 : correlation, start);
   }
   return 0;
 }
@@ -232,6 +269,11 @@ int cuModuleGetFunction(const char*** function, const char** module, const char*
   return *module = strdup(name), *function = module, 0;
 }
 
+int cuFuncGetModule(const char*** module, const char** function) { return *module = function, 0; }
+int cuModuleGetGlobal_v2(uint64_t* address, size_t* size, const char** module, const char* name) {
+  return strcmp(*module, "parent") || strcmp(name, "__CNPRT_VERSION_NUMBER__") ? NOT_FOUND : 0;
+}
+
 int cuLaunchKernel(const char** function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, void* stream, uint64_t** arguments, void* extra) {
   uint32_t correlation = begin_call();
@@ -253,6 +295,18 @@ int cuMemAlloc_v2(uint64_t* address, size_t bytes) { return allocate(address, DE
 int cuMemAllocHost_v2(uint64_t* address, size_t bytes) { return allocate(address, PINNED, bytes); }
 int cuMemAllocManaged(uint64_t* address, size_t bytes, unsigned flags) { return allocate(address, MANAGED, bytes); }
 int cuMemFree_v2(uint64_t address) { return 0; }
+
+// There is one pool. It never uses a block twice, and gives nothing back until it is trimmed.
+static uint64_t pool_holds;
+int cuMemAllocAsync(uint64_t* address, size_t bytes, void* stream) { return pool_holds += bytes, allocate(address, DEVICE, bytes); }
+int cuMemFreeAsync(uint64_t address, void* stream) { return 0; }
+int cuMemPoolTrimTo(void* pool, size_t bytes) { return pool_holds = bytes, 0; }
+int cuPointerGetAttribute(void** pool, int attribute, uint64_t address) { return *pool = &pool_holds, attribute != 17; }
+int cuMemPoolGetAttribute(uint64_t* pool, int attribute, uint64_t* bytes) {
+  forbid(captures && capture_mode != 2, "a query invalidated a capture");
+  return *bytes = *pool, attribute != 5;
+}
+
 int cuPointerGetAttributes(unsigned count, const int* attributes, int** values, uint64_t address) {
   int kind = kind_of(address);
   for (unsigned i = 0; i < count; i++)
@@ -267,6 +321,11 @@ int cuMemcpyAsync(uint64_t to, uint64_t from, size_t bytes, void* stream) {
 }
 int cuMemcpy(uint64_t to, uint64_t from, size_t bytes) { return cuMemcpyAsync(to, from, bytes, 0) || cuStreamSynchronize(0); }
 int cuMemcpyHtoD_v2(uint64_t to, uint64_t from, size_t bytes) { return cuMemcpy(to, from, bytes); }
+// No real driver has it, so it has no hook. It copies the sum of its sizes.
+int cuMemcpyNovelAsync(void* stream, size_t a, size_t b, size_t c, size_t d, size_t e, size_t f, size_t g, double h) {
+  size_t bytes = a + b + c + d + e + f + g + h;
+  return submit(stream, begin_call(), (Work){COPY, .direction = 8, .end = bytes, .bytes = bytes}), bytes;
+}
 int cuMemsetD32Async(uint64_t to, unsigned value, size_t count, void* stream) {
   return submit(stream, begin_call(), (Work){MEMSET, .end = count * 4, .bytes = count * 4});
 }

@@ -1,9 +1,15 @@
 // A stand-in libcupti. Like the real one, it has a clock of its own, serves one client, and
-// withholds a buffer until all the work in it has finished.
+// withholds a buffer until all the work in it has finished. It is of CUDA version MAJOR. A kernel
+// called `fatal` makes it shut down.
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "standin.h"
+
+#ifndef MAJOR
+#define MAJOR 13
+#endif
 
 enum { RECORD = 160, HELD = 4096, AHEAD = 1000000007 };
 enum { INVALID_PARAMETER = 1, NO_MORE_RECORDS = 12, MULTIPLE_SUBSCRIBERS = 39 };
@@ -20,13 +26,21 @@ static void (*request)(uint8_t**, size_t*, size_t*);
 static void (*complete)(void*, uint32_t, uint8_t*, size_t, size_t);
 static Buffer held[HELD];
 static size_t first, last, dropped;
-static char enabled[64];
+static char enabled[64], watches_errors, watches_queries;
+static __thread int is_at_exit;
 
 #define AT(type, record, offset) (*(type*)((record) + (offset)))
 
 static void on_call(uint32_t correlation) {
   uint32_t data[18] = {[16] = correlation};
   if (callback) callback(0, 1, 1, data);
+}
+
+static void on_query_returns(void) {
+  uint32_t data[18] = {1};
+  is_at_exit = 1;
+  if (callback && watches_queries) callback(0, 1, 2, data);
+  is_at_exit = 0;
 }
 
 // Where a record of this kind has its start, which its end follows.
@@ -53,6 +67,8 @@ static void fill(uint8_t* record, const Work* work) {
     AT(uint32_t, record, 52) = work->grid;
     AT(uint32_t, record, 92) = work->correlation;
     AT(const char*, record, 104) = work->name;
+    AT(uint64_t, record, 144) = work->in_graph;
+    AT(uint32_t, record, 156) = work->graph;
   } else if (work->kind == GRAPH) {
     AT(uint32_t, record, 4) = work->correlation;
   } else if (work->kind == MIGRATION) {
@@ -67,6 +83,12 @@ static void fill(uint8_t* record, const Work* work) {
 }
 
 static void on_work(const Work* work) {
+  if (work->kind == KERNEL && !strcmp(work->name, "fatal")) {
+    struct { uint32_t result; const char* message; } error = {999, "it was asked to"};
+    if (watches_errors) callback(0, 6, 1, &error);
+    standin_observe(0);
+    return;
+  }
   if (!enabled[work->kind] || (work->in_graph && enabled[GRAPH])) return;
   pthread_mutex_lock(&lock);
   Buffer* buffer = &held[(last - 1) % HELD];
@@ -86,19 +108,29 @@ static void on_work(const Work* work) {
   pthread_mutex_unlock(&lock);
 }
 
-static const Observer observer = {on_call, on_work};
+static const Observer observer = {MAJOR, on_call, on_query_returns, on_work};
 
 int cuptiSubscribe(void** subscriber, void* function, void* user) {
   if (callback || !standin_observe(&observer)) return MULTIPLE_SUBSCRIBERS;
   return callback = function, *subscriber = &callback, 0;
 }
 int cuptiUnsubscribe(void* subscriber) { return callback = 0, 0; }
-int cuptiFinalize(void) { return standin_observe(0), 0; }
+// Anywhere else, it would crash a thread that is launching.
+int cuptiFinalize(void) {
+  if (!is_at_exit) abort();
+  return standin_observe(0), 0;
+}
+int cuptiGetVersion(uint32_t* version) { return *version = MAJOR < 13 ? 26 : MAJOR * 10000 + 1, 0; }
+int cuptiGetGraphExecId(void* graph, uint32_t* id) { return *id = standin_graph_id(graph), 0; }
 int cuptiGetTimestamp(uint64_t* time) { return *time = clock_ns(CLOCK_MONOTONIC) + AHEAD, 0; }
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {
-  return id == 1 ? (*name = "cuLaunchKernel", 0) : INVALID_PARAMETER;
+  return id == 1 || id == 2 ? (*name = id == 1 ? "cuLaunchKernel" : "cuCtxGetDevice", 0) : INVALID_PARAMETER;
 }
-int cuptiEnableCallback(uint32_t enable, void* subscriber, uint32_t domain, uint32_t id) { return 0; }
+int cuptiEnableCallback(uint32_t enable, void* subscriber, uint32_t domain, uint32_t id) {
+  if (domain == 6) watches_errors = enable;
+  else if (id == 2) watches_queries = enable;
+  return 0;
+}
 int cuptiActivityRegisterCallbacks(void* asks, void* returns) { return request = asks, complete = returns, 0; }
 int cuptiActivityConfigureUnifiedMemoryCounter(void* counters, uint32_t count) { return 0; }
 int cuptiActivityEnable(uint32_t kind) { return enabled[kind] = 1, 0; }

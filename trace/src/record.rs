@@ -47,6 +47,8 @@ enums! {
         Unmap = 5 "unmap",
         /// The context `owner` ended, and its allocations with it.
         Reset = 6 "reset",
+        /// The pool `address` now holds `bytes` of the device, in use or not.
+        Reserve = 7 "reserve",
     }
     /// What the GPU ran.
     ActivityKind {
@@ -126,6 +128,10 @@ enums! {
         Gap = 4 "warning",
         /// A warning that some records have lost their names.
         LostNames = 5 "warning",
+        /// A warning that some GPU work may not be in the trace, although the host's other calls are.
+        UnseenWork = 6 "warning",
+        /// A warning that some copies or memsets have no size.
+        UnknownSizes = 7 "warning",
     }
 }
 
@@ -295,6 +301,14 @@ records! {
     Replay = 11 {
         call: Call,
         graph: Handle,
+        /// The timer's id of the graph, if it has conditional nodes. The activities of their bodies carry it.
+        bodies: u32,
+        /// A kernel, copy or memset runs before any of those bodies.
+        starts_with_work: bool,
+        /// Nothing tells where the bodies of the graph's previous replay end and those of this one begin.
+        overlaps: bool,
+        /// Recording was paused. It is here only to show where the bodies of the previous replay end.
+        paused: bool,
     }
     /// A copy, a memset, or the copies of a batch that go the same way.
     Transfer = 12 {
@@ -356,6 +370,8 @@ records! {
         bytes: Bytes,
         /// The timer's own bias, which has been taken off `duration`.
         correction: Nanos,
+        /// For work in the body of a conditional node, which has no correlation id, the timer's id of the graph.
+        graph: u32,
     }
     /// A request to move managed memory. The moves themselves are GPU activities.
     Prefetch = 18 {
@@ -434,5 +450,9 @@ records! {
         max: Nanos,
         /// What these stand for depends on the kind.
         amounts: [u64; 3],
+    }
+    /// The calls that had returned by this time have all their GPU activities in the trace.
+    Collected = 28 {
+        time: Time,
     }
 }

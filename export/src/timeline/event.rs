@@ -13,6 +13,10 @@ use std::path::PathBuf;
 /// The writer of one format.
 pub trait Sink {
     fn take(&mut self, event: &Event<'_>) -> io::Result<()>;
+    /// Whether a dependent launch starts when its wait ends, as in the report. Other tools expect raw times.
+    fn leaves_waits_out(&self) -> bool {
+        false
+    }
     /// Gives the files their names, and returns those.
     fn finish(self: Box<Self>) -> io::Result<Vec<PathBuf>>;
 }

@@ -115,7 +115,8 @@ impl<'a> Timeline<'a> {
     }
 
     fn gpu_work(&mut self, process: ProcessIndex, op: &Op) -> io::Result<()> {
-        let Some(gpu) = op.gpu else { return Ok(()) };
+        let Some(own) = op.gpu else { return Ok(()) };
+        let gpu = if self.lanes.sink.leaves_waits_out() { own } else { own.with_wait() };
         let [start] = self.times(process, [gpu.start]);
         let (name, kind) = match op.work {
             Work::Kernel { name, .. } => {

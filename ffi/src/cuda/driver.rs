@@ -1,9 +1,11 @@
 //! Questions to the driver.
 
 use super::events::EventFunctions;
-use crate::gpu::{DeviceInfo, Gpu, PointerInfo, hex, text};
+use super::graphs::GraphFunctions;
+use super::pools::PoolFunctions;
+use crate::gpu::{DeviceInfo, Gpu, GraphShape, PointerInfo, hex, text};
 use crate::loader::Library;
-use crate::types::{Array, ArrayShape, Context, Function, GreenContext, Stream};
+use crate::types::{Array, ArrayShape, Context, Function, Graph, GraphExec, GreenContext, Pool, Stream};
 use crate::{Failure, c_bytes, fetch, functions};
 use std::ffi::{c_char, c_void};
 
@@ -35,12 +37,19 @@ functions!(Functions {
 /// One loaded copy of the driver.
 pub struct Driver {
     queries: Functions,
+    graphs: GraphFunctions,
+    pools: PoolFunctions,
     pub events: EventFunctions,
 }
 
 impl Driver {
     pub fn new(library: &Library) -> Self {
-        Self { queries: Functions::load(library), events: EventFunctions::load(library) }
+        Self {
+            queries: Functions::load(library),
+            graphs: GraphFunctions::load(library),
+            pools: PoolFunctions::load(library),
+            events: EventFunctions::load(library),
+        }
     }
 
     /// The newest CUDA that the driver supports, such as 13000.
@@ -157,6 +166,22 @@ impl Gpu for Driver {
             });
             name.ok().map(|name| c_bytes(name).to_vec())
         }
+    }
+
+    fn uses_device_runtime(&self, kernel: Function) -> bool {
+        self.graphs.uses_device_runtime(kernel)
+    }
+
+    fn graph_shape(&self, graph: Graph, executable: GraphExec) -> GraphShape {
+        self.graphs.shape(graph, executable)
+    }
+
+    fn pool_of(&self, pointer: u64) -> Option<Pool> {
+        self.pools.pool_of(pointer)
+    }
+
+    fn reserved_bytes(&self, pool: Pool) -> Option<u64> {
+        self.pools.reserved_bytes(pool)
     }
 
     fn pointer_info(&self, pointer: u64) -> Option<PointerInfo> {

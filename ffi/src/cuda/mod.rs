@@ -2,6 +2,8 @@
 
 mod driver;
 pub mod events;
+pub mod graphs;
+mod pools;
 
 pub use driver::Driver;
 

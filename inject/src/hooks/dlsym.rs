@@ -4,7 +4,7 @@
 //! [`choose`] where to go and then jumps there, leaving the stack as it found it.
 
 use super::resolve::{self, real_dlsym};
-use super::{cuda, hip, roctx};
+use super::{cuda, hip, profilers, roctx, unknown};
 use crate::runtime::{ReentrancyGuard, guarded};
 use gputrace_ffi::loader;
 use std::arch::naked_asm;
@@ -116,19 +116,25 @@ fn without_us(found: usize, handle: *mut c_void, name: &CStr, caller: usize) -> 
 
 fn is_hooked(name: &CStr) -> bool {
     let name = name.to_bytes();
-    cuda::hook_named(name).is_some() || hip::hook_named(name).is_some() || roctx::hook_named(name).is_some()
+    cuda::hook_named(name).is_some()
+        || hip::hook_named(name).is_some()
+        || roctx::hook_named(name).is_some()
+        || profilers::is_of_cupti(name)
+        || unknown::gives_work(name)
 }
 
-/// What to hand out for `real`, which the program found under `name`.
-fn wrap(name: &CStr, real: NonZeroUsize) -> usize {
-    let name = name.to_bytes();
+/// What to hand out for `real`, which the program found under the name `text`.
+fn wrap(text: &CStr, real: NonZeroUsize) -> usize {
+    let name = text.to_bytes();
     if let Some(hook) = cuda::hook_named(name) {
         hook.wrap(real)
     } else if let Some(hook) = hip::hook_named(name) {
         hook.wrap(real)
     } else if let Some(hook) = roctx::hook_named(name) {
         hook.wrap(real)
+    } else if profilers::is_of_cupti(name) {
+        profilers::wrap(text, real.get())
     } else {
-        real.get()
+        unknown::wrap(name, real).unwrap_or(real.get())
     }
 }

@@ -98,6 +98,7 @@ fn begin_work(thread: &mut ThreadState, work: &Submission) -> Option<&'static dy
     }
     let timer = thread.session.timers.current()?;
     if let Some(sampler) = &mut thread.sampler
+        && !work.has_bodies
         && !sampler.chooses(work.kind, work.is_graph, Time::now)
     {
         timer.skip();

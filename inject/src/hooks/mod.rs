@@ -7,17 +7,20 @@
 mod calls;
 mod cuda;
 mod dlsym;
+mod forwarder;
 mod hip;
 mod hook;
 mod intercept;
 mod nvtx;
+mod profilers;
 mod resolve;
 mod roctx;
 pub mod system;
 mod table;
+mod unknown;
 
 /// Runs in a forked child.
 pub fn forget() {
-    calls::thread::forget();
+    calls::forget();
     roctx::forget();
 }

@@ -5,9 +5,6 @@ use super::calls::copies::{Copies, End, volume};
 use super::calls::memory::{Allocation, Change, Size};
 use super::calls::{Kernel, Request};
 use super::hook::Hook;
-use crate::runtime::{ReentrancyGuard, guarded};
-use crate::session::Session;
-use crate::timers;
 use gputrace_ffi::types::{Function, Stream};
 use gputrace_trace::record::Space;
 
@@ -79,16 +76,16 @@ macro_rules! profilers {
         #[allow(non_snake_case)]
         fn $name(hook: &$crate::hooks::hook::Hook<$vendor>, route: usize, $($argument: usize),*) -> u32 {
             let Some((real, _)) = hook.target(route) else { return $absent };
-            $crate::hooks::table::yield_to_profiler(real);
+            let real = $crate::hooks::profilers::yield_to(hook.name, real);
             $crate::hooks::hook::forward!(real, $($argument: usize),*)
         })*
     };
 }
 
 /// Declares `LOOK_UPS`: the vendor's functions that find others by name. Each row has the arguments
-/// after the name and the result, and works out the hook for what was found under that name.
+/// after the name and the result, and works out the entry point to hand out for what was found.
 macro_rules! look_ups {
-    ($vendor:ty, |$wanted:ident, $found:ident| $($name:ident($($argument:ident: $type:ty),*) => $hook:expr;)*) => {
+    ($vendor:ty, |$wanted:ident, $found:ident| $($name:ident($($argument:ident: $type:ty),*) => $entry:expr;)*) => {
         use $crate::hooks::calls::arguments::{Accepted, Name, Out};
 
         pub static LOOK_UPS: &[&$crate::hooks::hook::Hook<$vendor>] = &[$(&$name::HOOK),*];
@@ -103,10 +100,9 @@ macro_rules! look_ups {
             let result = $crate::hooks::hook::forward!(real, name: Name, out: Out<usize>, $($argument: $type),*);
             if let Some(accepted) = Accepted::check(result) && inside.is_some() {
                 $crate::runtime::guarded(|| {
-                    let address = std::num::NonZeroUsize::new(out.read(accepted)?)?;
+                    let $found = std::num::NonZeroUsize::new(out.read(accepted)?)?;
                     let $wanted = name.read(accepted);
-                    let $found = address.get();
-                    out.replace(accepted, $hook?.wrap(address));
+                    out.replace(accepted, $entry?);
                     Some(())
                 });
             }
@@ -116,17 +112,6 @@ macro_rules! look_ups {
 }
 
 pub(crate) use {hooks, look_ups, profilers};
-
-/// Runs before the program starts a profiler of its own, by calling the function at `real`.
-pub fn yield_to_profiler(real: usize) {
-    let Some(_inside) = ReentrancyGuard::enter() else { return };
-    guarded(|| {
-        timers::note_other_profiler();
-        if let Some(session) = Session::running() {
-            session.timers.replace_vendor(real);
-        }
-    });
-}
 
 pub fn launch(function: Function, grid: [u32; 3], block: [u32; 3], shared: u32, stream: Stream) -> Kernel {
     Kernel { function, is_stub: false, grid, block, shared, stream }

@@ -1,13 +1,15 @@
 //! Starts, polls, replaces and finishes the process's timer.
 
 use super::choice::{self, TimedLibrary};
+use super::flush::Requests;
 use super::timer::{EXIT_WAIT, Timer};
 use crate::context::Window;
 use crate::runtime::{self, AtomicRef, CancelGuard, Writer, leak, options};
-use gputrace_trace::record::{Managed, TimerKind, Timing};
+use gputrace_trace::record::{Collected, Managed, TimerKind, Timing, Topic};
+use gputrace_trace::units::Time;
 use parking_lot::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 /// How long a thread waits for another to start the timer. That one may need a lock that this one holds.
@@ -20,6 +22,10 @@ pub struct Timers {
     current: AtomicRef<&'static dyn Timer>,
     started: AtomicBool,
     has_managed_memory: AtomicBool,
+    /// Recording has been paused, so the GPU may have work that the timer does not know.
+    was_paused: AtomicBool,
+    /// When a thread of ours began to start the timer, or 0.
+    starting_since: AtomicU64,
     /// Held while the timer starts, collects or is replaced.
     control: Mutex<()>,
     writer: &'static Writer,
@@ -33,6 +39,8 @@ impl Timers {
             current: AtomicRef::none(),
             started: AtomicBool::new(false),
             has_managed_memory: AtomicBool::new(false),
+            was_paused: AtomicBool::new(false),
+            starting_since: AtomicU64::new(0),
             control: Mutex::new(()),
             writer,
             at_exit,
@@ -53,6 +61,30 @@ impl Timers {
     #[cold]
     pub fn start(&'static self, library: &'static impl TimedLibrary, window: &'static Window) {
         let _no_cancel = CancelGuard::new();
+        if library.is_timed_from_first_work() && (self.was_paused.load(Acquire) || !window.was_open()) {
+            self.start_in_background(library, window);
+        } else {
+            self.start_here(library, window);
+        }
+    }
+
+    /// Attaching CUPTI waits for the work that is on the GPU, and that work may be waiting for the
+    /// program. So another thread does it, and the program's threads wait for a bounded time.
+    fn start_in_background(&'static self, library: &'static impl TimedLibrary, window: &'static Window) {
+        if self.starting_since.compare_exchange(0, Time::now().0, AcqRel, Acquire).is_ok() {
+            runtime::spawn("gputrace-attach", move || self.start_here(library, window));
+        }
+        let since = Time(self.starting_since.load(Acquire));
+        while !self.is_started() {
+            if Duration::from_nanos(Time::now().since(since).0) >= START_WAIT {
+                let text = "The GPU was busy when recording began, so the first work has no GPU times.";
+                return self.writer.note(Topic::Warning, text);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn start_here(&'static self, library: &'static impl TimedLibrary, window: &'static Window) {
         let Some(_control) = self.control.try_lock_for(START_WAIT) else { return };
         if self.is_started() {
             return;
@@ -64,7 +96,8 @@ impl Timers {
             // started runs before they shut down.
             // SAFETY: it only notes a function of this library, which is never unloaded.
             unsafe { libc::atexit(self.at_exit) };
-            runtime::spawn("gputrace-timer", || self.collect_periodically());
+            let requests = Requests::new();
+            runtime::spawn("gputrace-timer", || self.collect_periodically(requests));
         }
     }
 
@@ -75,17 +108,31 @@ impl Timers {
             is_sampled: options().light,
         });
         self.current.set(timer.map(leak));
+        if self.has_managed_memory.load(Acquire) {
+            self.writer.push(&Managed { counted: timer.is_some_and(Timer::watch_migrations) });
+        }
     }
 
-    fn collect_periodically(&self) {
-        let mut period = self.current().map_or(Duration::ZERO, Timer::period);
-        loop {
-            std::thread::sleep(period);
+    fn collect_periodically(&self, mut requests: Requests) {
+        while let Some(period) = self.locked_current().map(Timer::period) {
+            let is_requested = requests.answer_and_wait(period);
             let _control = self.control.lock();
             let Some(timer) = self.current() else { return };
-            timer.collect();
-            period = timer.period();
+            let time = Time::now();
+            if timer.has_failed() {
+                self.install(choice::replacement(self.writer, "CUPTI has stopped"));
+            } else if !is_requested {
+                timer.collect();
+            } else if timer.flush() {
+                self.writer.push(&Collected { time });
+            }
         }
+    }
+
+    /// The timer, once no thread is replacing it.
+    fn locked_current(&self) -> Option<&'static dyn Timer> {
+        let _control = self.control.lock();
+        self.current()
     }
 
     /// Finishes the vendor's timer, if it is in use, for the profiler that is about to call `function`.
@@ -94,10 +141,7 @@ impl Timers {
         if let Some(timer) = self.current().filter(|timer| timer.kind() == TimerKind::Vendor) {
             self.current.set(None);
             timer.hand_over(function);
-            self.install(choice::replacement(self.writer));
-            if self.has_managed_memory.load(Acquire) {
-                self.writer.push(&Managed { counted: false });
-            }
+            self.install(choice::replacement(self.writer, "The program started a profiler of its own"));
         }
     }
 
@@ -105,11 +149,17 @@ impl Timers {
     /// collection slow, so other programs are spared it.
     pub fn note_managed_memory(&self) {
         if !self.has_managed_memory.swap(true, AcqRel) {
-            self.writer.push(&Managed { counted: self.current().is_some_and(Timer::watch_migrations) });
+            // A timer that has not started has had nothing to record, and will say whether it can.
+            let counted = !self.is_started() || self.current().is_some_and(Timer::watch_migrations);
+            self.writer.push(&Managed { counted });
         }
     }
 
     pub fn resume(&self) {
+        self.was_paused.store(true, Release);
+        if !self.is_started() {
+            return;
+        }
         let _control = self.control.try_lock_for(START_WAIT);
         if let Some(timer) = self.current() {
             timer.resume();

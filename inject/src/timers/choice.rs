@@ -24,11 +24,20 @@ type Started = Result<&'static dyn Timer, String>;
 /// A vendor's library, whose work can be timed with events or by the vendor's own means.
 pub trait TimedLibrary: EventApi {
     fn start_vendor_timer(&'static self, writer: &'static Writer, window: &'static Window) -> Started;
+    /// Whether its timer starts with the first work that is recorded, and not with the library.
+    fn is_timed_from_first_work(&self) -> bool {
+        false
+    }
 }
 
 impl TimedLibrary for Driver {
     fn start_vendor_timer(&'static self, writer: &'static Writer, window: &'static Window) -> Started {
         Ok(cupti::start(self, writer, window)?)
+    }
+
+    /// CUPTI costs every launch something once it is attached, even while it records nothing.
+    fn is_timed_from_first_work(&self) -> bool {
+        matches!(options().timer, TimerChoice::Auto | TimerChoice::Vendor)
     }
 }
 
@@ -76,14 +85,14 @@ pub fn first(
     }
 }
 
-/// The timer to go on with, once the vendor's has been left to the program's own profiler.
-pub fn replacement(writer: &'static Writer) -> Option<&'static dyn Timer> {
+/// The timer to go on with, once `cause` has put an end to the vendor's.
+pub fn replacement(writer: &'static Writer, cause: &str) -> Option<&'static dyn Timer> {
     let timer = if options().timer == TimerChoice::Auto { event_timer(writer) } else { None };
     let (topic, effect) = match timer {
         Some(_) => (Topic::Info, "was timed with events"),
         None => (Topic::Warning, "has no GPU times"),
     };
-    writer.note(topic, &format!("The program started a profiler of its own, so later work {effect}."));
+    writer.note(topic, &format!("{cause}, so later work {effect}."));
     timer
 }
 

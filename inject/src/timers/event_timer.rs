@@ -20,6 +20,8 @@ use std::time::{Duration, Instant};
 const PERIOD: Duration = Duration::from_millis(25);
 /// How long a call that makes or ends a context waits for another, or for the timer's thread.
 const GATE_WAIT: Duration = Duration::from_secs(2);
+/// How long a flush goes on while some work is unfinished.
+const FLUSH_LIMIT: Duration = Duration::from_millis(20);
 /// Far from the ids of a vendor's timer that this one may be taking over from.
 const FIRST_ID: u32 = 1 << 31;
 
@@ -70,20 +72,22 @@ impl EventTimer {
         Some(OpenPair { pool, stream, stream_guard, pair })
     }
 
-    /// Collects from `pools` until they have nothing left, or for `limit`.
-    fn collect_from(&self, pools: &[Arc<EventPool>], limit: Duration) {
+    /// Collects from `pools` for at most `limit`. True once they have nothing left.
+    fn collect_from(&self, pools: &[Arc<EventPool>], limit: Duration) -> bool {
         let deadline = Instant::now() + limit;
-        let round = || pools.iter().map(|pool| pool.collect(self.api, self.writer)).sum::<usize>();
-        while round() > 0 && Instant::now() < deadline {
+        while pools.iter().map(|pool| pool.collect(self.api, self.writer)).sum::<usize>() > 0 {
+            if Instant::now() >= deadline {
+                return false;
+            }
             std::thread::sleep(Duration::from_micros(200));
         }
+        true
     }
 
-    fn collect_all(&self, limit: Duration) {
-        if let Some(_gate) = self.gate.try_read_for(limit) {
-            let pools = self.pools.lock().clone();
-            self.collect_from(&pools, limit);
-        }
+    fn collect_all(&self, limit: Duration) -> bool {
+        let Some(_gate) = self.gate.try_read_for(limit) else { return false };
+        let pools = self.pools.lock().clone();
+        self.collect_from(&pools, limit)
     }
 }
 
@@ -118,6 +122,10 @@ impl Timer for EventTimer {
 
     fn collect(&self) {
         self.collect_all(Duration::ZERO);
+    }
+
+    fn flush(&self) -> bool {
+        self.collect_all(FLUSH_LIMIT)
     }
 
     fn finish(&self) {

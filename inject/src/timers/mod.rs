@@ -9,6 +9,7 @@ pub mod cupti;
 mod event_api;
 mod event_timer;
 mod events;
+mod flush;
 mod hip_tracer;
 mod pinpoint;
 mod sampler;
@@ -18,6 +19,7 @@ mod timer;
 
 pub use active::Timers;
 pub use choice::{TimedLibrary, note_other_profiler};
+pub use flush::last_flush;
 pub use pinpoint::{PendingMark, Pinpoint};
 pub use sampler::Sampler;
 pub use submission::{Handover, Submission};

@@ -13,6 +13,8 @@ pub struct Submission {
     pub device: DeviceId,
     pub handover: Handover,
     pub is_graph: bool,
+    /// It is a graph with conditional nodes, which must be timed even in a pause or outside the sample.
+    pub has_bodies: bool,
     /// The same for each run of one kernel, graph or copy function.
     pub kind: u64,
 }

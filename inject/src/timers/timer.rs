@@ -2,6 +2,7 @@
 
 use super::events::OpenPair;
 use super::submission::Submission;
+use gputrace_ffi::types::GraphExec;
 use gputrace_trace::record::{Call, TimerKind};
 use gputrace_trace::units::{Correlation, Handle};
 use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
@@ -45,6 +46,19 @@ pub trait Timer: Sync {
     fn skip(&self) {}
     /// Writes the activities of the work that has finished. It does not wait for the GPU.
     fn collect(&self);
+    /// The same, leaving nothing for the next time. True if no work is unfinished.
+    fn flush(&self) -> bool {
+        self.collect();
+        false
+    }
+    /// Whether it has stopped for good, and has to be replaced.
+    fn has_failed(&self) -> bool {
+        false
+    }
+    /// Gives the id that the activities of the graph's conditional bodies will carry, if it sees those.
+    fn graph_instantiated(&self, _: GraphExec) -> Option<u32> {
+        None
+    }
     /// Writes all that it can within [`EXIT_WAIT`]. The timer is not used again.
     fn finish(&self);
     /// Finishes, and leaves the vendor's interface to the profiler that is about to call `function`.

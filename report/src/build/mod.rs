@@ -2,6 +2,7 @@
 
 mod gpu_work;
 mod host;
+mod missing;
 mod notes;
 mod operations;
 mod outcome;
@@ -20,6 +21,7 @@ use crate::stats::{add_time, sum_counts};
 use crate::text::KernelName;
 use gputrace_trace::record::Direction;
 use gputrace_trace::units::{Bytes, Nanos};
+use missing::Missing;
 
 /// Which form of a kernel's name a report has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,7 +42,8 @@ impl Names {
 
 impl Snapshot {
     pub fn report(&self, names: Names) -> Report {
-        let completeness = completeness(self);
+        let missing = Missing::of(self);
+        let completeness = completeness(self, &missing);
         let totals = totals(self);
         let migrations = gpu_work::migrations(self);
         let managed = self.metadata.are_migrations_counted().map(|are_counted| Managed {
@@ -70,7 +73,7 @@ impl Snapshot {
             apis: gpu_work::apis(self),
             unfinished: outcome::unfinished(self),
             faults: outcome::faults(self),
-            notes: notes::notes(self, &completeness),
+            notes: notes::notes(self, &completeness, missing),
             why_empty: if is_empty { notes::why_empty(self) } else { Vec::new() },
             post_mortem: post_mortem::post_mortem(self, names),
             clock_alignment: clocks.map(|clocks| clocks.sentence),
@@ -84,8 +87,8 @@ impl Snapshot {
     }
 }
 
-fn completeness(snapshot: &Snapshot) -> Completeness {
-    let Snapshot { metadata, passes, .. } = snapshot;
+fn completeness(snapshot: &Snapshot, missing: &Missing) -> Completeness {
+    let passes = &snapshot.passes;
     let dropped = snapshot.selected_processes().map(|process| process.losses.operations);
     let dropped = sum_counts(dropped.chain([passes.timing.dropped_earlier]));
     let transfers = || passes.transfers.by_direction.values().map(|totals| totals.traffic);
@@ -99,7 +102,9 @@ fn completeness(snapshot: &Snapshot) -> Completeness {
         unjoined: sum_counts(snapshot.selected_processes().map(|process| process.unjoined)),
         opaque_replays: passes.graphs.opaque_replays,
         is_sampled: passes.timing.is_sampled,
-        is_whole: metadata.is_whole(),
+        is_whole: missing.sentences().is_empty(),
+        missing: missing.sentences(),
+        uncertain: missing.uncertain(),
     }
 }
 

@@ -1,26 +1,19 @@
 //! Says which figures are missing or uncertain, and why.
 
+use super::missing::Missing;
 use super::ranks;
 use crate::digest::Digest;
 use crate::folding::{MAX_ROWS, OTHER_NAMES};
-use crate::metadata::{Metadata, ProcessInfo, RunInfo};
+use crate::metadata::{Metadata, RunInfo};
 use crate::model::{Completeness, Level, Note};
 use crate::snapshot::Snapshot;
 use crate::stats::sum_counts;
-use crate::text::{count, counted, printable_path};
+use crate::text::{count, counted};
 use gputrace_trace::record::{TimerKind, Topic};
-
-/// How many processes are named in one sentence.
-const NAMED: usize = 4;
-
-/// The sentences that were written into the traces.
-fn recorded(metadata: &Metadata, topic: Topic) -> impl Iterator<Item = String> {
-    metadata.notes.iter().filter(move |note| note.topic == topic).map(|note| metadata.text(note.text))
-}
 
 /// The reasons that a trace holds no GPU work. There is at least one.
 pub fn why_empty(Snapshot { metadata, selection, .. }: &Snapshot) -> Vec<String> {
-    let reasons: Vec<_> = recorded(metadata, Topic::WhyEmpty).collect();
+    let reasons: Vec<_> = metadata.notes_on(Topic::WhyEmpty).collect();
     if !reasons.is_empty() {
         return reasons;
     }
@@ -39,20 +32,16 @@ pub fn why_empty(Snapshot { metadata, selection, .. }: &Snapshot) -> Vec<String>
 }
 
 /// Every warning, then every remark.
-pub fn notes(snapshot: &Snapshot, completeness: &Completeness) -> Vec<Note> {
+pub fn notes(snapshot: &Snapshot, completeness: &Completeness, missing: Missing) -> Vec<Note> {
     let metadata = &snapshot.metadata;
-    let mut warnings: Vec<_> = [Topic::Gap, Topic::LostNames, Topic::Warning]
-        .into_iter()
-        .flat_map(|topic| recorded(metadata, topic))
-        .collect();
-    warn_of_files(metadata, &mut warnings);
+    let mut warnings = missing.into_warnings();
+    warnings.extend(metadata.notes_on(Topic::Warning));
     warnings.extend(ranks::warning(snapshot));
-    warn_of_losses(snapshot, completeness, &mut warnings);
-    warn_of_endings(metadata, &mut warnings);
+    warn_of_timers(metadata, completeness, &mut warnings);
     warn_of_ranges(snapshot, &mut warnings);
     warn_of_throttling(snapshot, &mut warnings);
 
-    let mut remarks: Vec<_> = recorded(metadata, Topic::Info).collect();
+    let mut remarks: Vec<_> = metadata.notes_on(Topic::Info).collect();
     remark_on_the_run(snapshot, &mut remarks);
     remark_on_accuracy(snapshot, &mut remarks);
     remark_on_folding(snapshot, &mut remarks);
@@ -62,47 +51,7 @@ pub fn notes(snapshot: &Snapshot, completeness: &Completeness) -> Vec<Note> {
     warnings.chain(remarks.into_iter().map(|message| Note { level: Level::Info, message })).collect()
 }
 
-fn warn_of_files(metadata: &Metadata, warnings: &mut Vec<String>) {
-    for (path, why) in &metadata.skipped {
-        warnings.push(format!("{} is skipped: {why}.", printable_path(path)));
-    }
-    for run in &metadata.runs {
-        let path = printable_path(&run.path);
-        if run.damaged.0 > 0 {
-            let bytes = counted(run.damaged.0, "byte");
-            warnings.push(format!(
-                "{path} is damaged or cut off: {bytes} could not be read. The figures cover the rest."
-            ));
-        } else if run.run.is_none() {
-            warnings.push(format!("{path} is cut off after its header."));
-        }
-    }
-}
-
-fn warn_of_losses(snapshot: &Snapshot, completeness: &Completeness, warnings: &mut Vec<String>) {
-    let Snapshot { metadata, passes, .. } = snapshot;
-    let losses = || metadata.processes.iter().map(|process| process.losses);
-    let mut lost = Vec::new();
-    for (count, noun) in [
-        (
-            sum_counts(losses().map(|losses| losses.operations).chain([passes.timing.dropped_earlier])),
-            "operation",
-        ),
-        (sum_counts(losses().map(|losses| losses.others)), "other call"),
-        (sum_counts(losses().map(|losses| losses.activities)), "GPU time"),
-    ] {
-        if count > 0 {
-            lost.push(counted(count, noun));
-        }
-    }
-    if !lost.is_empty() {
-        warnings.push(format!(
-            "There was no room for {}, so the figures are incomplete. Raise --ring-size (GPUTRACE_RING_SIZE).",
-            lost.join(", ")
-        ));
-    } else if completeness.unjoined > 0 {
-        warnings.push(format!("{} matched no recorded call.", counted(completeness.unjoined, "GPU record")));
-    }
+fn warn_of_timers(metadata: &Metadata, completeness: &Completeness, warnings: &mut Vec<String>) {
     let has_vendor_timer =
         metadata.processes.iter().any(|process| process.has_exited() && process.timer() == TimerKind::Vendor);
     if has_vendor_timer && completeness.timed == 0 && completeness.seen > completeness.dropped {
@@ -117,38 +66,6 @@ fn warn_of_losses(snapshot: &Snapshot, completeness: &Completeness, warnings: &m
                 .into(),
         );
     }
-}
-
-fn warn_of_endings(metadata: &Metadata, warnings: &mut Vec<String>) {
-    let mut abrupt = Vec::new();
-    let mut running = Vec::new();
-    for process in &metadata.processes {
-        if process.is_paused() || process.is_meant_to_die() {
-            continue;
-        }
-        match process.end {
-            None => running.push(process),
-            Some(end) if !end.orderly && process.timer() != TimerKind::Off => abrupt.push(process),
-            Some(_) => {}
-        }
-    }
-    for (processes, what) in [
-        (abrupt, "ended abruptly (a signal, _exit or exec), so the last GPU times may be missing."),
-        (running, "had not ended where the trace ends, so later work is not in these figures."),
-    ] {
-        if !processes.is_empty() {
-            warnings.push(format!("{} {what}", name_processes(&processes)));
-        }
-    }
-}
-
-/// Such as "Processes 12, 13".
-fn name_processes(processes: &[&ProcessInfo]) -> String {
-    let mut pids: Vec<_> = processes.iter().take(NAMED).map(|process| process.pid().to_string()).collect();
-    if processes.len() > NAMED {
-        pids.push(format!("{} more", processes.len() - NAMED));
-    }
-    format!("{} {}", if processes.len() == 1 { "Process" } else { "Processes" }, pids.join(", "))
 }
 
 fn warn_of_ranges(Snapshot { metadata, unended_ranges, passes, .. }: &Snapshot, warnings: &mut Vec<String>) {
@@ -248,6 +165,9 @@ fn remark_on_accuracy(Snapshot { metadata, passes, .. }: &Snapshot, remarks: &mu
     if passes.allocations.unmeasured > 0 {
         let allocations = counted(passes.allocations.unmeasured, "allocation");
         remarks.push(format!("Peak memory leaves out {allocations} of unknown size or inside graphs."));
+    }
+    if metadata.processes.iter().any(|process| passes.memory[process.index].leaves_pools_out()) {
+        remarks.push("Peak memory counts what was allocated from pools, and not what else they held.".into());
     }
     remark_on_trimming(metadata, remarks);
     if passes.kernels.by_name.values().any(|kernel| kernel.times.is_median_approximate()) {

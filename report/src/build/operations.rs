@@ -51,7 +51,7 @@ impl Operations {
             host_ns: op.own_call().map(|call| call.duration),
             gpu_start_ns: op.gpu.map(|gpu| since_start(gpu.start)),
             gpu_ns: op.gpu_time(),
-            correction_ns: op.gpu.map(|gpu| gpu.correction),
+            correction_ns: op.gpu.map(|gpu| gpu.correction()),
             thread_name: text(thread.and_then(|thread| process.thread_names.get(&thread))),
             stream_name: text(op.call.and_then(|call| process.stream_names.get(&call.stream))),
             test: text(event.test().as_ref()),

@@ -1,6 +1,6 @@
 //! Puts one process's GPU times on the host's clock.
 
-use crate::op::Interval;
+use crate::op::{Interval, TakenOff};
 use gputrace_trace::record::{ActivityKind, Clock, GpuActivity};
 use gputrace_trace::units::{GpuTime, Nanos, Time};
 use std::ops::Range;
@@ -30,7 +30,9 @@ impl Clocks {
         } else {
             self.host_time(activity.start)?
         };
-        Some(Interval { start, duration: activity.duration, correction: activity.correction })
+        let taken_off =
+            if activity.correction.0 == 0 { TakenOff::Nothing } else { TakenOff::Bias(activity.correction) };
+        Some(Interval { start, duration: activity.duration, taken_off })
     }
 
     #[inline(always)]

@@ -90,7 +90,13 @@ impl Entry {
         }
     }
 
-    /// Notes that the process died before all of its activities had to be there.
+    /// When the activities so far began and ended.
+    pub fn extent(&self) -> Option<(Time, Time)> {
+        let Rest::Parts(parts) = &self.rest else { return None };
+        extent(&parts.activities)
+    }
+
+    /// Notes that some of its activities may not be there.
     pub fn cut(&mut self) {
         self.parts().is_cut = true;
     }
@@ -220,16 +226,17 @@ fn take_activities(part: &mut Op, activities: &mut Vec<Op>, is_alone: bool) {
     }
 }
 
+fn extent(activities: &[Op]) -> Option<(Time, Time)> {
+    let times = || activities.iter().filter_map(|activity| activity.gpu);
+    times().map(|gpu| gpu.start).min().zip(times().map(Interval::end).max())
+}
+
 fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, is_cut: bool, emit: &mut dyn FnMut(&Op)) {
-    let times = || nodes.iter().filter_map(|node| node.gpu);
-    let extent = times().map(|gpu| gpu.start).min().zip(times().map(Interval::end).max());
     // The time of some of its nodes is not the replay's.
     let is_whole = nodes.iter().all(|node| node.gpu.is_some())
         && (!is_cut || nodes.iter().any(|node| matches!(node.work, Work::Replay { .. })));
-    replay.gpu = match extent {
-        Some((start, end)) if is_whole => {
-            Some(Interval { start, duration: end.since(start), correction: Nanos(0) })
-        }
+    replay.gpu = match extent(&nodes) {
+        Some((start, end)) if is_whole => Some(Interval::exact(start, end.since(start))),
         _ => None,
     };
     nodes.retain(|node| !matches!(node.work, Work::Replay { .. }));

@@ -2,12 +2,13 @@
 //!
 //! Either half may come first, so both wait in a window of bounded size.
 
+use super::bodies::Bodies;
 use super::entry::Entry;
 use super::index::Index;
 use super::queue::{Key, Queue};
 use crate::op::{Op, Work};
 use foldhash::{HashMap, HashSet};
-use gputrace_trace::record::MemoryAction;
+use gputrace_trace::record::{Call, MemoryAction, Replay};
 use gputrace_trace::units::{Correlation, Time};
 use std::collections::VecDeque;
 
@@ -24,6 +25,7 @@ pub struct Joiner {
     /// Activities whose call has not come, and their ids in order of arrival.
     early: HashMap<Correlation, Vec<Op>>,
     early_order: VecDeque<Correlation>,
+    bodies: Bodies,
     waiting_activities: usize,
     waiting_early: usize,
     /// The time of the latest call as of the segment before. No call that is still to come is older.
@@ -34,6 +36,8 @@ pub struct Joiner {
     pub has_pauses: bool,
     /// The process lived to collect its last activities.
     pub is_whole: bool,
+    /// The calls that had returned by this time have all their activities.
+    pub collected: Time,
     /// How many activities have no call, or contradict the call with their id.
     pub unjoined: u64,
 }
@@ -57,6 +61,24 @@ impl Joiner {
                 self.take_early(id);
             }
         }
+    }
+
+    /// Adds the replay of a graph that has conditional nodes.
+    pub fn add_conditional_replay(&mut self, replay: Replay) {
+        let Some(op) =
+            Op::from_call(Replay { call: Call { continued: false, ..replay.call }, ..replay }.into())
+        else {
+            return;
+        };
+        self.add_call(op);
+        if let Some(&(_, key)) = self.unsorted.last() {
+            self.bodies.add_replay(key, replay);
+        }
+    }
+
+    /// Adds an activity from the body of a conditional node.
+    pub fn add_body(&mut self, graph: u32, activity: Op) {
+        self.bodies.add_work(graph, activity);
     }
 
     fn take_early(&mut self, id: Correlation) {
@@ -116,13 +138,17 @@ impl Joiner {
     pub fn advance(&mut self, emit: &mut impl FnMut(&Op)) {
         self.sort();
         while let Some(&(time, key)) = self.order.front() {
-            let has_room = self.entries.size() + self.waiting_activities <= WINDOW;
+            let has_room = self.entries.size() + self.waiting_activities + self.bodies.waiting() <= WINDOW;
             let Some(entry) = self.entries.get_mut(key) else { break };
             if has_room && !(time < self.watermark && entry.is_complete()) {
                 break;
             }
-            self.calls_missing |= entry.first.awaits_time() && !entry.has_activities();
-            self.emit_first_call(emit);
+            self.calls_missing |=
+                entry.first.awaits_time() && !entry.has_activities() && !self.bodies.has_replay(key);
+            self.emit_first_call(self.bodies.waiting() > WINDOW / 2, emit);
+        }
+        if self.bodies.waiting() > WINDOW {
+            self.emit_other_bodies(emit);
         }
         self.watermark = self.order.back().map_or(self.watermark, |&(time, _)| time);
         while self.early_order.front().is_some_and(|id| !self.early.contains_key(id))
@@ -139,14 +165,17 @@ impl Joiner {
             self.cut_last_calls();
         }
         while !self.order.is_empty() {
-            self.emit_first_call(emit);
+            let is_collected = self.order.front().is_some_and(|&(time, _)| time < self.collected);
+            self.emit_first_call(!self.is_whole && !is_collected, emit);
         }
+        self.emit_other_bodies(emit);
         while !self.early_order.is_empty() {
             self.emit_first_unmatched(emit);
         }
         // A file may hold thousands of processes, one after the other.
         self.entries = Queue::default();
         self.keys = Index::default();
+        self.bodies = Bodies::default();
         self.order = VecDeque::new();
         self.unsorted = Vec::new();
     }
@@ -154,7 +183,7 @@ impl Joiner {
     /// The process died, so the last call with activities on each stream may have had more.
     fn cut_last_calls(&mut self) {
         let mut streams = HashSet::default();
-        for &(_, key) in self.order.iter().rev() {
+        for &(_, key) in self.order.iter().rev().take_while(|&&(time, _)| time >= self.collected) {
             if let Some(entry) = self.entries.get_mut(key)
                 && entry.has_activities()
                 && streams.insert(entry.first.call.map(|call| call.stream))
@@ -166,26 +195,41 @@ impl Joiner {
         }
     }
 
+    /// `may_run_on` says that the latest replay of a conditional graph may have more work to come.
     #[inline(always)]
-    fn emit_first_call(&mut self, emit: &mut impl FnMut(&Op)) {
+    fn emit_first_call(&mut self, may_run_on: bool, emit: &mut impl FnMut(&Op)) {
         let Some((_, key)) = self.order.pop_front() else { return };
         let Some(entry) = self.entries.get_mut(key) else { return };
         self.keys.remove(entry.first.call.map(|call| call.correlation).unwrap_or_default(), key);
         self.waiting_activities -= entry.weight();
-        self.unjoined += entry.emit(emit);
+        if self.bodies.has_replay(key) {
+            let strays = self.bodies.emit_replay(key, &mut self.entries, may_run_on, emit);
+            self.emit_unmatched(&strays.unwrap_or_default(), emit);
+        } else {
+            self.unjoined += entry.emit(emit);
+        }
         self.entries.remove(key);
+    }
+
+    fn emit_other_bodies(&mut self, emit: &mut impl FnMut(&Op)) {
+        let strays = self.bodies.emit_rest(emit);
+        self.emit_unmatched(&strays, emit);
     }
 
     fn emit_first_unmatched(&mut self, emit: &mut impl FnMut(&Op)) {
         let activities =
             self.early_order.pop_front().and_then(|id| self.early.remove(&id)).unwrap_or_default();
         self.waiting_early -= activities.len();
+        self.emit_unmatched(&activities, emit);
+    }
+
+    fn emit_unmatched(&mut self, activities: &[Op], emit: &mut impl FnMut(&Op)) {
         if self.has_pauses {
             return;
         }
         self.unjoined += activities.len() as u64;
         if !self.calls_missing {
-            for activity in &activities {
+            for activity in activities {
                 emit(activity);
             }
         }
@@ -196,7 +240,7 @@ impl Joiner {
 mod tests {
     use super::*;
     use crate::op::Interval;
-    use gputrace_trace::record::{ActivityKind, Call, Direction, GpuActivity, Launch, Transfer};
+    use gputrace_trace::record::{ActivityKind, Direction, GpuActivity, Launch, Transfer};
     use gputrace_trace::text::TextId;
     use gputrace_trace::units::{Bytes, Nanos};
 
@@ -210,10 +254,7 @@ mod tests {
     }
 
     fn activity(activity: GpuActivity, duration: u64) -> Op {
-        Op::from_activity(
-            &activity,
-            Some(Interval { start: Time(1), duration: Nanos(duration), correction: Nanos(0) }),
-        )
+        Op::from_activity(&activity, Some(Interval::exact(Time(1), Nanos(duration))))
     }
 
     fn kernel(name: u32, duration: u64) -> Op {
@@ -295,6 +336,26 @@ mod tests {
             joiner.add_activity(Correlation(id << 12), kernel(7, id.into()));
         }
         assert_eq!(times(&mut joiner), Vec::from_iter((1..3000).map(Some)));
+    }
+
+    #[test]
+    fn a_loop_too_long_for_the_window_is_counted_in_its_replay_which_gets_no_time() {
+        let mut joiner = Joiner { is_whole: true, ..Joiner::default() };
+        joiner.add_conditional_replay(Replay { call: call(1, 0), bodies: 3, ..Replay::default() });
+        let mut nodes = 0;
+        let mut check = |op: &Op| {
+            assert_eq!((op.call.unwrap().correlation.0, op.gpu.is_some()), (1, op.in_graph));
+            nodes += usize::from(op.in_graph);
+        };
+        for turn in 1..=2 * WINDOW + 10 {
+            joiner.add_body(3, kernel(7, 10));
+            if turn % 1000 == 0 {
+                joiner.advance(&mut check);
+                assert!(joiner.bodies.waiting() <= WINDOW);
+            }
+        }
+        joiner.finish(&mut check);
+        assert_eq!((nodes, joiner.unjoined), (2 * WINDOW + 10, 0));
     }
 
     #[test]

@@ -2,7 +2,9 @@
 //!
 //! It shares nothing with the later stages, so that it can run on a thread of its own.
 
+mod bodies;
 mod clocks;
+mod dependent;
 mod entry;
 mod index;
 mod join;
@@ -12,9 +14,10 @@ use crate::metadata::ProcessIndex;
 use crate::op::Op;
 use crate::read::Item;
 use clocks::Clocks;
+use dependent::DependentLaunches;
 use foldhash::HashMap;
 use gputrace_trace::file::{Origin, Segment};
-use gputrace_trace::record::{AnnotationKind, DigestKind, Record};
+use gputrace_trace::record::{AnnotationKind, DigestKind, GpuActivity, Record, TimerKind};
 use gputrace_trace::text::{StringTable, TextBlock, TextId, Texts};
 use gputrace_trace::units::{Bytes, Key, Time};
 use join::Joiner;
@@ -123,7 +126,7 @@ impl Correlator {
         if is_past_detail {
             process.add_gpu_times_only(segment, &ids);
         } else {
-            process.add_records(segment, &ids, &mut metadata);
+            process.add_records(segment, &ids, &self.texts, &mut metadata);
         }
         process.joiner.has_pauses |= self.is_trimmed;
         send(Message::Segment(metadata));
@@ -136,12 +139,34 @@ struct Process {
     index: ProcessIndex,
     joiner: Joiner,
     clocks: Clocks,
+    /// `Some` if the process has had CUPTI for its timer.
+    dependent: Option<DependentLaunches>,
     has_ended: bool,
 }
 
 impl Process {
+    #[inline(always)]
+    fn add_activity(&mut self, activity: &GpuActivity) {
+        let mut gpu = self.clocks.interval(activity);
+        if let (Some(dependent), Some(raw)) = (&mut self.dependent, gpu) {
+            gpu = Some(dependent.own_time(activity, raw));
+        }
+        let op = Op::from_activity(activity, gpu);
+        if activity.graph == 0 {
+            self.joiner.add_activity(activity.correlation, op);
+        } else {
+            self.joiner.add_body(activity.graph, op);
+        }
+    }
+
     /// Gives the operations to the joiner, and all else to `metadata`.
-    fn add_records(&mut self, segment: &Segment, ids: &[TextId], metadata: &mut SegmentMetadata) {
+    fn add_records(
+        &mut self,
+        segment: &Segment,
+        ids: &[TextId],
+        texts: &StringTable,
+        metadata: &mut SegmentMetadata,
+    ) {
         let mut first = Time(u64::MAX);
         let mut last = Time(0);
         segment.records_with(
@@ -149,9 +174,18 @@ impl Process {
             #[inline(always)]
             |record| match record {
                 Record::Clock(clock) => self.clocks.add(clock),
-                Record::GpuActivity(activity) => {
-                    let op = Op::from_activity(&activity, self.clocks.interval(&activity));
-                    self.joiner.add_activity(activity.correlation, op);
+                Record::GpuActivity(activity) => self.add_activity(&activity),
+                Record::Timing(timing) => {
+                    // HIP's queues can run kernels side by side, so an overlap there shows no wait.
+                    if timing.timer == TimerKind::Vendor && !texts.get(timing.source).starts_with(b"hip") {
+                        self.dependent.get_or_insert_default();
+                    }
+                    metadata.records.push(record);
+                }
+                Record::Replay(replay) if replay.bodies != 0 => {
+                    first = first.min(replay.call.start);
+                    last = last.max(replay.call.start + replay.call.duration);
+                    self.joiner.add_conditional_replay(replay);
                 }
                 Record::Annotation(annotation)
                     if !matches!(
@@ -175,6 +209,7 @@ impl Process {
         for record in &metadata.records {
             match record {
                 Record::Losses(losses) => self.joiner.calls_missing |= losses.operations > 0,
+                Record::Collected(collected) => self.joiner.collected = collected.time,
                 Record::Window(_) => self.joiner.has_pauses = true,
                 Record::Timing(timing) => self.joiner.has_pauses |= timing.leaves_work_out(),
                 Record::ProcessEnd(end) => {
@@ -190,10 +225,7 @@ impl Process {
     fn add_gpu_times_only(&mut self, segment: &Segment, ids: &[TextId]) {
         segment.records_with(ids, |record| match record {
             Record::Clock(clock) => self.clocks.add(clock),
-            Record::GpuActivity(activity) if activity.correlation.0 != 0 => {
-                let op = Op::from_activity(&activity, self.clocks.interval(&activity));
-                self.joiner.add_activity(activity.correlation, op);
-            }
+            Record::GpuActivity(activity) if activity.correlation.0 != 0 => self.add_activity(&activity),
             _ => {}
         });
         self.joiner.has_pauses = true;

@@ -37,6 +37,10 @@ impl<T> Queue<T> {
         key
     }
 
+    pub fn get(&self, key: Key) -> Option<&T> {
+        self.slots.get(key.wrapping_sub(self.first) as usize)?.as_ref()
+    }
+
     #[inline(always)]
     pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
         self.slots.get_mut(key.wrapping_sub(self.first) as usize)?.as_mut()

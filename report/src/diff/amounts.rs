@@ -1,6 +1,6 @@
 //! The figures of a report that are compared: for the whole run, and for each test.
 
-use super::rule::Quantity;
+use crate::model::Quantity;
 use crate::model::{Report, Test};
 use crate::text::{count, size, time};
 use gputrace_trace::units::{Bytes, Nanos};

@@ -1,7 +1,8 @@
 //! What appeared, vanished or changed.
 
 use super::amounts::{Amounts, Pair, paired, paired_tests, time_noise};
-use super::rule::{Quantity, Rule};
+use super::rule::Rule;
+use crate::model::Quantity;
 use crate::model::Report;
 use serde::Serialize;
 use std::cmp::Reverse;

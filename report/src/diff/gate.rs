@@ -1,8 +1,8 @@
 //! Applies the rules. docs/ci.md states them.
 
 use super::amounts::{Amounts, Pair, describe_change, paired_tests, time_noise};
-use super::rule::{Quantity, Rule};
-use crate::model::Report;
+use super::rule::Rule;
+use crate::model::{Completeness, Quantity, Report};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -69,11 +69,32 @@ fn has_opaque_replays(report: &Report) -> bool {
     report.completeness.opaque_replays > 0
 }
 
+fn may_hide(report: &Report, quantity: Quantity) -> bool {
+    let Completeness { is_whole, uncertain, .. } = &report.completeness;
+    // The reports of 0.1.0 do not say which figures are uncertain.
+    !is_whole && (uncertain.is_empty() || uncertain.contains(&quantity))
+}
+
+fn may_hide_anything(report: &Report) -> bool {
+    Quantity::ALL.iter().all(|&quantity| may_hide(report, quantity))
+}
+
+/// The end of a sentence.
+fn what_is_missing(report: &Report) -> String {
+    let sentences = report.completeness.missing.join(" ");
+    if sentences.is_empty() {
+        "; see its report".into()
+    } else {
+        format!(". {}", sentences.trim_end_matches('.'))
+    }
+}
+
 fn why_no_rule_applies(base: &Report, new: &Report) -> Option<String> {
     if let Some(failure) = base.failures.first() {
         Some(format!("the base is no whole, successful run. {}", failure.trim_end_matches('.')))
-    } else if let Some(side) = side_where(base, new, |report| !report.completeness.is_whole) {
-        Some(format!("the {side} run has dropped or missing records; see its report"))
+    } else if let Some(side) = side_where(base, new, may_hide_anything) {
+        let report = if side == "base" { base } else { new };
+        Some(format!("the {side} run has dropped or missing records{}", what_is_missing(report)))
     } else if base.filter != new.filter {
         Some("the two were not reported with the same filters".into())
     } else if new.completeness.seen == 0 && !has_opaque_replays(new) {
@@ -84,6 +105,11 @@ fn why_no_rule_applies(base: &Report, new: &Report) -> Option<String> {
 }
 
 fn why_rule_does_not_apply(base: &Report, new: &Report, quantity: Quantity) -> Option<String> {
+    for (side, report) in [("base", base), ("new", new)] {
+        if may_hide(report, quantity) {
+            return Some(format!("the {side} run is not whole{}", what_is_missing(report)));
+        }
+    }
     match quantity {
         Quantity::Launches | Quantity::Bytes => {
             let side = side_where(base, new, has_opaque_replays)?;

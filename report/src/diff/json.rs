@@ -2,7 +2,7 @@
 
 use super::changes::{Change, Kind, Side};
 use super::gate::{Gate, Standing};
-use super::rule::Quantity;
+use crate::model::Quantity;
 use crate::model::SCHEMA;
 use serde::Serialize;
 

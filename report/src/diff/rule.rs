@@ -1,22 +1,8 @@
 //! What `--fail-on` takes.
 
-use serde::Serialize;
+use crate::model::Quantity;
 use std::str::FromStr;
 use strum::VariantNames;
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Quantity {
-    Launches,
-    Bytes,
-    Syncs,
-    Allocations,
-    /// That of kernels. The time of a copy depends too much on the host.
-    Time,
-}
 
 /// By how much a quantity may grow.
 #[derive(Clone, Copy, Debug, PartialEq)]

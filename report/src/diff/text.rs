@@ -3,7 +3,7 @@
 use super::amounts::{describe, describe_change};
 use super::changes::{Change, Kind, Side};
 use super::gate::{Gate, Standing};
-use super::rule::Quantity;
+use crate::model::Quantity;
 use crate::render::Style;
 use crate::render::table::{Cell, Column, Table};
 use crate::text::{counted, printable};

@@ -23,9 +23,11 @@ const MIN_CASES: u64 = 8;
 
 /// The costliest comes first. A test suite has no steady state, so `steady_states` is `None` for one.
 pub fn findings(metadata: &Metadata, passes: &Passes, steady_states: Option<&SteadyStates>) -> Vec<Finding> {
+    let has_all_work = metadata.has_all_gpu_work();
     let mut findings = Vec::new();
     for (index, rule) in RULES.iter().enumerate() {
         let case = match &rule.method {
+            Method::PerCall(method) if method.needs_all_work && !has_all_work => None,
             Method::PerCall(method) => {
                 steady_states.and_then(|states| worst_process(method, index, metadata, states))
             }

@@ -28,6 +28,8 @@ pub enum Method {
 pub struct PerCall {
     /// The part of the steady state that it must cost.
     pub min_share: f64,
+    /// It rests on when the GPU was idle, which is known only if all its work is.
+    pub needs_all_work: bool,
     /// What one call adds to the evidence, if anything.
     pub weigh: fn(&Submission<'_>) -> Option<Evidence>,
     pub describe: fn(&Metadata, &Evidence) -> String,

@@ -96,7 +96,8 @@ impl GapTracker {
         let mut submission =
             Submission { op, call, gap: Nanos(0), idle_in_call, before: self.before, range: None };
 
-        if op.work.is_gpu_work() {
+        let is_on_host = matches!(op.work, Work::Transfer(copy) if copy.direction == Direction::HostToHost);
+        if op.work.is_gpu_work() && !is_on_host {
             if let (Some(gpu), Some(idle_from)) = (op.gpu, *busy_until) {
                 let idle_to = if gpu.start.since(returned) < PROMPT { gpu.start } else { returned };
                 submission.gap = idle_to.since(idle_from).saturating_sub(self.before.idle_in_allocations);

@@ -122,13 +122,18 @@ impl Metadata {
         wall.total()
     }
 
-    /// Whether every call that was to be recorded is in the traces.
-    pub fn is_whole(&self) -> bool {
-        self.processes.iter().all(|info| info.losses.operations == 0 && info.losses.others == 0)
+    /// Whether the GPU ran nothing that is absent from the recorded stretches, so that a gap shows it idle.
+    pub fn has_all_gpu_work(&self) -> bool {
+        self.processes
+            .iter()
+            .all(|info| info.losses.operations == 0 && info.losses.activities == 0 && info.unjoined == 0)
             && self.runs.iter().all(RunInfo::is_intact)
-            && self.digests.is_empty()
-            && self.skipped.is_empty()
-            && !self.notes.iter().any(|note| note.topic == Topic::Gap)
+            && !self.notes.iter().any(|note| matches!(note.topic, Topic::Gap | Topic::UnseenWork))
+    }
+
+    /// The sentences on `topic` that were written into the traces.
+    pub fn notes_on(&self, topic: Topic) -> impl Iterator<Item = String> {
+        self.notes.iter().filter(move |note| note.topic == topic).map(|note| self.text(note.text))
     }
 
     /// Whether recording was ever paused.

@@ -63,6 +63,8 @@ pub struct ProcessInfo {
     pub progress: BTreeMap<StreamId, Progress>,
     /// How many GPU activities matched no call.
     pub unjoined: u64,
+    /// Its timer was flushed in case it ended without its exit handlers.
+    pub was_flushed: bool,
     pub managed: Option<Managed>,
     pub scopes: BTreeMap<Time, Scope>,
     pub verdicts: BTreeMap<Time, Outcome>,
@@ -147,6 +149,7 @@ impl ProcessInfo {
             Record::Process(process) => self.process = process,
             Record::ProcessEnd(end) => self.end = Some(end),
             Record::Timing(timing) => self.timing = Some(timing),
+            Record::Collected(_) => self.was_flushed = true,
             Record::Managed(managed) => self.managed = Some(managed),
             Record::Losses(losses) => self.losses = losses,
             Record::InFlightCall(call) => self.in_flight.push(call),

@@ -104,7 +104,42 @@ pub struct Completeness {
     pub opaque_replays: u64,
     #[serde(default)]
     pub is_sampled: bool,
+    /// Nothing is `missing`.
     pub is_whole: bool,
+    /// Sentences about whatever may be absent.
+    #[serde(default)]
+    pub missing: Vec<String>,
+    /// The quantities that may be too low for that.
+    #[serde(default)]
+    pub uncertain: Vec<Quantity>,
+}
+
+/// What a rule of `diff` limits.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Quantity {
+    Launches,
+    Bytes,
+    Syncs,
+    Allocations,
+    /// That of kernels. The time of a copy depends too much on the host.
+    Time,
+}
+
+impl Quantity {
+    pub const ALL: &[Self] = &[Self::Launches, Self::Bytes, Self::Syncs, Self::Allocations, Self::Time];
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

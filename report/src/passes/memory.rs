@@ -4,7 +4,7 @@ use super::Pass;
 use crate::attribute::Event;
 use crate::metadata::PerProcess;
 use crate::op::{MemoryChange, Work};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
 use gputrace_trace::units::{Bytes, DeviceId, Handle};
 use std::collections::BTreeMap;
@@ -28,6 +28,7 @@ struct Block {
     bytes: Bytes,
     context: Handle,
     references: u64,
+    is_in_pool: bool,
 }
 
 /// Addresses, array handles and physical handles may be equal and mean different things.
@@ -35,8 +36,21 @@ type Name = (Space, Handle);
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
-    now: Bytes,
+    outside_pools: Bytes,
+    in_pools: Bytes,
+    /// What the pools hold, in use or not. It stays 0 if the driver does not tell.
+    reserved: Bytes,
     peak: Bytes,
+}
+
+impl Usage {
+    fn now(&self) -> Bytes {
+        self.outside_pools + self.in_pools.max(self.reserved)
+    }
+
+    fn part_of(&mut self, block: &Block) -> &mut Bytes {
+        if block.is_in_pool { &mut self.in_pools } else { &mut self.outside_pools }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -44,7 +58,12 @@ pub struct MemoryUse {
     blocks: HashMap<Name, Block>,
     /// The physical handle that is mapped at each address.
     mappings: BTreeMap<Handle, Handle>,
+    /// The blocks that go with each context.
+    owned: HashMap<Handle, HashSet<Name>>,
+    pools: HashMap<Handle, (DeviceId, Bytes)>,
     devices: HashMap<DeviceId, Usage>,
+    has_pool_blocks: bool,
+    has_pool_sizes: bool,
 }
 
 fn name(space: Space, address: Handle) -> Name {
@@ -58,7 +77,12 @@ impl MemoryUse {
     }
 
     pub fn now(&self, device: DeviceId) -> Bytes {
-        self.devices.get(&device).map_or(Bytes(0), |usage| usage.now)
+        self.devices.get(&device).map_or(Bytes(0), Usage::now)
+    }
+
+    /// Whether it has used a pool whose size is not known.
+    pub fn leaves_pools_out(&self) -> bool {
+        self.has_pool_blocks && !self.has_pool_sizes
     }
 
     /// Records that bring about the present state and the peaks, and count as nothing else.
@@ -74,8 +98,12 @@ impl MemoryUse {
                     .push(Memory { bytes: usage.peak, ..record(action, (Space::Device, Handle(0)), device) });
             }
         }
-        for (&name, block) in &self.blocks {
-            let allocation = record(MemoryAction::Allocate, name, block.device);
+        for (&pool, &(device, bytes)) in &self.pools {
+            records.push(Memory { bytes, ..record(MemoryAction::Reserve, (Space::Pool, pool), device) });
+        }
+        for (&(space, address), block) in &self.blocks {
+            let space = if block.is_in_pool { Space::Pool } else { space };
+            let allocation = record(MemoryAction::Allocate, (space, address), block.device);
             records.push(Memory { bytes: block.bytes, owner: block.context, ..allocation });
         }
         let mut times_mapped = HashMap::<Handle, u64>::default();
@@ -99,12 +127,16 @@ impl MemoryUse {
         match memory.action {
             MemoryAction::Allocate if !matches!(space, Space::Pinned | Space::Managed) => {
                 self.remove(name(space, address));
+                let block =
+                    Block { device, bytes, context: owner, references: 1, is_in_pool: space == Space::Pool };
                 let usage = self.devices.entry(device).or_default();
-                usage.now += bytes;
-                usage.peak = usage.peak.max(usage.now);
-                let block = Block { device, bytes, context: owner, references: 1 };
+                *usage.part_of(&block) += bytes;
+                usage.peak = usage.peak.max(usage.now());
+                self.has_pool_blocks |= block.is_in_pool;
+                self.owned.entry(owner).or_default().insert(name(space, address));
                 self.blocks.insert(name(space, address), block);
             }
+            MemoryAction::Reserve => self.reserve(address, device, bytes),
             MemoryAction::Free => self.release(name(space, address)),
             MemoryAction::Retain => self.retain(address),
             MemoryAction::Map => {
@@ -120,13 +152,23 @@ impl MemoryUse {
                 }
             }
             MemoryAction::Reset => {
-                let owned = self.blocks.iter().filter(|(_, block)| block.context == owner);
-                for name in owned.map(|(&name, _)| name).collect::<Vec<_>>() {
+                for name in self.owned.remove(&owner).unwrap_or_default() {
                     self.remove(name);
                 }
             }
             _ => {}
         }
+    }
+
+    fn reserve(&mut self, pool: Handle, device: DeviceId, bytes: Bytes) {
+        self.has_pool_sizes = true;
+        if let Some((device, before)) = self.pools.insert(pool, (device, bytes)) {
+            let usage = self.devices.entry(device).or_default();
+            usage.reserved = usage.reserved.saturating_sub(before);
+        }
+        let usage = self.devices.entry(device).or_default();
+        usage.reserved += bytes;
+        usage.peak = usage.peak.max(usage.now());
     }
 
     fn retain(&mut self, handle: Handle) {
@@ -144,15 +186,18 @@ impl MemoryUse {
 
     fn remove(&mut self, name: Name) {
         if let Some(block) = self.blocks.remove(&name) {
-            let usage = self.devices.entry(block.device).or_default();
-            usage.now = usage.now.saturating_sub(block.bytes);
+            let part = self.devices.entry(block.device).or_default().part_of(&block);
+            *part = part.saturating_sub(block.bytes);
+            if let Some(owned) = self.owned.get_mut(&block.context) {
+                owned.remove(&name);
+            }
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::MemoryAction::{Allocate, Free, Map, Reset, Unmap};
+    use super::MemoryAction::{Allocate, Free, Map, Reserve, Reset, Unmap};
     use super::*;
 
     fn peak(steps: &[(MemoryAction, Space, u64, u64, u64)]) -> u64 {
@@ -182,6 +227,18 @@ mod tests {
             (Allocate, Space::Device, 4, 90, 7),
         ];
         assert_eq!(peak(&steps), 100);
+    }
+
+    #[test]
+    fn a_pool_counts_with_all_that_it_holds_until_it_gives_that_back() {
+        let used = [
+            (Reserve, Space::Pool, 9, 128, 0),
+            (Allocate, Space::Pool, 1, 100, 0),
+            (Free, Space::Pool, 1, 0, 0),
+        ];
+        let more = [(Allocate, Space::Device, 2, 50, 7)];
+        assert_eq!(peak(&[&used[..], &more].concat()), 178);
+        assert_eq!(peak(&[&used[..], &[(Reserve, Space::Pool, 9, 0, 0)], &more].concat()), 128);
     }
 
     #[test]

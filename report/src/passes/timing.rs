@@ -19,7 +19,7 @@ impl Pass for Timing {
     #[inline(always)]
     fn add(&mut self, event: &Event<'_>) {
         if event.is_activity() {
-            self.corrected += u64::from(event.op.gpu.is_some_and(|gpu| gpu.correction.0 > 0));
+            self.corrected += u64::from(event.op.gpu.is_some_and(|gpu| gpu.correction().0 > 0));
             self.is_sampled |= event.process.is_sampled();
         }
     }

@@ -99,6 +99,10 @@ impl Page<'_> {
 }
 
 impl Sink for Page<'_> {
+    fn leaves_waits_out(&self) -> bool {
+        true
+    }
+
     fn take(&mut self, event: &Event<'_>) -> io::Result<()> {
         match *event {
             Event::Slice(ref slice) => {

@@ -44,6 +44,8 @@ pub struct CallState {
     pub is_paused: bool,
     /// The kernel, for a launch.
     pub name: TextId,
+    /// This thread has not launched that kernel before.
+    pub is_new_kernel: bool,
     /// Set if the call gives the GPU work to time.
     pub submission: Option<Submission>,
 }
@@ -54,12 +56,16 @@ impl CallState {
     pub fn submit(
         &mut self,
         library: &'static impl Vendor,
+        thread: &ThreadState,
         to: Option<Stream>,
         handover: Handover,
         graph: Option<u64>,
     ) {
         let Call { api, device, stream, captured, .. } = self.call;
         if !captured {
+            if !thread.session.timers.is_started() && device != DeviceId::UNKNOWN {
+                thread.session.start_timer(library);
+            }
             let kind = graph.unwrap_or(u64::from(self.name.0) << 32 | u64::from(api.0));
             let handle = if stream.0 == 0 { None } else { to.map(|to| Handle(to.address())) };
             self.submission = Some(Submission {
@@ -69,6 +75,7 @@ impl CallState {
                 device,
                 handover,
                 is_graph: graph.is_some(),
+                has_bodies: false,
                 kind,
             });
         }
@@ -88,10 +95,6 @@ pub fn locate_call(
     state.call.device = device;
     state.call.stream = id;
     state.call.captured = captured;
-    // The driver was started by a call that we did not see.
-    if !thread.session.timers.is_started() && device != DeviceId::UNKNOWN {
-        thread.session.start_timer(driver);
-    }
     stream
 }
 

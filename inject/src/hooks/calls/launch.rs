@@ -1,6 +1,7 @@
 //! A kernel launch. It is most of all calls, and so has a short path of its own.
 
 use super::call::{Action, CallArgs, CallState, Records, locate_call, loss};
+use super::graphs;
 use super::thread::ThreadState;
 use super::vendor::Vendor;
 use crate::runtime::Startup;
@@ -24,10 +25,11 @@ pub struct Kernel {
 
 impl Kernel {
     #[inline(always)]
-    pub(super) fn name(&self, driver: &impl Vendor, thread: &mut ThreadState) -> TextId {
+    pub(super) fn name(&self, driver: &impl Vendor, thread: &mut ThreadState, is_new: &mut bool) -> TextId {
         let handle = Handle(self.function.address());
         let handles = &thread.session.handles;
         thread.kernel_name(handle, move || {
+            *is_new = true;
             let name = if self.is_stub {
                 driver.stub_name(self.function)
             } else {
@@ -57,15 +59,18 @@ impl CallArgs for Kernel {
             return Action::Skip;
         }
         let stream = locate_call(driver, thread, state, Some(self.stream));
-        state.name = self.name(driver, thread);
+        state.name = self.name(driver, thread, &mut state.is_new_kernel);
         let handover = if Startup::get().launches_block { Handover::DuringCall } else { Handover::AtReturn };
-        state.submit(driver, stream, handover, None);
+        state.submit(driver, thread, stream, handover, None);
         Action::Record
     }
 
     #[inline(always)]
-    fn after(&self, _: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
+    fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
         self.push(thread, state.call, state.name);
+        if state.is_new_kernel && state.call.result == 0 {
+            graphs::inspect_kernel(driver, thread.session, self.function);
+        }
         Records::Pushed
     }
 }

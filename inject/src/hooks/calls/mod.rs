@@ -7,9 +7,12 @@ pub mod arguments;
 mod call;
 pub mod contexts;
 pub mod copies;
+mod graphs;
 mod launch;
 mod location;
 pub mod memory;
+mod pools;
+mod raw_exit;
 mod records;
 mod request;
 pub mod thread;
@@ -20,3 +23,10 @@ pub use launch::Kernel;
 pub use location::name_stream;
 pub use request::{Launches, Request};
 pub use vendor::{LoadedCopy, Vendor, vendor_of};
+
+/// Runs in a forked child.
+pub fn forget() {
+    thread::forget();
+    graphs::forget();
+    pools::forget();
+}

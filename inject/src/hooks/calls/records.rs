@@ -7,15 +7,16 @@ use super::memory::{Allocation, Change};
 use super::request::Request;
 use super::thread::ThreadState;
 use super::vendor::Vendor;
+use super::{graphs, pools, raw_exit};
 use crate::context::follow_profiler;
 use crate::runtime::{CancelGuard, untraced};
 use crate::session::handles;
 use crate::timers::Handover;
 use gputrace_ffi::gpu::ERROR_NO_DEVICE;
 use gputrace_ffi::types::Function;
-use gputrace_trace::record::{self, Call, Memory, Replay, Space, Topic, Transfer, Wait};
+use gputrace_trace::record::{self, Call, Memory, MemoryAction, Space, Topic, Transfer, Wait};
 use gputrace_trace::ring::Loss;
-use gputrace_trace::units::Handle;
+use gputrace_trace::units::{DeviceId, Handle};
 
 impl CallArgs for Request<'_> {
     fn before(
@@ -30,19 +31,35 @@ impl CallArgs for Request<'_> {
             follow_profiler(is_on);
         }
         state.is_paused = !session.window.is_open();
-        if state.is_paused && !self.changes_state() {
+        let has_bodies =
+            matches!(*self, Request::Replay(graph, _) if graphs::must_be_timed(graph, state.is_paused));
+        if state.is_paused && !self.changes_state() && !has_bodies {
             return Action::Skip;
         }
         if matches!(self, Request::Init) {
             return Action::Record;
         }
         let stream = locate_call(driver, thread, state, self.stream());
+        // The driver was started by a call that we did not see.
+        if !driver.is_timed_from_first_work() && state.call.device != DeviceId::UNKNOWN {
+            start_timer(driver, thread);
+        }
         match *self {
             Request::Context(lifetime) => thread.pending_change = Some(lifetime.begin(driver, session)),
             Request::Memory(Change::Allocate(Allocation { space: Space::Managed, .. }), _)
-            | Request::Prefetch(..) => session.timers.note_managed_memory(),
-            Request::Replay(graph, _) => state.submit(driver, stream, Handover::DuringCall, Some(graph)),
-            _ if self.is_work() => state.submit(driver, stream, Handover::DuringCall, None),
+            | Request::Prefetch(..) => note_managed_memory(driver, thread),
+            Request::DestroyPool(pool) => {
+                state.call.device = pools::remove(pool).unwrap_or(state.call.device)
+            }
+            // CUPTI sees every turn of a loop only if it has seen the graph instantiated.
+            Request::Condition => start_timer(driver, thread),
+            Request::Replay(graph, _) => {
+                state.submit(driver, thread, stream, Handover::DuringCall, Some(graph));
+                if let Some(submission) = &mut state.submission {
+                    submission.has_bodies = has_bodies;
+                }
+            }
+            _ if self.is_work() => state.submit(driver, thread, stream, Handover::DuringCall, None),
             _ => {}
         }
         Action::Record
@@ -50,6 +67,18 @@ impl CallArgs for Request<'_> {
 
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
         let _no_cancel = CancelGuard::new();
+        let records = self.push(driver, thread, state);
+        if self.waits() && state.call.ran() {
+            graphs::count_wait();
+            pools::refresh(driver, thread, state.call, None);
+            raw_exit::after_wait();
+        }
+        records
+    }
+}
+
+impl Request<'_> {
+    fn push(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
         let call = state.call;
         let accepted = Accepted::check(call.result);
         match *self {
@@ -59,7 +88,7 @@ impl CallArgs for Request<'_> {
                     let Location { device, stream, .. } =
                         locate(driver, thread, Some(part.stream.explicit(false)));
                     let call = Call { device, stream, continued: index > 0, ..call };
-                    let name = part.name(driver, thread);
+                    let name = part.name(driver, thread, &mut false);
                     part.push(thread, call, name);
                 }
                 if parts.is_empty() {
@@ -67,7 +96,8 @@ impl CallArgs for Request<'_> {
                 }
             }
             Request::Replay(graph, _) => {
-                thread.recorder.push(&Replay { call, graph: Handle(graph) }, Loss::Other)
+                let replay = graphs::describe_replay(thread.session, graph, call, state.is_paused);
+                thread.recorder.push(&replay, Loss::Other);
             }
             Request::Copy(ref copies, _) | Request::BlockingCopy(ref copies, _) => {
                 let blocking = !matches!(self, Request::Copy(_, Some(_)));
@@ -89,7 +119,16 @@ impl CallArgs for Request<'_> {
                 {
                     memory.call.device = register_device(driver, thread, device);
                 }
+                if memory.action == MemoryAction::Allocate && call.ran() {
+                    pools::allocated(driver, thread, &memory);
+                }
                 thread.recorder.push(&memory, Loss::Other);
+            }
+            Request::DestroyPool(pool) => {
+                if call.ran() {
+                    pools::destroyed(thread, call, pool);
+                }
+                return Records::NotPushed;
             }
             Request::Wait(_) => thread.recorder.push(&Wait { call }, Loss::Other),
             Request::Prefetch(ref sizes, _) => {
@@ -114,11 +153,14 @@ impl CallArgs for Request<'_> {
         }
         Records::Pushed
     }
-}
 
-impl Request<'_> {
-    /// Notes what a look-up or an unload says about the program's handles.
-    fn track_handles(&self, driver: &impl Vendor, thread: &ThreadState, accepted: Accepted) -> Option<()> {
+    /// Notes what a look-up, an instantiation or an unload says about the program's handles.
+    fn track_handles(
+        &self,
+        driver: &'static impl Vendor,
+        thread: &ThreadState,
+        accepted: Accepted,
+    ) -> Option<()> {
         let session = thread.session;
         let handle = |function: Function| Handle(function.address());
         match *self {
@@ -131,7 +173,10 @@ impl Request<'_> {
                 session.handles.name_kernel(handle(out.read(accepted)?), &name);
             }
             Request::FindVariable(out) if driver.pointer_info(out.read(accepted)?)?.managed => {
-                session.timers.note_managed_memory();
+                note_managed_memory(driver, thread);
+            }
+            Request::Instantiate(out, graph) => {
+                graphs::inspect_graph(driver, session, graph, out.read(accepted)?)
             }
             _ => {}
         }
@@ -139,12 +184,27 @@ impl Request<'_> {
     }
 }
 
+fn start_timer(driver: &'static impl Vendor, thread: &ThreadState) {
+    if !thread.session.timers.is_started() {
+        thread.session.start_timer(driver);
+    }
+}
+
+/// Managed memory can migrate before any work is submitted, so it needs the timer too.
+fn note_managed_memory(driver: &'static impl Vendor, thread: &ThreadState) {
+    if thread.session.window.was_open() {
+        start_timer(driver, thread);
+    }
+    thread.session.timers.note_managed_memory();
+}
+
 #[cold]
 fn initialized<V: Vendor>(thread: &ThreadState, driver: &'static V, result: u32) {
     let writer = thread.session.writer;
     untraced::report(writer);
     match result {
-        0 => thread.session.start_timer(driver),
+        0 if driver.is_timed_from_first_work() => {}
+        0 => start_timer(driver, thread),
         ERROR_NO_DEVICE => {}
         _ => writer.note(Topic::WhyEmpty, &format!("The {} did not start (error {result}).", V::NAME)),
     }

@@ -6,7 +6,7 @@ use super::copies::Copies;
 use super::launch::Kernel;
 use super::memory::{Change, Prefetch};
 use gputrace_ffi::hip::StubLaunchParams;
-use gputrace_ffi::types::{Function, LaunchParams, Stream};
+use gputrace_ffi::types::{Function, Graph, GraphExec, LaunchParams, Pool, Stream};
 
 /// The launches of a call that makes one on each of several devices.
 pub enum Launches {
@@ -45,11 +45,15 @@ pub enum Request<'a> {
     Init,
     LaunchOnDevices(Launches, usize),
     Replay(u64, Stream),
+    /// It prepares a conditional node.
+    Condition,
+    Instantiate(Out<GraphExec>, Graph),
     /// With no stream it is a synchronous copy, on the default stream.
     Copy(Copies, Option<Stream>),
     /// A synchronous copy on this stream.
     BlockingCopy(Copies, Stream),
     Memory(Change<'a>, Option<Stream>),
+    DestroyPool(Pool),
     Prefetch(Prefetch, Stream),
     Wait(Option<Stream>),
     /// It frees kernel handles for reuse.
@@ -81,6 +85,11 @@ impl Request<'_> {
     /// Whether it has to be followed even while recording is paused.
     pub(super) fn changes_state(&self) -> bool {
         !self.is_work() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Other)
+    }
+
+    /// Whether it returns only once some work has finished.
+    pub(super) fn waits(&self) -> bool {
+        matches!(self, Self::Wait(_) | Self::Copy(_, None) | Self::BlockingCopy(..))
     }
 
     /// Whether it gives the GPU something to time.

@@ -1,6 +1,7 @@
 //! Finds the copy of a vendor's library that a call goes to.
 
 use crate::hooks::hook::Route;
+use crate::hooks::unknown;
 use crate::runtime::{AtomicRef, CancelGuard};
 use crate::timers::TimedLibrary;
 use gputrace_ffi::gpu::Gpu;
@@ -37,6 +38,7 @@ pub fn vendor_of<V: Vendor>(real: usize, route: &Route<V>) -> Option<&'static V>
 #[cold]
 fn find<V: Vendor>(real: usize) -> Option<&'static V> {
     let _no_cancel = CancelGuard::new();
+    unknown::watch_imports();
     let info = loader::address_info(real)?;
     let (prefix, names) = V::FILE;
     let mut library = None;

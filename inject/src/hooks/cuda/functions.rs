@@ -11,8 +11,8 @@ use crate::hooks::table::{allocate, copy, free, hooks, launch, memset, profilers
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::cupti::ERROR_NOT_INITIALIZED;
 use gputrace_ffi::types::{
-    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Function,
-    GreenContext, LaunchConfig, LaunchParams, Stream,
+    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Function, Graph,
+    GraphExec, GreenContext, LaunchConfig, LaunchParams, Pool, Stream,
 };
 use gputrace_trace::record::Space;
 
@@ -43,6 +43,15 @@ hooks! {
     cuLaunchGrid [2000] (f: Function, x: u32, y: u32) => launch(f, [x, y, 1], [0; 3], 0, Stream::LEGACY);
     cuLaunchGridAsync [2000] (f: Function, x: u32, y: u32, s: Stream) => launch(f, [x, y, 1], [0; 3], 0, s);
     cuGraphLaunch | cuGraphLaunch_ptsz [10000] (graph: u64, s: Stream) => Request::Replay(graph, s);
+    cuGraphConditionalHandleCreate [12030] (out: Opaque, graph: Opaque, context: Opaque, value: u32, flags: u32)
+        => Request::Condition;
+    cuGraphInstantiate [10000] (out: Out<GraphExec>, graph: Graph, node: Opaque, log: Opaque, size: usize)
+        => Request::Instantiate(out, graph);
+    cuGraphInstantiate_v2 [11000] (out: Out<GraphExec>, graph: Graph, node: Opaque, log: Opaque, size: usize)
+        => Request::Instantiate(out, graph);
+    cuGraphInstantiateWithFlags [11040] (out: Out<GraphExec>, graph: Graph, flags: u64) => Request::Instantiate(out, graph);
+    cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz [12000] (out: Out<GraphExec>, graph: Graph, parameters: Opaque)
+        => Request::Instantiate(out, graph);
 
     cuMemcpy | cuMemcpy_ptds [4000] (to: u64, from: u64, n: u64) => copy(U(to), U(from), n, None);
     cuMemcpyAsync | cuMemcpyAsync_ptsz [4000] (to: u64, from: u64, n: u64, s: Stream) => copy(U(to), U(from), n, Some(s));
@@ -119,6 +128,7 @@ hooks! {
     cuMemFree_v2 [3020] (address: u64) => free(Space::Device, address, None);
     cuMemFreeHost [2000] (address: u64) => free(Space::Pinned, address, None);
     cuMemFreeAsync | cuMemFreeAsync_ptsz [11020] (address: u64, s: Stream) => free(Space::Pool, address, Some(s));
+    cuMemPoolDestroy [11020] (pool: Pool) => Request::DestroyPool(pool);
     cuArrayDestroy [2000] (array: u64) => free(Space::Array, array, None);
     cuMipmappedArrayDestroy [5000] (array: u64) => free(Space::Array, array, None);
     cuMemCreate [10020] (out: Out<u64>, n: u64, at: Option<&AllocationProperties>, flags: u64)

@@ -7,9 +7,10 @@ use super::functions;
 use crate::hooks::calls::arguments::Opaque;
 use crate::hooks::hook::Hook;
 use crate::hooks::table::{Row, look_ups};
-use crate::runtime::untraced;
+use crate::hooks::unknown;
 use gputrace_ffi::cuda::{Driver, PROC_PER_THREAD_STREAM};
 use gputrace_ffi::loader;
+use std::num::NonZeroUsize;
 
 /// The newest CUDA whose headers the hook table was checked against.
 const NEWEST_KNOWN: u32 = 13000;
@@ -22,8 +23,8 @@ static TABLE: &[Row<Driver>] = &[
 
 look_ups! {
     Driver, |name, real|
-    cuGetProcAddress(version: u32, flags: u64) => identify(name, real, version, flags);
-    cuGetProcAddress_v2(version: u32, flags: u64, status: Opaque) => identify(name, real, version, flags);
+    cuGetProcAddress(version: u32, flags: u64) => entry_point(name, real, version, flags);
+    cuGetProcAddress_v2(version: u32, flags: u64, status: Opaque) => entry_point(name, real, version, flags);
 }
 
 /// An export's name without its version and stream suffixes.
@@ -31,11 +32,15 @@ fn family(export: &[u8]) -> &[u8] {
     export.split(|&byte| byte == b'_').next().unwrap_or(export)
 }
 
-fn identify(name: &[u8], real: usize, version: u32, flags: u64) -> Option<&'static Hook<Driver>> {
+/// What to hand out in place of `real`, if anything.
+fn entry_point(name: &[u8], real: NonZeroUsize, version: u32, flags: u64) -> Option<usize> {
     let rows: Vec<_> =
         functions::rows().chain(TABLE).filter(|row| family(row.hook.name.to_bytes()) == name).collect();
-    let oldest = rows.iter().map(|row| row.since).min()?;
-    let export = loader::address_info(real).map(|info| info.symbol).filter(|symbol| family(symbol) == name);
+    let Some(oldest) = rows.iter().map(|row| row.since).min() else {
+        return if unknown::gives_work(name) { unknown::wrap(name, real) } else { None };
+    };
+    let export =
+        loader::address_info(real.get()).map(|info| info.symbol).filter(|symbol| family(symbol) == name);
     let row = match &export {
         Some(export) => rows.iter().find(|row| row.hook.name.to_bytes() == export),
         None if version > NEWEST_KNOWN => None,
@@ -45,19 +50,12 @@ fn identify(name: &[u8], real: usize, version: u32, flags: u64) -> Option<&'stat
             fits.max_by_key(|row| (row.since, row.per_thread))
         }
     };
-    // Older forms take 32-bit addresses. Runtimes ask for them, and cannot use them.
-    if row.is_none() && version >= oldest {
-        untraced::add(match export {
-            Some(export) => String::from_utf8_lossy(&export).into(),
-            None => format!(
-                "{} for CUDA {}.{}",
-                String::from_utf8_lossy(name),
-                version / 1000,
-                version % 1000 / 10
-            ),
-        });
+    match row {
+        Some(row) => Some(row.hook.wrap(real)),
+        // Older forms take 32-bit addresses. Runtimes ask for them, and cannot use them.
+        None if version < oldest => None,
+        None => unknown::wrap(export.as_deref().unwrap_or(name), real),
     }
-    row.map(|row| row.hook)
 }
 
 pub fn hook_named(name: &[u8]) -> Option<&'static Hook<Driver>> {

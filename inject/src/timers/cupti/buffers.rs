@@ -5,6 +5,8 @@
 //! are read from there.
 
 use parking_lot::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Acquire;
 use zerocopy::IntoBytes;
 
 /// About 1,200 kernels.
@@ -87,9 +89,10 @@ impl BufferPool {
     pub fn snapshot_after(&self, number: u64) -> Option<BufferSnapshot> {
         let buffers = self.0.lock();
         let lent = buffers.lent.iter().find(|lent| lent.number > number)?;
-        // SAFETY: the buffer lives while it is listed as lent. CUPTI may be writing to it, so
-        // the reads are volatile, and the caller trusts only records that are complete.
-        let word = |index| unsafe { (lent.address as *const u64).add(index).read_volatile() };
+        // SAFETY: the buffer is aligned, and lives while it is listed as lent. CUPTI may be writing to
+        // it, so the loads are atomic, and the caller trusts only records that are complete.
+        let word =
+            |index| unsafe { AtomicU64::from_ptr((lent.address as *mut u64).add(index)) }.load(Acquire);
         // From the end, so that whatever precedes a record that is seen was written before it.
         let mut words: Vec<_> = (0..WORDS).rev().map(word).collect();
         words.reverse();

@@ -1,8 +1,8 @@
 //! From CUPTI's records to ours.
 
 use crate::runtime::Writer;
-use gputrace_ffi::cupti::{Activity, migration};
-use gputrace_trace::record::{ActivityKind, Direction, GpuActivity, Space};
+use gputrace_ffi::cupti::{Activity, KernelRecord, migration};
+use gputrace_trace::record::{ActivityKind, Direction, GpuActivity, Space, Topic};
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos};
 
 pub fn convert(writer: &Writer, activity: Activity<'_>) -> GpuActivity {
@@ -17,20 +17,11 @@ pub fn convert(writer: &Writer, activity: Activity<'_>) -> GpuActivity {
         ..GpuActivity::default()
     };
     match activity {
-        Activity::Kernel(kernel, name) => GpuActivity {
-            name: writer.intern(name),
-            grid: kernel.grid.into(),
-            block: kernel.block.into(),
-            shared: kernel.dynamic_shared,
-            ..timed(
-                ActivityKind::Kernel,
-                kernel.correlation,
-                kernel.start,
-                kernel.end,
-                kernel.device,
-                kernel.stream,
-            )
-        },
+        Activity::Kernel(kernel, name) => {
+            let KernelRecord { correlation, start, end, device, stream, .. } = kernel;
+            let activity = timed(ActivityKind::Kernel, correlation, start, end, device, stream);
+            describe_kernel(writer, &kernel, name, activity)
+        }
         Activity::Copy(copy) => GpuActivity {
             direction: direction(copy.kinds[0]),
             from: space(copy.kinds[1].into()),
@@ -63,6 +54,40 @@ pub fn convert(writer: &Writer, activity: Activity<'_>) -> GpuActivity {
         Activity::Graph(graph) => {
             timed(ActivityKind::Graph, graph.correlation, graph.start, graph.end, graph.device, graph.stream)
         }
+    }
+}
+
+fn describe_kernel(writer: &Writer, kernel: &KernelRecord, name: &[u8], timed: GpuActivity) -> GpuActivity {
+    let timed = GpuActivity { graph: if kernel.correlation == 0 { kernel.graph } else { 0 }, ..timed };
+    if kernel.node != 0 {
+        if kernel.graph == 0 {
+            let text = "A graph with conditional nodes was instantiated before CUPTI was attached, so only \
+                        the last turn of each of its loops is in the figures.";
+            writer.note(Topic::UnseenWork, text);
+        }
+        if let Some(direction) = driver_kernel(name) {
+            let text =
+                "The driver ran some copies or memsets of a graph as kernels, so their bytes are unknown.";
+            writer.note(Topic::UnknownSizes, text);
+            return GpuActivity { kind: ActivityKind::Transfer, direction, ..timed };
+        }
+    }
+    GpuActivity {
+        name: writer.intern(name),
+        grid: kernel.grid.into(),
+        block: kernel.block.into(),
+        shared: kernel.dynamic_shared,
+        ..timed
+    }
+}
+
+/// What a kernel does, if it is one that the driver puts in place of a graph's node, such as `memset32`.
+fn driver_kernel(name: &[u8]) -> Option<Direction> {
+    let (operation, width) = name.strip_suffix(b"_post").unwrap_or(name).split_at_checked(6)?;
+    match (operation, width) {
+        (b"memset", b"8" | b"16" | b"32" | b"64" | b"128") => Some(Direction::Memset),
+        (b"memcpy", b"8" | b"16" | b"32" | b"64" | b"128") => Some(Direction::Unknown),
+        _ => None,
     }
 }
 

@@ -1,12 +1,14 @@
 //! The `vendor` timer for CUDA: CUPTI's activity records.
 
 mod buffers;
+mod callback;
 mod convert;
+mod leak;
 mod search;
 mod switch;
 mod timer;
 
-pub use timer::is_in_our_cupti;
+pub use timer::{is_in_our_cupti, shared_copy};
 
 use crate::context::Window;
 use crate::runtime::Writer;
@@ -15,13 +17,13 @@ use timer::CuptiTimer;
 
 /// Starts the first copy of libcupti that works, or says why none does.
 pub fn start(
-    driver: &Driver,
+    driver: &'static Driver,
     writer: &'static Writer,
     window: &'static Window,
 ) -> Result<&'static CuptiTimer, String> {
     let mut first_problem = None;
     for candidate in search::candidates(driver.version()) {
-        let error = match CuptiTimer::start(&candidate, writer, window) {
+        let error = match CuptiTimer::start(&candidate, driver, writer, window) {
             Ok(timer) => return Ok(timer),
             Err(error) if error.is_final => return Err(error.why),
             Err(error) => error,

@@ -1,9 +1,12 @@
 //! Turns CUPTI's records and callbacks on and off.
 
+use super::callback::{self, CALL};
 use crate::runtime::{CancelGuard, Writer, options};
 use gputrace_collect::options::GraphDetail;
 use gputrace_ffi::Failure;
+use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::cupti::{Cupti, Subscriber, kind};
+use gputrace_ffi::gpu::Gpu;
 use gputrace_trace::record::Topic;
 use parking_lot::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -19,13 +22,14 @@ pub struct Switch {
     subscriber: Subscriber,
     functions: Vec<u32>,
     is_on: AtomicBool,
-    /// How many calls under way hold it on. It is `None` once CUPTI has been detached.
+    /// How many calls under way hold it on. It is `None` once it has been shut.
     holders: Mutex<Option<u32>>,
 }
 
 impl Switch {
     pub fn new(cupti: &'static Cupti, writer: &'static Writer, subscriber: Subscriber) -> Self {
         let functions = cupti.functions(|name| WORK.iter().any(|work| name.starts_with(work.as_bytes())));
+        cupti.watch_fatal_errors(subscriber);
         Self { cupti, writer, subscriber, functions, is_on: false.into(), holders: Some(0).into() }
     }
 
@@ -39,7 +43,7 @@ impl Switch {
         let _no_cancel = CancelGuard::new();
         let Some(holders) = &mut *self.holders.lock() else { return Ok(()) };
         *holders += u32::from(holds);
-        if self.is_on.swap(true, Relaxed) {
+        if self.is_on.swap(true, Relaxed) || callback::has_failed() {
             return Ok(());
         }
         self.cupti.watch(self.subscriber, &self.functions, true)?;
@@ -68,17 +72,32 @@ impl Switch {
     }
 
     /// Turns it off for good.
-    pub fn detach(&self) {
+    pub fn shut(&self) {
         let mut holders = self.holders.lock();
         *holders = None;
         self.turn_off();
         self.cupti.disable(kind::MIGRATION);
+    }
+
+    pub fn unsubscribe(&self) {
         self.cupti.unsubscribe(self.subscriber);
+    }
+
+    /// Detaches CUPTI from the driver. Other threads may be launching, so it is done where CUPTI allows
+    /// that: as a call into the driver returns. False if that call had no callback.
+    pub fn finalize(&self, driver: &Driver) -> bool {
+        let query = self.cupti.functions(|name| name == b"cuCtxGetDevice");
+        let _ = self.cupti.watch(self.subscriber, &query, true);
+        CALL.with(|call| {
+            call.finalizes.set(Some(self.cupti));
+            driver.current_device();
+            call.finalizes.take().is_none()
+        })
     }
 
     fn turn_off(&self) {
         let _no_cancel = CancelGuard::new();
-        if self.is_on.swap(false, Relaxed) {
+        if self.is_on.swap(false, Relaxed) && !callback::has_failed() {
             let _ = self.cupti.watch(self.subscriber, &self.functions, false);
             for kind in KINDS.into_iter().chain(whole_graphs()) {
                 self.cupti.disable(kind);

@@ -1,25 +1,26 @@
 //! Takes activity records from one copy of libcupti.
-//!
-//! CUPTI's callback hands each call its correlation id on the calling thread. That makes the join
-//! exact, which stream order is not when threads share a stream, and costs less than API records.
 
 use super::buffers::{self, BufferPool, BufferSnapshot};
+use super::callback::{self, CALL};
 use super::convert::convert;
+use super::leak::LeakWatch;
 use super::search::Candidate;
 use super::switch::Switch;
 use crate::context::Window;
 use crate::runtime::{AtomicRef, Writer, guarded, leak, options};
 use crate::timers::submission::Submission;
 use crate::timers::timer::{EXIT_WAIT, Timer, TimerState};
+use gputrace_collect::options::GraphDetail;
 use gputrace_ffi::Failure;
-use gputrace_ffi::cupti::{CallbackData, Cupti, ERROR_MULTIPLE_SUBSCRIBERS, parse_record};
+use gputrace_ffi::cuda::Driver;
+use gputrace_ffi::cupti::{Cupti, ERROR_MULTIPLE_SUBSCRIBERS, parse_record};
 use gputrace_ffi::loader::{self, Library};
+use gputrace_ffi::types::GraphExec;
 use gputrace_trace::record::{Call, Clock, GpuActivity, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{Correlation, GpuTime, Nanos, Time};
-use std::cell::Cell;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
@@ -34,9 +35,8 @@ const MAX_SKIPPED: u32 = 4;
 /// CUPTI's buffer callbacks carry no pointer of ours.
 static ACTIVE: AtomicRef<CuptiTimer> = AtomicRef::none();
 
-thread_local! {
-    static CORRELATION: Cell<u32> = const { Cell::new(0) };
-}
+/// The copy that has been handed over, and is still attached to the driver.
+static SHARED: AtomicRef<PathBuf> = AtomicRef::none();
 
 /// Why a copy of libcupti is of no use.
 pub struct StartError {
@@ -49,6 +49,7 @@ pub struct StartError {
 
 pub struct CuptiTimer {
     cupti: &'static Cupti,
+    driver: &'static Driver,
     writer: &'static Writer,
     window: &'static Window,
     switch: Switch,
@@ -64,6 +65,7 @@ pub struct CuptiTimer {
     has_timed_a_graph: AtomicBool,
     /// How many calls in a row were not timed.
     skipped: AtomicU32,
+    leak: LeakWatch,
 }
 
 /// Whether `address` lies in a libcupti that we brought into the process.
@@ -71,9 +73,16 @@ pub fn is_in_our_cupti(address: usize) -> bool {
     ACTIVE.get().is_some_and(|timer| timer.is_ours && timer.contains(address))
 }
 
+/// The file of the libcupti that the program's own profilers must use, whichever they brought.
+#[inline]
+pub fn shared_copy() -> Option<&'static Path> {
+    SHARED.get().map(PathBuf::as_path)
+}
+
 impl CuptiTimer {
     pub fn start(
         candidate: &Candidate,
+        driver: &'static Driver,
         writer: &'static Writer,
         window: &'static Window,
     ) -> Result<&'static Self, StartError> {
@@ -89,12 +98,13 @@ impl CuptiTimer {
         };
         let cupti = leak(Cupti::new(&library));
         let timer = leak(Self {
-            switch: Switch::new(cupti, writer, cupti.subscribe(note_correlation).map_err(start_error)?),
+            switch: Switch::new(cupti, writer, cupti.subscribe(callback::on_callback).map_err(start_error)?),
             path: loader::address_info(cupti.address())
                 .map_or_else(|| candidate.path.clone(), |info| info.object),
             is_ours: !candidate.is_loaded,
             started: GpuTime(cupti.now().unwrap_or(u64::MAX)),
             cupti,
+            driver,
             writer,
             window,
             buffers: BufferPool::default(),
@@ -102,11 +112,16 @@ impl CuptiTimer {
             is_light: options().light,
             has_timed_a_graph: AtomicBool::new(false),
             skipped: AtomicU32::new(0),
+            leak: LeakWatch::default(),
         });
         ACTIVE.set(Some(timer));
         if let Err(failure) = timer.enable() {
-            timer.switch.detach();
-            timer.cupti.finalize();
+            timer.switch.shut();
+            // A copy that has failed may run no callback, and then has nothing in the driver's way either.
+            if !timer.switch.finalize(driver) {
+                timer.switch.unsubscribe();
+                timer.cupti.finalize();
+            }
             ACTIVE.set(None);
             return Err(start_error(failure));
         }
@@ -130,6 +145,24 @@ impl CuptiTimer {
 
     fn contains(&self, address: usize) -> bool {
         loader::share_an_object(address, self.cupti.address())
+    }
+
+    /// Whether the copy that holds `function` is of a later CUDA, so that its client needs more than ours has.
+    fn is_older_than_copy_of(&self, function: usize) -> bool {
+        let major = |cupti: &Cupti| cupti.version().map(|version| version / 10_000);
+        let other = loader::address_info(function).and_then(|info| Library::loaded(&info.object));
+        other.is_some_and(|other| major(&Cupti::new(&other)) > major(self.cupti))
+    }
+
+    /// Delivers the finished buffers, and reads the finished records of the others.
+    fn read_finished(&self) {
+        let _ = self.cupti.flush(false);
+        let mut number = 0;
+        for _ in 0..self.buffers.count() {
+            let Some(snapshot) = self.buffers.snapshot_after(number) else { break };
+            self.read_early(&snapshot);
+            number = snapshot.number;
+        }
     }
 
     /// Records one moment on both clocks: the tightest of a few tries, in case we are preempted.
@@ -179,12 +212,6 @@ impl CuptiTimer {
     }
 }
 
-extern "C" fn note_correlation(_: usize, _: u32, _: u32, data: Option<&CallbackData>) {
-    if let Some(data) = data {
-        CORRELATION.set(data.correlation);
-    }
-}
-
 extern "C" fn lend_buffer(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
     let lent = guarded(|| ACTIVE.get()?.buffers.lend()).flatten();
     *buffer = lent.unwrap_or(std::ptr::null_mut());
@@ -209,7 +236,11 @@ unsafe extern "C" fn take_buffer(_: usize, _: u32, buffer: *mut u8, _: usize, us
             for record in unread {
                 timer.writer.push_or_lose(&convert(timer.writer, record), Loss::Activities(1));
             }
-            timer.writer.lose(Loss::Activities(timer.cupti.take_dropped()));
+            if timer.cupti.take_dropped() > 0 {
+                let text =
+                    "CUPTI had no room for some records, so GPU times and nodes of graphs may be missing.";
+                timer.writer.note(Topic::UnseenWork, text);
+            }
         })
     });
 }
@@ -224,11 +255,17 @@ impl Timer for CuptiTimer {
     }
 
     fn begin(&self, work: &Submission, _: &mut TimerState) {
-        CORRELATION.set(0);
+        let holds_switch = self.is_light || work.has_bodies;
+        CALL.with(|call| {
+            call.correlation.set(0);
+            call.holds_switch.set(holds_switch);
+        });
         if work.is_graph {
             self.has_timed_a_graph.store(true, Relaxed);
+        } else {
+            self.leak.count_plain_launch(self.writer);
         }
-        if self.is_light {
+        if holds_switch {
             self.turn_on(true);
         }
     }
@@ -240,10 +277,11 @@ impl Timer for CuptiTimer {
     }
 
     fn end(&self, _: &mut TimerState, call: &Call) -> Correlation {
-        if self.is_light {
+        let (correlation, holds_switch) = CALL.with(|call| (call.correlation.get(), call.holds_switch.get()));
+        if holds_switch {
             self.switch.release();
         }
-        Correlation(if call.ran() { CORRELATION.get() } else { 0 })
+        Correlation(if call.ran() { correlation } else { 0 })
     }
 
     fn resume(&self) {
@@ -258,29 +296,43 @@ impl Timer for CuptiTimer {
         } else if self.pauses.fetch_add(1, Relaxed) + 1 == MAX_PAUSED {
             self.switch.turn_off_if_unused();
         }
-        let _ = self.cupti.flush(false);
-        let mut number = 0;
-        for _ in 0..self.buffers.count() {
-            let Some(snapshot) = self.buffers.snapshot_after(number) else { break };
-            self.read_early(&snapshot);
-            number = snapshot.number;
-        }
+        self.read_finished();
     }
 
+    fn flush(&self) -> bool {
+        self.read_finished();
+        if self.buffers.count() > 0 {
+            // A buffer's last record is trusted once it has been seen twice.
+            std::thread::sleep(Duration::from_millis(1));
+            self.read_finished();
+        }
+        self.buffers.count() == 0
+    }
+
+    fn has_failed(&self) -> bool {
+        callback::has_failed()
+    }
+
+    fn graph_instantiated(&self, graph: GraphExec) -> Option<u32> {
+        self.has_timed_a_graph.store(true, Relaxed);
+        self.leak.graph_instantiated(self.cupti);
+        if options().graphs == GraphDetail::Nodes { self.cupti.graph_id(graph) } else { None }
+    }
+
+    /// The driver serves one libcupti. Detaching ours does not always make way for another: CUPTI 12
+    /// cannot follow CUPTI 13, and a graph that CUPTI has worked on can fault once CUPTI is gone. So the
+    /// profiler is given ours, unless it needs a later one and ours can go safely.
     fn hand_over(&self, function: usize) {
-        self.finish();
-        self.switch.detach();
-        let _ = self.cupti.flush(true);
-        if self.contains(function) {
+        if self.has_failed() {
             return;
         }
-        // A graph that CUPTI has worked on can fault once CUPTI is gone.
-        if self.has_timed_a_graph.load(Relaxed) {
-            let text = "The program's own profiler may see no kernels: it uses another libcupti, and ours cannot be \
-                        detached after a graph has run. Give --cupti the program's copy, or use --timer events.";
-            self.writer.note(Topic::Warning, text);
-        } else {
-            self.cupti.finalize();
+        self.finish();
+        self.switch.shut();
+        let _ = self.cupti.flush(true);
+        let must_go = self.is_older_than_copy_of(function) && !self.has_timed_a_graph.load(Relaxed);
+        if !(must_go && self.switch.finalize(self.driver)) {
+            self.switch.unsubscribe();
+            SHARED.set(Some(leak(self.path.clone())));
         }
     }
 
@@ -289,6 +341,9 @@ impl Timer for CuptiTimer {
     }
 
     fn finish(&self) {
+        if self.has_failed() {
+            return;
+        }
         let deadline = Instant::now() + EXIT_WAIT;
         while self.cupti.flush(false).is_ok() && self.buffers.count() > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));

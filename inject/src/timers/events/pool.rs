@@ -7,6 +7,7 @@ use crate::runtime::Writer;
 use crate::timers::event_api::{Elapsed, EventApi};
 use crate::timers::stream_lock::{StreamGuard, StreamLock};
 use foldhash::{HashMap, HashSet};
+use gputrace_trace::record::Topic;
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{Handle, Nanos, StreamId, Time};
 use parking_lot::Mutex;
@@ -62,7 +63,10 @@ impl EventPool {
             return Some(events);
         }
         if shared.made >= MAX_PAIRS {
-            writer.lose(Loss::Activities(1));
+            drop(shared);
+            let text = "Some calls have no GPU time: more than 65,536 awaited their events at once. Use --timer \
+                        vendor, or --light.";
+            writer.note(Topic::Warning, text);
             return None;
         }
         shared.made += 1;

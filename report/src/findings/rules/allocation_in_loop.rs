@@ -8,7 +8,7 @@ use gputrace_trace::record::MemoryAction;
 
 pub const RULE: Rule = Rule {
     name: "allocation-in-loop",
-    method: Method::PerCall(PerCall { min_share: 0.05, weigh, describe }),
+    method: Method::PerCall(PerCall { min_share: 0.05, needs_all_work: true, weigh, describe }),
     advice: "Allocate once and reuse the memory, or use a pool (cudaMallocAsync). In PyTorch, avoid empty_cache().",
 };
 
