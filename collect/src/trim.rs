@@ -78,7 +78,7 @@ impl Trimmer {
 fn fill(mut draft: Draft, trace: &File, size: &AtomicU64, kept: u64) -> io::Result<Shorter> {
     let first_size = size.load(Relaxed);
     Job::Shorten { size: first_size, kept }.write_to(trace, &draft.file)?;
-    let trimmed = draft.len()?;
+    let trimmed = draft.file.metadata()?.len();
     let covered = copy_range(trace, first_size..size.load(Relaxed), &mut draft.file)?;
     Ok(Shorter { draft, trimmed, covered })
 }

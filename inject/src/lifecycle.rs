@@ -1,9 +1,9 @@
 //! What the library does at load, fork and exit.
 
-use crate::runtime::{ReentrancyGuard, Startup, Writer, guarded, process};
+use crate::runtime::{ReentrancyGuard, Startup, Writer, guarded, process, sanitizers};
 use crate::session::{self, Session};
 use crate::{context, hooks};
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 unsafe extern "C" {
@@ -15,7 +15,8 @@ unsafe extern "C" {
 static CONSTRUCTOR: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
-    guarded(hooks::system::bind);
+    sanitizers::restore_our_name();
+    guarded(hooks::bind);
     guarded(Startup::get);
     gputrace_collect::jobs::set_runner(crate::helper::run);
     // SAFETY: both only note functions of this library, which is never unloaded. An exit handler
@@ -38,10 +39,4 @@ extern "C" fn in_forked_child() {
 
 extern "C" fn after_destructors(status: c_int, _: *mut c_void) {
     session::finish(status as u8);
-}
-
-/// Lets a program built with AddressSanitizer start although its runtime is not the first library.
-#[unsafe(no_mangle)]
-extern "C" fn __asan_default_options() -> *const c_char {
-    c"verify_asan_link_order=0".as_ptr()
 }

@@ -137,7 +137,7 @@ pub fn snapshot(options: &cli::Snapshot) -> Result<ExitCode, Failure> {
     let mut name = trace.file_stem().unwrap_or_default().to_owned();
     name.push("-snapshot.gtrace");
     let path = options.output.clone().unwrap_or_else(|| name.into());
-    let mut copy = || {
+    let copy = || {
         // Under a key of its own, it is never taken for the run's trace.
         let key = Key::random();
         let start = source.seek(SeekFrom::Start(file::header(key).len() as u64))?;

@@ -33,7 +33,8 @@ fn scattered(number: u64) -> u64 {
 
 #[test]
 fn many_names_that_differ_in_a_number_or_an_id_share_a_row() {
-    let kinds: [(&str, fn(u64) -> String); _] = [
+    type Name = fn(u64) -> String;
+    let kinds: [(&str, Name); _] = [
         ("request *", |number| format!("request {number}")),
         ("step_*", |number| format!("step_{number}")),
         ("iteration*", |number| format!("iteration{number}")),

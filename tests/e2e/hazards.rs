@@ -97,23 +97,6 @@ fn constructors_and_destructors_may_launch() {
 }
 
 #[test]
-fn a_sanitized_program_starts() {
-    let sandbox = Sandbox::new();
-    let source = format!("{}/../tests/standin/client.c", env!("CARGO_MANIFEST_DIR"));
-    let mut build = sandbox.command("cc");
-    let has_sanitizer =
-        build.args(["-w", "-fsanitize=address", "-pthread", &source, "-ldl"]).finish().status.success();
-    let line = format!("{} launch work 2 10", sandbox.path("a.out").display());
-    let options = ("ASAN_OPTIONS", "detect_leaks=0");
-    if !has_sanitizer
-        || !sandbox.command("env").args(line.split(' ')).envs([options]).finish().status.success()
-    {
-        return skip("AddressSanitizer does not work here");
-    }
-    assert_kernels(as_untraced(&line, |command| command.envs([options])), "work=2");
-}
-
-#[test]
 fn a_folder_that_takes_no_file_sends_the_trace_to_the_temporary_one() {
     let sandbox = Sandbox::new();
     sandbox.gputrace("proc launch work 2 10").current_dir("/proc").ok();

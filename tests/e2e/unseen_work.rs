@@ -98,6 +98,21 @@ fn a_copy_through_an_unknown_function_works_and_is_said_to_be_missing() {
 }
 
 #[test]
+fn the_times_that_a_program_waited_for_survive_an_end_without_exit_handlers() {
+    let sandbox = Sandbox::new();
+    for timer in ["vendor", "events"] {
+        for end in ["_exit", "exec /bin/true"] {
+            let report = sandbox.trace(&format!("--timer {timer} proc launch work 10 1000 sync {end}"));
+            assert_eq!(
+                (report.kernels("timed"), report.missing()),
+                ("work=10".into(), "".into()),
+                "{timer} {end}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_go_program_keeps_the_times_that_it_waited_for() {
     let sandbox = Sandbox::new();
     for timer in ["vendor", "events"] {

@@ -90,7 +90,7 @@ impl Lookout {
         for Sighting { run, sentence } in self.search.iter().flat_map(|(sightings, _)| sightings.try_iter()) {
             match run {
                 Some(run) if self.runs.len() < MAX_RUNS => {
-                    drop(self.runs.entry(run).or_insert(Some(sentence)))
+                    self.runs.entry(run).or_insert(Some(sentence));
                 }
                 Some(_) => {}
                 None => sentences.push(sentence),

@@ -7,17 +7,25 @@
 mod calls;
 mod cuda;
 mod dlsym;
+mod endings;
 mod forwarder;
 mod hip;
 mod hook;
 mod intercept;
+mod interpose;
 mod nvtx;
 mod profilers;
 mod resolve;
 mod roctx;
-pub mod system;
+mod system;
 mod table;
 mod unknown;
+
+/// Runs at load.
+pub fn bind() {
+    system::bind();
+    endings::bind();
+}
 
 /// Runs in a forked child.
 pub fn forget() {

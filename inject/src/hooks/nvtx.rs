@@ -2,7 +2,7 @@
 
 use super::calls;
 use crate::context::{ranges, registered};
-use crate::runtime::{AtomicRef, Startup, unless_stopped};
+use crate::runtime::{AtomicRef, Startup, sanitizers, unless_stopped};
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::loader;
 use gputrace_ffi::nvtx::{
@@ -23,6 +23,7 @@ pub fn injection_path() -> Option<&'static CStr> {
         if !Startup::get().wants_ranges() {
             return None;
         }
+        sanitizers::restore_our_name();
         let library = loader::address_info(injection_path as *const () as usize)?.object;
         CString::new(library.into_os_string().into_vec()).ok()
     };

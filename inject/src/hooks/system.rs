@@ -3,15 +3,13 @@
 //! Each passes on every call that is not theirs. The environment itself is never changed, so a
 //! child that lacks this library inherits nothing that needs it.
 
+use super::interpose::interposed;
 use super::nvtx;
-use super::resolve::real_dlsym;
 use crate::context::{gtest, pytest};
 use crate::runtime::PYTEST_VARIABLE;
 use gputrace_ffi::c_bytes;
 use libc::{addrinfo, sockaddr, socklen_t};
-use once_cell::race::OnceNonZeroUsize;
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::num::NonZeroUsize;
+use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 
 unsafe extern "C" {
@@ -20,55 +18,6 @@ unsafe extern "C" {
 
 /// The address that GoogleTest is given to connect to. Only where it lies matters.
 static NOWHERE: sockaddr = sockaddr { sa_family: libc::AF_UNIX as _, sa_data: [0; 14] };
-
-/// The definition that follows ours.
-struct Next(&'static CStr, OnceNonZeroUsize);
-
-impl Next {
-    fn find(&self) -> usize {
-        let find = || {
-            // SAFETY: the name is terminated.
-            NonZeroUsize::new(unsafe { real_dlsym()(libc::RTLD_NEXT, self.0.as_ptr()) } as usize).ok_or(())
-        };
-        self.1.get_or_try_init(find).map_or(0, NonZeroUsize::get)
-    }
-}
-
-/// Declares each export, and in `next` a function that calls the definition after it.
-macro_rules! interposed {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {
-        #[allow(non_upper_case_globals)]
-        mod found {
-            use super::*;
-            $(pub static $name: Next = Next(name(concat!(stringify!($name), "\0")), OnceNonZeroUsize::new());)*
-        }
-
-        mod next {
-            use super::*;
-            $(pub unsafe fn $name($($argument: $type),*) -> $result {
-                type Function = unsafe extern "C-unwind" fn($($type),*) -> $result;
-                // SAFETY: the C library defines it with this signature, and the caller vouches for the arguments.
-                unsafe { std::mem::transmute::<usize, Function>(found::$name.find())($($argument),*) }
-            })*
-        }
-
-        /// Looks them up at load, as doing so later would clear `dlerror`, or be in a signal handler.
-        pub fn bind() {
-            $(found::$name.find();)*
-        }
-
-        $(#[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name($($argument: $type),*) -> $result {
-            // SAFETY: the arguments are the program's own, and are read only as the function itself would.
-            unsafe { $body }
-        })*
-    };
-}
-
-const fn name(text: &'static str) -> &'static CStr {
-    let Ok(name) = CStr::from_bytes_with_nul(text.as_bytes()) else { panic!("the name must end in NUL") };
-    name
-}
 
 /// `getenv` for an allocator that is starting, which a look-up might call back into.
 fn scan_environment(name: &[u8]) -> *mut c_char {
@@ -82,8 +31,7 @@ fn scan_environment(name: &[u8]) -> *mut c_char {
 
 interposed! {
     fn getenv(name: *const c_char) -> *mut c_char {
-        let is_bound = found::getenv.1.get().is_some();
-        let value = if is_bound { next::getenv(name) } else { scan_environment(c_bytes(name)) };
+        let value = if found::getenv.is_found() { next::getenv(name) } else { scan_environment(c_bytes(name)) };
         let ours = match c_bytes(name) {
             gtest::VARIABLE => gtest::target(),
             gputrace_ffi::nvtx::INJECTION_PATH if value.is_null() => nvtx::injection_path(),

@@ -11,6 +11,7 @@ mod panic_guard;
 pub mod process;
 mod recent_map;
 pub mod reentrancy;
+pub mod sanitizers;
 mod startup;
 mod threads;
 pub mod untraced;

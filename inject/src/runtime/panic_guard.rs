@@ -2,6 +2,7 @@
 
 use super::cancel_guard::CancelGuard;
 use super::reentrancy::ReentrancyGuard;
+use super::sanitizers::unwatched;
 use super::writer::Writer;
 use gputrace_trace::record::Topic;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -37,7 +38,7 @@ impl PanicGuard {
     pub fn run<T>(self, work: impl FnOnce() -> T) -> Option<T> {
         // SAFETY: the pointer is to this thread's errno, which lives as long as the thread.
         let saved = unsafe { *self.0 };
-        let outcome = catch_unwind(AssertUnwindSafe(work)).map_err(stop).ok();
+        let outcome = unwatched(|| catch_unwind(AssertUnwindSafe(work)).map_err(stop).ok());
         // SAFETY: as above.
         unsafe { *self.0 = saved };
         outcome

@@ -40,9 +40,6 @@ pub fn report(writer: &Writer) {
 
 impl Entry {
     fn report(&self, writer: &Writer) {
-        writer.note(
-            Topic::Warning,
-            &format!("The program looked up {}, whose calls are not traced.", self.what),
-        );
+        writer.note(Topic::Gap, &format!("The program looked up {}, whose calls are not traced.", self.what));
     }
 }

@@ -151,10 +151,6 @@ impl Writer {
         self.with_recorder(|recorder| recorder.push_with_texts([], |[]| row))
     }
 
-    pub fn lose(&self, loss: Loss) {
-        self.recorder().lose(loss);
-    }
-
     /// Puts a sentence into the report, once. If the ring is full, the next time counts as the first.
     pub fn note(&self, topic: Topic, text: &str) {
         let _no_cancel = CancelGuard::new();

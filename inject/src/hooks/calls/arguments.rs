@@ -12,6 +12,17 @@ pub struct Out<T>(*mut T);
 #[repr(transparent)]
 pub struct List<T>(*const T);
 
+/// The argument that gives the length of a call's lists.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Length<N = usize>(N);
+
+impl From<Length<u32>> for Length {
+    fn from(length: Length<u32>) -> Self {
+        Self(length.0 as usize)
+    }
+}
+
 macro_rules! copyable {
     ($($name:ident),*) => {$(
         impl<T> Copy for $name<T> {}
@@ -57,10 +68,9 @@ impl Out<[u64; 2]> {
 }
 
 impl<T> List<T> {
-    /// `count` must be the argument that gives this list's length.
-    pub fn read(&self, _: Accepted, count: usize) -> &[T] {
-        // SAFETY: the driver has just read that many items from this pointer.
-        if self.0.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } }
+    pub fn read(&self, _: Accepted, length: Length) -> &[T] {
+        // SAFETY: a call has one length, and the driver has just read that many items from this pointer.
+        if self.0.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, length.0) } }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Works out what a copy or a memset moved, and between which kinds of memory.
 
-use super::arguments::{Accepted, List};
+use super::arguments::{Accepted, Length, List};
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::types::{BatchCopy3D, BatchOperand, Copy2D, Copy3D, CopyEnd, memory_type};
 use gputrace_trace::record::{Direction, Space, Transfer};
@@ -20,8 +20,8 @@ pub enum End {
 pub enum Copies {
     One { from: End, to: End, bytes: u64 },
     Memset { to: u64, bytes: u64 },
-    Batch { to: List<u64>, from: List<u64>, sizes: List<u64>, count: usize },
-    Batch3D(List<BatchCopy3D>, usize),
+    Batch { to: List<u64>, from: List<u64>, sizes: List<u64>, count: Length },
+    Batch3D(List<BatchCopy3D>, Length),
     Malformed,
 }
 

@@ -1,6 +1,6 @@
 //! Works out what an allocation, a free or a mapping did.
 
-use super::arguments::{Accepted, List, Out};
+use super::arguments::{Accepted, Length, List, Out};
 use super::copies::volume;
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::types::{AllocationProperties, ArrayShape, ArrayShape2D, memory_type};
@@ -43,7 +43,7 @@ pub enum Change<'a> {
 /// The sizes of the ranges that one call asks to prefetch.
 pub enum Prefetch {
     One(u64),
-    Batch(List<u64>, usize),
+    Batch(List<u64>, Length),
 }
 
 impl Prefetch {

@@ -1,6 +1,6 @@
 //! What a call asks for.
 
-use super::arguments::{Accepted, List, Name, Out};
+use super::arguments::{Accepted, Length, List, Name, Out};
 use super::contexts::Lifetime;
 use super::copies::Copies;
 use super::launch::Kernel;
@@ -15,7 +15,7 @@ pub enum Launches {
 }
 
 impl Launches {
-    pub(super) fn read(&self, accepted: Accepted, count: usize) -> Vec<Kernel> {
+    pub(super) fn read(&self, accepted: Accepted, count: Length) -> Vec<Kernel> {
         macro_rules! kernels {
             ($list:expr, $is_stub:literal) => {
                 $list
@@ -43,7 +43,7 @@ impl Launches {
 #[derive(Default)]
 pub enum Request<'a> {
     Init,
-    LaunchOnDevices(Launches, usize),
+    LaunchOnDevices(Launches, Length),
     Replay(u64, Stream),
     /// It prepares a conditional node.
     Condition,

@@ -1,7 +1,7 @@
 //! The table of recorded driver functions. A row's version is the one from which `cuGetProcAddress`
 //! gives that function.
 
-use crate::hooks::calls::arguments::{List, Name, Opaque, Out};
+use crate::hooks::calls::arguments::{Length, List, Name, Opaque, Out};
 use crate::hooks::calls::contexts::Lifetime;
 use crate::hooks::calls::copies::Copies;
 use crate::hooks::calls::copies::End::{Array as A, Device as D, Host as H, Unified as U};
@@ -37,8 +37,8 @@ hooks! {
         => launch(f, [gx, gy, gz], [bx, by, bz], shared, s);
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz [11060] (c: Option<&LaunchConfig>, f: Function, a: Opaque, b: Opaque)
         => c.map(|c| launch(f, c.grid, c.block, c.shared, c.stream)).unwrap_or_default();
-    cuLaunchCooperativeKernelMultiDevice [9000] (list: List<LaunchParams>, count: u32, flags: u32)
-        => Request::LaunchOnDevices(Launches::Functions(list), count as usize);
+    cuLaunchCooperativeKernelMultiDevice [9000] (list: List<LaunchParams>, count: Length<u32>, flags: u32)
+        => Request::LaunchOnDevices(Launches::Functions(list), count.into());
     cuLaunch [2000] (f: Function) => launch(f, [1; 3], [0; 3], 0, Stream::LEGACY);
     cuLaunchGrid [2000] (f: Function, x: u32, y: u32) => launch(f, [x, y, 1], [0; 3], 0, Stream::LEGACY);
     cuLaunchGridAsync [2000] (f: Function, x: u32, y: u32, s: Stream) => launch(f, [x, y, 1], [0; 3], 0, s);
@@ -85,14 +85,14 @@ hooks! {
     cuMemcpy3DPeer | cuMemcpy3DPeer_ptds [4000] (c: Option<&Copy3D>) => Request::Copy(Copies::solid(cu, c), None);
     cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz [4000] (c: Option<&Copy3D>, s: Stream) => Request::Copy(Copies::solid(cu, c), Some(s));
     cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz [12080]
-        (to: List<u64>, from: List<u64>, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, d: Opaque, s: Stream)
+        (to: List<u64>, from: List<u64>, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, d: Opaque, s: Stream)
         => Request::Copy(Copies::Batch { to, from, sizes, count }, Some(s));
     cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz [13000]
-        (to: List<u64>, from: List<u64>, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, s: Stream)
+        (to: List<u64>, from: List<u64>, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, s: Stream)
         => Request::Copy(Copies::Batch { to, from, sizes, count }, Some(s));
-    cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz [12080] (count: usize, list: List<BatchCopy3D>, a: Opaque, flags: u64, s: Stream)
+    cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz [12080] (count: Length, list: List<BatchCopy3D>, a: Opaque, flags: u64, s: Stream)
         => Request::Copy(Copies::Batch3D(list, count), Some(s));
-    cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz [13000] (count: usize, list: List<BatchCopy3D>, flags: u64, s: Stream)
+    cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz [13000] (count: Length, list: List<BatchCopy3D>, flags: u64, s: Stream)
         => Request::Copy(Copies::Batch3D(list, count), Some(s));
 
     cuMemsetD8_v2 | cuMemsetD8_v2_ptds [3020] (to: u64, v: u8, n: u64) => memset(to, [1, n, 1], None);
@@ -143,10 +143,10 @@ hooks! {
     cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz [12020] (at: u64, n: u64, location: u64, flags: u32, s: Stream)
         => Request::Prefetch(Prefetch::One(n), s);
     cuMemPrefetchBatchAsync | cuMemPrefetchBatchAsync_ptsz [13000]
-        (at: Opaque, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        (at: Opaque, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
         => Request::Prefetch(Prefetch::Batch(sizes, count), s);
     cuMemDiscardAndPrefetchBatchAsync | cuMemDiscardAndPrefetchBatchAsync_ptsz [13000]
-        (at: Opaque, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        (at: Opaque, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
         => Request::Prefetch(Prefetch::Batch(sizes, count), s);
 
     cuCtxSynchronize [2000] () => Request::Wait(None);

@@ -1,6 +1,6 @@
 //! Turns the arguments that only HIP has into requests.
 
-use crate::hooks::calls::arguments::{Opaque, Out};
+use crate::hooks::calls::arguments::Out;
 use crate::hooks::calls::copies::{Copies, End, volume};
 use crate::hooks::calls::memory::{Size, array_bytes};
 use crate::hooks::calls::{Kernel, Request};
@@ -64,11 +64,15 @@ pub fn pitched<Device>(
     )
 }
 
-/// `description` is the address of a `HIP_MEMCPY3D`, whose layout depends on the version.
-pub fn solid(hip: &Runtime, description: Opaque, stream: Option<Stream>) -> Request<'static> {
-    fn read<Size: Into<u64> + Copy>(hip: &Runtime, description: Opaque) -> Copies {
+/// The address of a `HIP_MEMCPY3D`, whose layout depends on the version. It can only arrive through an entry point.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Solid(*const ());
+
+pub fn solid(hip: &Runtime, description: Solid, stream: Option<Stream>) -> Request<'static> {
+    fn read<Size: Into<u64> + Copy>(hip: &Runtime, description: Solid) -> Copies {
         // SAFETY: it is null or the struct that the program is passing to this version of the runtime.
-        let copy = unsafe { (description as *const SolidCopy<Size>).as_ref() };
+        let copy = unsafe { description.0.cast::<SolidCopy<Size>>().as_ref() };
         let Some(copy) = copy else { return Copies::Malformed };
         Copies::between(hip, &copy.from, &copy.to, volume(copy.extent.map(Into::into)))
     }

@@ -1,7 +1,7 @@
 //! The table of recorded HIP functions. A copy's direction comes from its addresses, not its `kind`.
 
-use super::arguments::{array, configure, configured, pitched, solid, stub, work_items};
-use crate::hooks::calls::arguments::{List, Name, Opaque, Out};
+use super::arguments::{Solid, array, configure, configured, pitched, solid, stub, work_items};
+use crate::hooks::calls::arguments::{Length, List, Name, Opaque, Out};
 use crate::hooks::calls::contexts::Lifetime;
 use crate::hooks::calls::copies::End::{Array as A, Device as D, Host as H, Unified as U};
 use crate::hooks::calls::copies::{Copies, End, volume};
@@ -60,12 +60,12 @@ hooks! {
     _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
         (f: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u64, s: Stream, a: Opaque, b: Opaque, c: Opaque, d: Opaque)
         => work_items(f, [gx, gy, gz], [bx, by, bz], shared, s);
-    hipLaunchCooperativeKernelMultiDevice (list: List<StubLaunchParams>, count: u32, flags: u32)
-        => Request::LaunchOnDevices(Launches::Stubs(list), count as usize);
-    hipExtLaunchMultiKernelMultiDevice (list: List<StubLaunchParams>, count: u32, flags: u32)
-        => Request::LaunchOnDevices(Launches::Stubs(list), count as usize);
-    hipModuleLaunchCooperativeKernelMultiDevice (list: List<LaunchParams>, count: u32, flags: u32)
-        => Request::LaunchOnDevices(Launches::Functions(list), count as usize);
+    hipLaunchCooperativeKernelMultiDevice (list: List<StubLaunchParams>, count: Length<u32>, flags: u32)
+        => Request::LaunchOnDevices(Launches::Stubs(list), count.into());
+    hipExtLaunchMultiKernelMultiDevice (list: List<StubLaunchParams>, count: Length<u32>, flags: u32)
+        => Request::LaunchOnDevices(Launches::Stubs(list), count.into());
+    hipModuleLaunchCooperativeKernelMultiDevice (list: List<LaunchParams>, count: Length<u32>, flags: u32)
+        => Request::LaunchOnDevices(Launches::Functions(list), count.into());
     hipGraphLaunch | hipGraphLaunch_spt (graph: u64, s: Stream) => Request::Replay(graph, s);
 
     hipMemcpy | hipMemcpy_spt (to: u64, from: u64, n: u64, kind: u32) => copy(U(to), U(from), n, None);
@@ -121,11 +121,11 @@ hooks! {
     hipMemcpy3DAsync | hipMemcpy3DAsync_spt (c: Option<&PitchedCopy<()>>, s: Stream) => pitched(hip, c, Some(s));
     hipMemcpy3DPeer (c: Option<&PitchedCopy<u32>>) => pitched(hip, c, None);
     hipMemcpy3DPeerAsync (c: Option<&PitchedCopy<u32>>, s: Stream) => pitched(hip, c, Some(s));
-    hipDrvMemcpy3D (c: Opaque) => solid(hip, c, None);
-    hipDrvMemcpy3DAsync (c: Opaque, s: Stream) => solid(hip, c, Some(s));
-    hipMemcpyBatchAsync (to: List<u64>, from: List<u64>, sizes: List<u64>, count: usize, a: Opaque, b: Opaque, c: Opaque, d: Opaque, s: Stream)
+    hipDrvMemcpy3D (c: Solid) => solid(hip, c, None);
+    hipDrvMemcpy3DAsync (c: Solid, s: Stream) => solid(hip, c, Some(s));
+    hipMemcpyBatchAsync (to: List<u64>, from: List<u64>, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, d: Opaque, s: Stream)
         => Request::Copy(Copies::Batch { to, from, sizes, count }, Some(s));
-    hipMemcpy3DBatchAsync (count: usize, list: List<BatchCopy3D>, a: Opaque, flags: u64, s: Stream)
+    hipMemcpy3DBatchAsync (count: Length, list: List<BatchCopy3D>, a: Opaque, flags: u64, s: Stream)
         => Request::Copy(Copies::Batch3D(list, count), Some(s));
 
     hipMemset | hipMemset_spt (to: u64, v: u32, n: u64) => memset(to, [1, n, 1], None);
