@@ -9,6 +9,8 @@ pub const RUN: &str = "GPUTRACE_RUN";
 pub const RUN_FILE: &str = "GPUTRACE_RUN_FILE";
 /// Where to tell the launcher of GPU work that its trace lacks.
 pub const RUN_INBOX: &str = "GPUTRACE_RUN_INBOX";
+/// Set by `doctor` for a process that gives the GPU no work, and yet is to start its timer.
+pub const PROBING: &str = "GPUTRACE_PROBING";
 
 /// The value of the variable `name`. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<OsString> {

@@ -7,6 +7,7 @@ use crate::types::{Array, ArrayShape, Context, Function, Graph, GraphExec, Green
 
 /// The same code in CUDA and HIP.
 pub const ERROR_NO_DEVICE: u32 = 100;
+pub const ERROR_ILLEGAL_STATE: u32 = 401;
 pub const ERROR_NOT_READY: u32 = 600;
 pub const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const REGISTER_MAPPED: u32 = 2;

@@ -90,12 +90,12 @@ def ending(mode: str) -> str:
     return "10 times"
 
 
-def attach_while_busy() -> str:
-    trace = traced([compiled("ending"), "held"], "--capture-range=late")
-    same("kernels", by_name(trace), {"work": 10})
-    is_timed = trace.summary["completeness"]["timed"] == 10
-    same("times, or why not", is_timed or "The GPU was busy" in trace.stderr, True)
-    return "timed" if is_timed else "not timed, and it says so"
+def attach(mode: str, timer: str, *options: str) -> str:
+    trace = traced(["timeout", "20", compiled("ending"), mode], *options)
+    same("times", [[row["count"], row["timed"]] for row in trace.summary["kernels"]], [[10, 10]])
+    same("the timer", trace.summary["processes"][0]["timer"], timer)
+    same("a note says why", "the GPU stayed busy" in trace.stderr, timer == "events")
+    return f"timer {timer}"
 
 
 def soak(command: list[str], *options: str) -> str:
@@ -134,6 +134,9 @@ COUNTING: dict[str, Check] = {
     "pool-trimmed": partial(pool, "trimmed", GIB),
     "pool-captured": partial(pool, "captured", GIB),
     **{f"ends-{mode.strip('_')}": partial(ending, mode) for mode in ("_exit", "exec")},
+    "attach-busy": partial(attach, "busy", "vendor", "--capture-range=late"),
+    "attach-held": partial(attach, "held", "events", "--capture-range=late"),
+    "attach-waiting": partial(attach, "waiting", "vendor"),
 }
 TIMING: dict[str, Check] = {
     "conditional": conditional,
@@ -142,5 +145,4 @@ TIMING: dict[str, Check] = {
     "dependent-graph": partial(dependent, "graph"),
     "pool-streams": partial(pool, "streams", 2 * GIB),
     "pool-pytorch": pytorch_pool,
-    "attach-while-busy": attach_while_busy,
 }

@@ -17,6 +17,28 @@ fn cupti_is_attached_by_the_first_work_that_is_recorded() {
 }
 
 #[test]
+fn cupti_is_attached_only_once_the_work_from_a_pause_has_finished() {
+    let sandbox = Sandbox::new();
+    for (before, expected, note) in [
+        ("launch short 1 100000000", "attached\n", None),
+        ("capture", "attached\n", None),
+        ("launch short 1 10 graph node 0 0", "attached\n", None),
+        ("launch endless 1 100000000000", "not attached\n", Some("the GPU stayed busy")),
+        ("launch short 1 10 capture", "not attached\n", Some("during a stream capture")),
+    ] {
+        let line =
+            format!("--capture-range cudaProfilerApi advanced {before} start launch late 3 10 attached");
+        assert_eq!(sandbox.gputrace(&format!("-o run.gtrace {line}")).ok().stdout, expected, "{before}");
+        let report = sandbox.report("run.gtrace");
+        assert_eq!(report.kernels("count"), "late=3");
+        match note {
+            Some(note) => assert_has(&report.notes(), note),
+            None => assert_eq!(report.kernels("timed"), "late=3"),
+        }
+    }
+}
+
+#[test]
 fn the_programs_profiler_sees_its_kernels_whichever_cupti_it_brings() {
     let sandbox = Sandbox::new();
     let [old, new, copy] =

@@ -118,7 +118,7 @@ fn our_signatures(source: &str, prefix: &str) -> Vec<(String, Vec<usize>)> {
     let size = |parameter: &str| match parameter.split(':').nth(1).unwrap().trim() {
         "u8" => 1,
         "u16" => 2,
-        "u32" | "i32" => 4,
+        "u32" | "i32" | "Length<u32>" => 4,
         "Dim3" => 12,
         "Extent" => 24,
         "Pitched" => 32,

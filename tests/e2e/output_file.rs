@@ -67,7 +67,9 @@ fn an_export_replaces_only_an_export() {
     fs::copy(sandbox.path("run.gtrace"), sandbox.path("other.gtrace")).unwrap();
     let exports =
         ["html", "perfetto", "chrome", "sqlite"].map(|name| format!("export run.gtrace --format {name} -o"));
-    for line in exports.iter().map(String::as_str).chain(["diff run.gtrace run.gtrace --junit"]) {
+    for line in
+        exports.iter().map(String::as_str).chain(["diff run.gtrace run.gtrace --fail-on launches --junit"])
+    {
         for name in ["train.py", "other.gtrace"] {
             let before = fs::read(sandbox.path(name)).unwrap();
             let refused = sandbox.gputrace(&format!("{line} {name}")).finish();

@@ -64,6 +64,18 @@ fn the_bodies_of_a_conditional_graph_belong_to_their_replays_in_every_mode() {
 }
 
 #[test]
+fn a_warning_says_when_queued_replays_from_a_pause_cannot_be_told_apart() {
+    let sandbox = Sandbox::new();
+    for (nodes, wait, warns) in
+        [("body,end", "", true), ("body,end", "sync", false), ("begin,body", "", false)]
+    {
+        let program = format!("advanced graph {nodes} 20 0 replay 2 {wait} start replay 3 sync");
+        let report = sandbox.trace(&format!("--capture-range cudaProfilerApi {program}"));
+        assert_eq!(report.notes().contains("may have been queued"), warns, "{program}");
+    }
+}
+
+#[test]
 fn a_loop_that_cupti_cannot_follow_is_said_to_be_missing() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.trace("advanced graph begin,body 20 0 replay 1 sync").missing(), "");
@@ -101,8 +113,10 @@ fn a_copy_through_an_unknown_function_works_and_is_said_to_be_missing() {
 fn the_times_that_a_program_waited_for_survive_an_end_without_exit_handlers() {
     let sandbox = Sandbox::new();
     for timer in ["vendor", "events"] {
-        for end in ["_exit", "exec /bin/true"] {
-            let report = sandbox.trace(&format!("--timer {timer} proc launch work 10 1000 sync {end}"));
+        for (end, output) in [("_exit", ""), ("exec /bin/echo 1", "1\n"), ("execl", "1 2 3 4 5 6 7 8 9\n")] {
+            let line = format!("-o run.gtrace --timer {timer} proc launch work 10 1000 sync {end}");
+            assert_eq!(sandbox.gputrace(&line).ok().stdout, output);
+            let report = sandbox.report("run.gtrace");
             assert_eq!(
                 (report.kernels("timed"), report.missing()),
                 ("work=10".into(), "".into()),

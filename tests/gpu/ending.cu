@@ -1,6 +1,8 @@
 // Programs whose start or end is awkward for a timer. Each runs 10 of `work`.
 //   _exit, exec: it waits for them, and ends with no exit handler.
 //   held: its first kernel waits for the host, which launches the others in the range "late" first.
+//   waiting: the same, but its stream waits for the host in a host function.
+//   busy: its first kernel takes 0.3 s.
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
@@ -14,6 +16,12 @@ __global__ void wait_for(volatile int* flag) {
   }
 }
 
+__global__ void slow() { spin(300000000); }
+
+static void wait_on_host(void* flag) {
+  while (!*(volatile int*)flag) usleep(100);
+}
+
 int main(int, char** argv) {
   std::string mode = argv[1];
   load(work), load(wait_for);
@@ -21,6 +29,8 @@ int main(int, char** argv) {
   CHECK(cudaMallocHost(&flag, sizeof(int)));
   *flag = 0;
   if (mode == "held") wait_for<<<1, 1>>>(flag);
+  if (mode == "waiting") CHECK(cudaLaunchHostFunc(0, wait_on_host, flag));
+  if (mode == "busy") slow<<<1, 1>>>();
   nvtxRangePushA("late");
   for (int i = 0; i < 10; i++) work<<<1, 1>>>();
   nvtxRangePop();

@@ -282,6 +282,7 @@ int main(int count, char** words) {
     else if (IS("raise")) raise(NUMBER);
     else if (IS("exit")) exit(NUMBER);
     else if (IS("_exit") || IS("join")) _exit(0);
+    else if (IS("execl")) execlp("echo", "echo", "1", "2", "3", "4", "5", "6", "7", "8", "9", NULL);
     else if (IS("exec")) execv(words[0], words);
     else return fprintf(stderr, "client: what is %s?\n", word), 99;
   }

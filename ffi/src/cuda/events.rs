@@ -4,6 +4,7 @@ crate::functions!(pub EventFunctions {
     fn cuCtxGetCurrent(context: *mut u64);
     fn cuCtxPushCurrent_v2(context: u64);
     fn cuCtxPopCurrent_v2(context: *mut u64);
+    fn cuCtxSynchronize();
     fn cuThreadExchangeStreamCaptureMode(mode: *mut u32);
     fn cuStreamCreate(stream: *mut u64, flags: u32);
     fn cuStreamGetCtx(stream: u64, context: *mut u64);

@@ -39,7 +39,6 @@ macro_rules! interposed {
             $(pub static $name: Next = Next::new(concat!(stringify!($name), "\0"));)*
         }
 
-        #[allow(non_snake_case)]
         mod next {
             use super::*;
             $(pub unsafe fn $name($($argument: $type),*) -> $result {

@@ -11,6 +11,8 @@ struct Imports {
     asan_init: Option<unsafe extern "C" fn()>,
     tsan_ignore_begin: Option<extern "C" fn()>,
     tsan_ignore_end: Option<extern "C" fn()>,
+    lsan_disable: Option<extern "C" fn()>,
+    lsan_enable: Option<extern "C" fn()>,
     loader: *const LoaderState,
     our_dynamic_section: usize,
 }
@@ -34,7 +36,7 @@ struct LinkMap {
 // Stable Rust has neither weak imports nor indirect functions. The last word makes the loader call
 // `hide_our_name` while it relocates the library.
 std::arch::global_asm!(
-    ".weak __asan_init, __tsan_ignore_thread_begin, __tsan_ignore_thread_end",
+    ".weak __asan_init, __tsan_ignore_thread_begin, __tsan_ignore_thread_end, __lsan_disable, __lsan_enable",
     ".type gputrace_early, %gnu_indirect_function",
     ".set gputrace_early, {early}",
     ".pushsection .data.rel.ro.gputrace_imports,\"aw\"",
@@ -42,8 +44,8 @@ std::arch::global_asm!(
     ".hidden gputrace_imports",
     ".balign 8",
     "gputrace_imports:",
-    ".quad __asan_init, __tsan_ignore_thread_begin, __tsan_ignore_thread_end, _r_debug, _DYNAMIC",
-    ".quad gputrace_early",
+    ".quad __asan_init, __tsan_ignore_thread_begin, __tsan_ignore_thread_end, __lsan_disable, __lsan_enable",
+    ".quad _r_debug, _DYNAMIC, gputrace_early",
     ".popsection",
     early = sym hide_our_name,
 );
@@ -90,15 +92,15 @@ pub fn restore_our_name() {
     }
 }
 
-/// Runs `work`, which must not unwind, where ThreadSanitizer does not watch. It would see our calls of
-/// `memcpy` and `free`, but not the atomics that order them, and report races.
+/// Runs `work`, which must not unwind, where sanitizers do not watch. ThreadSanitizer would see our calls of
+/// `memcpy` and `free`, but not the atomics that order them. LeakSanitizer would report what we never free.
 #[inline(always)]
 pub fn unwatched<T>(work: impl FnOnce() -> T) -> T {
-    if let Some(begin) = IMPORTS.tsan_ignore_begin {
+    if let Some(begin) = IMPORTS.tsan_ignore_begin.or(IMPORTS.lsan_disable) {
         begin();
     }
     let result = work();
-    if let Some(end) = IMPORTS.tsan_ignore_end {
+    if let Some(end) = IMPORTS.tsan_ignore_end.or(IMPORTS.lsan_enable) {
         end();
     }
     result

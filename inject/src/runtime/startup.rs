@@ -1,7 +1,7 @@
 //! What the process was like when the library loaded, before the program could change it.
 
 use super::other_tools;
-use gputrace_collect::environment::{ignoring, variable};
+use gputrace_collect::environment::{PROBING, ignoring, variable};
 use gputrace_collect::options::Options;
 use gputrace_collect::process::Config;
 use gputrace_trace::units::Time;
@@ -25,6 +25,8 @@ pub struct Startup {
     pub stderr: Option<(u64, u64)>,
     /// A launch returns only when its kernel has finished.
     pub launches_block: bool,
+    /// The process is a check of `doctor`.
+    pub is_probe: bool,
     /// About malformed variables. They are printed if the process turns out to use a GPU.
     pub warnings: Vec<String>,
 }
@@ -53,6 +55,7 @@ impl Startup {
                 .into_iter()
                 .filter_map(variable)
                 .any(|value| value != "0"),
+            is_probe: variable(PROBING).is_some(),
             warnings,
         }
     }

@@ -2,14 +2,15 @@
 
 use super::choice::{self, TimedLibrary};
 use super::flush::Requests;
+use super::prior_work::{PriorWork, Readiness};
 use super::timer::{EXIT_WAIT, Timer};
 use crate::context::Window;
 use crate::runtime::{self, AtomicRef, CancelGuard, Writer, leak, options};
 use gputrace_trace::record::{Collected, Managed, TimerKind, Timing, Topic};
 use gputrace_trace::units::Time;
 use parking_lot::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 /// How long a thread waits for another to start the timer. That one may need a lock that this one holds.
@@ -22,10 +23,7 @@ pub struct Timers {
     current: AtomicRef<&'static dyn Timer>,
     started: AtomicBool,
     has_managed_memory: AtomicBool,
-    /// Recording has been paused, so the GPU may have work that the timer does not know.
-    was_paused: AtomicBool,
-    /// When a thread of ours began to start the timer, or 0.
-    starting_since: AtomicU64,
+    pub prior_work: PriorWork,
     /// Held while the timer starts, collects or is replaced.
     control: Mutex<()>,
     writer: &'static Writer,
@@ -39,8 +37,7 @@ impl Timers {
             current: AtomicRef::none(),
             started: AtomicBool::new(false),
             has_managed_memory: AtomicBool::new(false),
-            was_paused: AtomicBool::new(false),
-            starting_since: AtomicU64::new(0),
+            prior_work: PriorWork::default(),
             control: Mutex::new(()),
             writer,
             at_exit,
@@ -61,35 +58,21 @@ impl Timers {
     #[cold]
     pub fn start(&'static self, library: &'static impl TimedLibrary, window: &'static Window) {
         let _no_cancel = CancelGuard::new();
-        if library.is_timed_from_first_work() && (self.was_paused.load(Acquire) || !window.was_open()) {
-            self.start_in_background(library, window);
-        } else {
-            self.start_here(library, window);
-        }
-    }
-
-    /// Attaching CUPTI waits for the work that is on the GPU, and that work may be waiting for the
-    /// program. So another thread does it, and the program's threads wait for a bounded time.
-    fn start_in_background(&'static self, library: &'static impl TimedLibrary, window: &'static Window) {
-        if self.starting_since.compare_exchange(0, Time::now().0, AcqRel, Acquire).is_ok() {
-            runtime::spawn("gputrace-attach", move || self.start_here(library, window));
-        }
-        let since = Time(self.starting_since.load(Acquire));
-        while !self.is_started() {
-            if Duration::from_nanos(Time::now().since(since).0) >= START_WAIT {
-                let text = "The GPU was busy when recording began, so the first work has no GPU times.";
-                return self.writer.note(Topic::Warning, text);
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
-    }
-
-    fn start_here(&'static self, library: &'static impl TimedLibrary, window: &'static Window) {
         let Some(_control) = self.control.try_lock_for(START_WAIT) else { return };
         if self.is_started() {
             return;
         }
-        self.install(choice::first(library, self.writer, window));
+        let is_gpu_busy = match library.readiness(&self.prior_work) {
+            Readiness::Idle => false,
+            Readiness::Busy => true,
+            Readiness::Capturing if window.was_open() => {
+                let text =
+                    "Recording began during a stream capture. Work has no GPU times until that has ended.";
+                return self.writer.note(Topic::Warning, text);
+            }
+            Readiness::Capturing => return,
+        };
+        self.install(choice::first(library, self.writer, window, is_gpu_busy));
         self.started.store(true, Release);
         if self.current().is_some() {
             // Handlers run in reverse, so one that is registered after the vendor's libraries have
@@ -156,7 +139,6 @@ impl Timers {
     }
 
     pub fn resume(&self) {
-        self.was_paused.store(true, Release);
         if !self.is_started() {
             return;
         }

@@ -4,9 +4,10 @@ use super::cupti;
 use super::event_api::EventApi;
 use super::event_timer::EventTimer;
 use super::hip_tracer::TracerTimer;
+use super::prior_work::{PriorWork, Readiness};
 use super::timer::Timer;
 use crate::context::Window;
-use crate::runtime::{AtomicRef, Writer, leak, options, process};
+use crate::runtime::{AtomicRef, Startup, Writer, leak, options, process};
 use gputrace_collect::options::TimerChoice;
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::hip::Runtime;
@@ -28,6 +29,10 @@ pub trait TimedLibrary: EventApi {
     fn is_timed_from_first_work(&self) -> bool {
         false
     }
+    /// Whether the vendor's timer can start now.
+    fn readiness(&'static self, _: &PriorWork) -> Readiness {
+        Readiness::Idle
+    }
 }
 
 impl TimedLibrary for Driver {
@@ -37,7 +42,12 @@ impl TimedLibrary for Driver {
 
     /// CUPTI costs every launch something once it is attached, even while it records nothing.
     fn is_timed_from_first_work(&self) -> bool {
-        matches!(options().timer, TimerChoice::Auto | TimerChoice::Vendor)
+        matches!(options().timer, TimerChoice::Auto | TimerChoice::Vendor) && !Startup::get().is_probe
+    }
+
+    fn readiness(&'static self, prior_work: &PriorWork) -> Readiness {
+        let uses_cupti = self.is_timed_from_first_work() && !HAS_OTHER_PROFILER.load(Relaxed);
+        if uses_cupti { prior_work.wait(self) } else { Readiness::Idle }
     }
 }
 
@@ -57,6 +67,7 @@ pub fn first(
     library: &'static impl TimedLibrary,
     writer: &'static Writer,
     window: &'static Window,
+    is_gpu_busy: bool,
 ) -> Option<&'static dyn Timer> {
     TIMED.set(Some(leak(library as _)));
     let choice = options().timer;
@@ -69,6 +80,8 @@ pub fn first(
     }
     let started = if HAS_OTHER_PROFILER.load(Relaxed) {
         Err("the program runs a profiler of its own".into())
+    } else if is_gpu_busy {
+        Err("the GPU stayed busy when recording began, and CUPTI can be attached only to an idle one".into())
     } else {
         library.start_vendor_timer(writer, window)
     };

@@ -12,6 +12,7 @@ mod events;
 mod flush;
 mod hip_tracer;
 mod pinpoint;
+mod prior_work;
 mod sampler;
 mod stream_lock;
 mod submission;

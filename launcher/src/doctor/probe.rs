@@ -3,7 +3,7 @@
 
 use super::finding::{Finding, fine, problem};
 use crate::run::start_monitors;
-use gputrace_collect::environment::{RUN, RUN_FILE};
+use gputrace_collect::environment::{PROBING, RUN, RUN_FILE};
 use gputrace_collect::options::{GPUTRACE_OUTPUT, GPUTRACE_TIMER};
 use gputrace_ffi::cuda::{self, Driver};
 use gputrace_ffi::gpu::Gpu;
@@ -78,7 +78,7 @@ fn ask(what: &str, folder: &Path, preload: Option<&Path>, remedy: &str) -> std::
     command.arg0(PROBE).arg(what).stdin(Stdio::null()).stderr(Stdio::null());
     command.envs(preload.map(|library| ("LD_PRELOAD", crate::library::preload_list(library))));
     command.current_dir(folder).env(GPUTRACE_OUTPUT.variable, "probe.gtrace");
-    command.env_remove(RUN).env_remove(RUN_FILE);
+    command.env(PROBING, "1").env_remove(RUN).env_remove(RUN_FILE);
     let mut child = command.stdout(std::fs::File::create(&answer)?).spawn()?;
     let deadline = Instant::now() + LIMIT;
     while child.try_wait()?.is_none() && Instant::now() < deadline {

@@ -68,7 +68,11 @@ impl Bodies {
         let position = graph.replays.iter().position(|&(waiting, _)| waiting == key)?;
         let (_, replay) = graph.replays.remove(position)?;
         let next = graph.replays.get(position).copied();
-        let own_end = entries.get(key)?.extent().map_or(Time(0), |(_, end)| end);
+        let extent = entries.get(key)?.extent();
+        let own_end = extent.map_or(Time(0), |(_, end)| end);
+        // Replays from a pause may still be running when this one is submitted.
+        let own_start =
+            extent.filter(|_| replay.starts_with_work).map_or(replay.call.start, |(start, _)| start);
         let next_start =
             next.map_or(Time(u64::MAX), |(key, next)| match entries.get(key).and_then(Entry::extent) {
                 Some((start, _)) if next.starts_with_work => start,
@@ -76,7 +80,7 @@ impl Bodies {
             });
 
         let before = graph.work.len();
-        let strays = graph.emit_late_work(replay.call.start, emit);
+        let strays = graph.emit_late_work(own_start, emit);
         let entry = entries.get_mut(key)?;
         while let Some(op) = graph.take_before(next_start) {
             entry.add_activity(op);

@@ -82,6 +82,19 @@ impl CallState {
     }
 }
 
+/// Lets a call that gives `stream` work go unrecorded in a pause.
+#[inline(always)]
+pub fn skip_work(driver: &impl Vendor, thread: &ThreadState, state: &CallState, stream: Stream) -> Action {
+    let prior_work = &thread.session.timers.prior_work;
+    if !prior_work.exists() {
+        let stream = stream.explicit(state.per_thread);
+        if stream == Stream::LEGACY || driver.is_capturing(stream) != Some(true) {
+            prior_work.add();
+        }
+    }
+    Action::Skip
+}
+
 /// Fills in where the call goes, and gives the handle that `stream` stands for.
 #[inline(always)]
 pub fn locate_call(

@@ -22,6 +22,8 @@ const DEVICE_GRAPHS: &str = "The program has a graph that can be launched from t
                              the GPU starts are not in the figures.";
 const OVERLAP: &str = "A graph that has nothing but conditional nodes was replayed with no wait in between. \
                        Those replays have no GPU time, and their kernels count toward the latest one.";
+const QUEUED: &str = "Recording began while replays of a graph that starts with a conditional node may have been \
+                      queued. Their kernels count toward the first replay that was recorded.";
 /// The lock is held for a moment only, unless by the code that a signal handler has interrupted.
 const LOCK_WAIT: Duration = Duration::from_secs(1);
 
@@ -32,6 +34,8 @@ struct Conditional {
     shape: GraphShape,
     /// If its latest replay was recorded, how many waits the process had made by then.
     recorded_after: Option<u64>,
+    /// The same, if it was not.
+    skipped_after: Option<u64>,
 }
 
 #[derive(Default)]
@@ -77,7 +81,10 @@ pub fn inspect_graph(driver: &impl Gpu, session: &Session, graph: Graph, executa
     }
     let Some(mut graphs) = graphs() else { return };
     match id {
-        Some(id) => graphs.insert(executable.address(), Conditional { id, shape, recorded_after: None }),
+        Some(id) => graphs.insert(
+            executable.address(),
+            Conditional { id, shape, recorded_after: None, skipped_after: None },
+        ),
         None => graphs.remove(&executable.address()),
     };
 }
@@ -94,8 +101,14 @@ pub fn count_wait() {
 /// In a pause that goes for the first replay after a recorded one. It shows where the recorded one's bodies
 /// end. And CUPTI lets a replay that it does not time overwrite the times of the one before.
 pub fn must_be_timed(graph: u64, is_paused: bool) -> bool {
-    let is_needed = |conditional: &Conditional| !is_paused || conditional.recorded_after.is_some();
-    graphs().is_some_and(|graphs| graphs.get(&graph).is_some_and(is_needed))
+    let Some(conditionals) = CONDITIONALS.get() else { return false };
+    let Some(mut graphs) = graphs() else { return false };
+    let Some(conditional) = graphs.get_mut(&graph) else { return false };
+    let is_needed = !is_paused || conditional.recorded_after.is_some();
+    if !is_needed {
+        conditional.skipped_after = Some(conditionals.waits.load(Relaxed));
+    }
+    is_needed
 }
 
 pub fn describe_replay(session: &Session, graph: u64, call: Call, paused: bool) -> Replay {
@@ -110,6 +123,9 @@ pub fn describe_replay(session: &Session, graph: u64, call: Call, paused: bool) 
         replay.starts_with_work = conditional.shape.starts_with_work;
         replay.overlaps = !conditional.shape.has_work && conditional.recorded_after == Some(waits);
         conditional.recorded_after = if paused { None } else { Some(waits) };
+        if conditional.skipped_after.take() == Some(waits) && !replay.starts_with_work {
+            session.writer.note(Topic::Warning, QUEUED);
+        }
     }
     if replay.overlaps {
         session.writer.note(Topic::Warning, OVERLAP);

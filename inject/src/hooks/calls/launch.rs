@@ -1,6 +1,6 @@
 //! A kernel launch. It is most of all calls, and so has a short path of its own.
 
-use super::call::{Action, CallArgs, CallState, Records, locate_call, loss};
+use super::call::{Action, CallArgs, CallState, Records, locate_call, loss, skip_work};
 use super::graphs;
 use super::thread::ThreadState;
 use super::vendor::Vendor;
@@ -56,7 +56,7 @@ impl CallArgs for Kernel {
         state: &mut CallState,
     ) -> Action {
         if !thread.session.window.is_open() {
-            return Action::Skip;
+            return skip_work(driver, thread, state, self.stream);
         }
         let stream = locate_call(driver, thread, state, Some(self.stream));
         state.name = self.name(driver, thread, &mut state.is_new_kernel);

@@ -1,7 +1,7 @@
 //! From a request to its records.
 
 use super::arguments::Accepted;
-use super::call::{Action, CallArgs, CallState, Records, locate_call, loss};
+use super::call::{Action, CallArgs, CallState, Records, locate_call, loss, skip_work};
 use super::location::{Location, locate, register_device};
 use super::memory::{Allocation, Change};
 use super::request::Request;
@@ -12,7 +12,7 @@ use crate::context::follow_profiler;
 use crate::runtime::{CancelGuard, untraced};
 use crate::session::handles;
 use crate::timers::Handover;
-use gputrace_ffi::gpu::ERROR_NO_DEVICE;
+use gputrace_ffi::gpu::{ERROR_ILLEGAL_STATE, ERROR_NO_DEVICE};
 use gputrace_ffi::types::Function;
 use gputrace_trace::record::{self, Call, Memory, MemoryAction, Space, Topic, Transfer, Wait};
 use gputrace_trace::ring::Loss;
@@ -34,10 +34,23 @@ impl CallArgs for Request<'_> {
         let has_bodies =
             matches!(*self, Request::Replay(graph, _) if graphs::must_be_timed(graph, state.is_paused));
         if state.is_paused && !self.changes_state() && !has_bodies {
-            return Action::Skip;
+            if self.waits() {
+                graphs::count_wait();
+            }
+            return match self {
+                Request::Wait(_) | Request::Other => Action::Skip,
+                _ => skip_work(driver, thread, state, self.stream().unwrap_or_default()),
+            };
         }
-        if matches!(self, Request::Init) {
-            return Action::Record;
+        match self {
+            Request::Init => return Action::Record,
+            Request::BeginCapture => session.timers.prior_work.begin_capture(),
+            // Once the stream waits, attaching CUPTI would wait too.
+            Request::Hold(_) => {
+                start_timer(driver, thread);
+                return Action::Skip;
+            }
+            _ => {}
         }
         let stream = locate_call(driver, thread, state, self.stream());
         // The driver was started by a call that we did not see.
@@ -139,6 +152,20 @@ impl Request<'_> {
                     thread.pending_change.take().and_then(|change| change.end(driver, thread.session, call));
                 let Some(memory) = freed else { return Records::NotPushed };
                 thread.recorder.push(&Memory { paused: state.is_paused, ..memory }, Loss::Other);
+            }
+            Request::BeginCapture => {
+                if !call.ran() {
+                    thread.session.timers.prior_work.end_capture();
+                }
+                return Records::NotPushed;
+            }
+            Request::EndCapture(stream) => {
+                // A capture that was invalidated ends with an error, but it ends.
+                let was_capturing = call.result != ERROR_ILLEGAL_STATE;
+                if was_capturing && driver.is_capturing(stream.explicit(state.per_thread)) == Some(false) {
+                    thread.session.timers.prior_work.end_capture();
+                }
+                return Records::NotPushed;
             }
             Request::Init => {
                 initialized(thread, driver, call.result);

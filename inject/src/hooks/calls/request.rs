@@ -47,6 +47,10 @@ pub enum Request<'a> {
     Replay(u64, Stream),
     /// It prepares a conditional node.
     Condition,
+    /// It has a stream wait for the host or for another process.
+    Hold(Stream),
+    BeginCapture,
+    EndCapture(Stream),
     Instantiate(Out<GraphExec>, Graph),
     /// With no stream it is a synchronous copy, on the default stream.
     Copy(Copies, Option<Stream>),
@@ -73,9 +77,10 @@ pub enum Request<'a> {
 impl Request<'_> {
     pub(super) fn stream(&self) -> Option<Stream> {
         match self {
-            Self::Replay(_, stream) | Self::Prefetch(_, stream) | Self::BlockingCopy(_, stream) => {
-                Some(*stream)
-            }
+            Self::Replay(_, stream)
+            | Self::Prefetch(_, stream)
+            | Self::BlockingCopy(_, stream)
+            | Self::Hold(stream) => Some(*stream),
             Self::Copy(_, stream) => Some(stream.unwrap_or_default()),
             Self::Memory(_, stream) | Self::Wait(stream) => *stream,
             _ => None,
@@ -84,7 +89,7 @@ impl Request<'_> {
 
     /// Whether it has to be followed even while recording is paused.
     pub(super) fn changes_state(&self) -> bool {
-        !self.is_work() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Other)
+        !self.is_work() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Hold(_) | Self::Other)
     }
 
     /// Whether it returns only once some work has finished.

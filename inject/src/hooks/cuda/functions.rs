@@ -154,6 +154,23 @@ hooks! {
     cuStreamSynchronize | cuStreamSynchronize_ptsz [2000] (s: Stream) => Request::Wait(Some(s));
     cuEventSynchronize [2000] (event: Opaque) => Request::Wait(None);
 
+    cuStreamBeginCapture | cuStreamBeginCapture_ptsz [10000] (s: Stream) => Request::BeginCapture;
+    cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz [10010] (s: Stream, mode: u32) => Request::BeginCapture;
+    cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz [12030]
+        (s: Stream, graph: Opaque, nodes: Opaque, edges: Opaque, n: usize, mode: u32) => Request::BeginCapture;
+    cuStreamEndCapture | cuStreamEndCapture_ptsz [10000] (s: Stream, graph: Opaque) => Request::EndCapture(s);
+
+    cuStreamWaitValue32 | cuStreamWaitValue32_ptsz [8000] (s: Stream, at: u64, value: u32, flags: u32) => Request::Hold(s);
+    cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz [11070] (s: Stream, at: u64, value: u32, flags: u32) => Request::Hold(s);
+    cuStreamWaitValue64 | cuStreamWaitValue64_ptsz [9000] (s: Stream, at: u64, value: u64, flags: u32) => Request::Hold(s);
+    cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz [11070] (s: Stream, at: u64, value: u64, flags: u32) => Request::Hold(s);
+    cuStreamBatchMemOp | cuStreamBatchMemOp_ptsz [8000] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(s);
+    cuStreamBatchMemOp_v2 | cuStreamBatchMemOp_v2_ptsz [11070] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(s);
+    cuLaunchHostFunc | cuLaunchHostFunc_ptsz [10000] (s: Stream, function: Opaque, data: Opaque) => Request::Hold(s);
+    cuStreamAddCallback | cuStreamAddCallback_ptsz [5000] (s: Stream, function: Opaque, data: Opaque, flags: u32) => Request::Hold(s);
+    cuWaitExternalSemaphoresAsync | cuWaitExternalSemaphoresAsync_ptsz [10000] (a: Opaque, b: Opaque, n: u32, s: Stream)
+        => Request::Hold(s);
+
     cuProfilerStart [4000] () => Request::Profile(true);
     cuProfilerStop [4000] () => Request::Profile(false);
 
