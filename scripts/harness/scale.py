@@ -193,7 +193,7 @@ def print_rows(name: str) -> bool:
 
 
 def print_cost_of_names() -> bool:
-    """What a million ranges with distinct names, and no work in them, add to the program. True if within target."""
+    """What a million ranges with distinct names and no work add to the program. True if within target."""
     count = 1_000_000
     command = program("empty-ranges", count, 500_000)
     traced = [gputrace(), "-q", "-o", str(fresh_folder() / "run.gtrace"), *command]

@@ -143,3 +143,11 @@ fn timelines_have_every_name() {
         }
     }
 }
+
+#[test]
+fn running_out_of_events_is_not_blamed_on_the_ring() {
+    let report =
+        Sandbox::new().trace("--timer events proc launch endless 1 100000000000 launch work 66000 10");
+    assert_has(&report.notes(), "more than 65,536 awaited their events");
+    assert!(!report.notes().contains("--ring-size"));
+}
