@@ -58,6 +58,7 @@ impl Housekeeping {
             self.follow(drain.output(), folders);
         }
         if self.hang_after.is_some_and(|limit| drain.detect_stall(limit.0)) {
+            let _ = drain.flush();
             self.reports.print(InterimReport::Stall, drain.output());
         }
         if let Some(control) = control {

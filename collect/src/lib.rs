@@ -23,5 +23,6 @@ pub mod reports;
 pub mod run_records;
 mod scheduler;
 pub mod supervisor;
+pub mod symbols;
 mod trim;
 pub mod unseen;

@@ -3,6 +3,7 @@
 use crate::drain::RingDrain;
 use crate::folder::{self, RunFolders};
 use crate::host::Host;
+use crate::symbols::Symbolizer;
 use gputrace_report::printable_path;
 use gputrace_trace::file::Reader;
 use gputrace_trace::output::{Output, remove_draft};
@@ -32,7 +33,10 @@ pub fn recover(path: &Path) -> io::Result<usize> {
             if ring.file.shared.ring().stage().repeated {
                 Output::cut_unfinished_segment(path, folders.run)?;
             }
-            ring.finish(&Output::resume(path, folders.run)?, Time(0))?;
+            let output = Output::resume(path, folders.run)?;
+            let mut symbolizer = Symbolizer::default();
+            ring.finish(&output, &mut symbolizer.addresses, Time(0))?;
+            symbolizer.finish(&output);
             recovered += 1;
         }
     }

@@ -94,13 +94,13 @@ proptest! {
                 writers[writer].push(&launch(writer as u32, written, 0, TextId::NONE), Loss::Operations(1));
             }
             match then {
-                0 | 1 => drain.drain(&output).unwrap(),
+                0 | 1 => drain.drain(&output, &mut Default::default()).unwrap(),
                 2 => drain = RingDrain::open(strings.path()).unwrap(),
                 3 => writers[writer] = Recorder::new(ring.ring()),
                 _ => {}
             }
         }
-        drain.finish(&output, Time(1)).unwrap();
+        drain.finish(&output, &mut Default::default(), Time(1)).unwrap();
         let (rows, dropped) = read(output.into_contents().unwrap());
         prop_assert_eq!(rows.len() as u64 + dropped, written);
         for writer in 0..3 {

@@ -45,7 +45,7 @@ impl Rig {
 
     /// Each call is a new drain, as after the death of the last one.
     fn drain(&self) -> Vec<u8> {
-        RingDrain::open(self.store.path()).unwrap().drain(&self.output).unwrap();
+        RingDrain::open(self.store.path()).unwrap().drain(&self.output, &mut Default::default()).unwrap();
         fs::read(&self.output.path).unwrap()
     }
 }

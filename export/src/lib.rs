@@ -26,9 +26,10 @@ mod timeline;
 
 pub use formats::{FORMATS, Format};
 
+use gputrace_report::attribute::Selection;
 use gputrace_report::model::Level;
 use gputrace_report::text::counted;
-use gputrace_report::{Analysis, Error, Input, Names, Progress, Report, Selection, Snapshot};
+use gputrace_report::{Analysis, Error, Input, Names, Progress, Report, Snapshot};
 use std::path::{Path, PathBuf};
 use timeline::Timeline;
 
@@ -41,8 +42,19 @@ pub struct Exported {
     pub warnings: Vec<String>,
 }
 
-/// What was at `path` stays unless all goes well.
+/// [`export_selection`] with the filters of 0.1.0.
 pub fn export(
+    inputs: Vec<Input>,
+    selection: gputrace_report::Selection,
+    format: &Format,
+    path: &Path,
+    progress: Progress<'_>,
+) -> Result<Exported, Error> {
+    export_selection(inputs, selection.into(), format, path, progress)
+}
+
+/// What was at `path` stays unless all goes well.
+pub fn export_selection(
     inputs: Vec<Input>,
     selection: Selection,
     format: &Format,
@@ -56,7 +68,10 @@ pub fn export(
         Analysis::new(inputs, selection).finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
 
     let report = snapshot.report(Names::Short);
-    let warnings = warnings(&snapshot, &report);
+    let mut warnings = warnings(&snapshot, &report);
+    if format.name == "folded" && report.sources.is_empty() {
+        warnings.push(gputrace_report::sources::NO_STACKS.into());
+    }
     let mut sink = (format.start)(&snapshot, report, path).map_err(failed)?;
     let mut timeline = Timeline::new(&snapshot, &mut *sink);
     let progress = |done| progress(FIRST_READING + done * (1.0 - FIRST_READING));

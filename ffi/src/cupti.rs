@@ -85,10 +85,14 @@ pub struct TransferRecord {
     pub correlation: u32,
     _flags: u16,
     pub memset_space: u16,
+    _reserved: [u32; 3],
+    /// It is 0 outside a graph.
+    pub node: u64,
 }
 
-/// Where `CUpti_ActivityMemcpyPtoP`, which otherwise starts like a copy, has its correlation id.
+/// Where `CUpti_ActivityMemcpyPtoP`, which otherwise starts like a copy, has its correlation id and its node.
 pub const PEER_CORRELATION_AT: usize = 60;
+pub const PEER_NODE_AT: usize = 72;
 
 /// The start of every version of `CUpti_ActivityGraphTrace`.
 #[derive(Clone, Copy, FromBytes)]
@@ -312,7 +316,8 @@ pub unsafe fn parse_record(record: &[u8]) -> Option<Activity<'_>> {
         kind::MEMCPY => Activity::Copy(read(record)?),
         kind::PEER_MEMCPY => {
             let correlation = read(record.get(PEER_CORRELATION_AT..)?)?;
-            Activity::Copy(TransferRecord { correlation, ..read(record)? })
+            let node = read(record.get(PEER_NODE_AT..)?)?;
+            Activity::Copy(TransferRecord { correlation, node, ..read(record)? })
         }
         kind::MEMSET => Activity::Memset(read(record)?),
         kind::GRAPH => Activity::Graph(read(record)?),

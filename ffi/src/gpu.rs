@@ -46,6 +46,29 @@ pub struct GraphShape {
     pub uses_device_runtime: bool,
 }
 
+/// A node of a graph.
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub handle: u64,
+    pub kind: NodeKind,
+}
+
+#[derive(Clone, Copy)]
+pub enum NodeKind {
+    Kernel(Function),
+    /// A copy or a memset.
+    Transfer,
+    Child(Graph),
+    Conditional,
+    Other,
+}
+
+impl Node {
+    pub fn is_work(&self) -> bool {
+        matches!(self.kind, NodeKind::Kernel(_) | NodeKind::Transfer)
+    }
+}
+
 /// The defaults are for what only one vendor has.
 pub trait Gpu {
     /// Starts the library, and counts its devices or gives its error code.
@@ -80,8 +103,19 @@ pub trait Gpu {
     fn uses_device_runtime(&self, _kernel: Function) -> bool {
         false
     }
-    /// The second has just been instantiated from the first.
-    fn graph_shape(&self, _: Graph, _: GraphExec) -> GraphShape {
+    /// The node that a call has just added to the capture of `stream`.
+    fn captured_node(&self, _: Stream) -> Option<u64> {
+        None
+    }
+    fn node(&self, _handle: u64) -> Option<Node> {
+        None
+    }
+    /// In the order in which they were added, and then those of each child graph.
+    fn nodes(&self, _: Graph) -> Vec<Node> {
+        Vec::new()
+    }
+    /// The executable graph has just been instantiated from the graph, which has these nodes.
+    fn graph_shape(&self, _: Graph, _: &[Node], _: GraphExec) -> GraphShape {
         GraphShape::default()
     }
     /// The stream-ordered pool that an address was allocated from.

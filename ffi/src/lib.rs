@@ -2,16 +2,20 @@
 //! functions may be missing. Nothing here decides anything.
 #![allow(unsafe_code)]
 
+pub mod cpython;
 pub mod cuda;
 pub mod cupti;
 pub mod gpu;
 pub mod hip;
 pub mod imports;
 pub mod loader;
+pub mod memory;
+pub mod modules;
 pub mod nvtx;
 pub mod posix;
 #[cfg(feature = "telemetry")]
 pub mod telemetry;
+pub mod torch;
 pub mod types;
 
 /// Why a vendor function gave no answer.
@@ -38,7 +42,7 @@ macro_rules! functions {
             $($name: Option<unsafe extern "C" fn($($type),*) -> u32>,)*
         }
 
-        #[allow(non_snake_case)]
+        #[allow(non_snake_case, clippy::too_many_arguments)]
         impl $table {
             pub(crate) fn load(library: &$crate::loader::Library) -> Self {
                 // SAFETY: each signature is the one that the vendor's header gives for the name.

@@ -34,6 +34,16 @@ impl Library {
         Self::open(path, libc::RTLD_NOLOAD).ok()
     }
 
+    /// The program, with the libraries whose symbols are global.
+    pub fn program() -> Self {
+        Self(ManuallyDrop::new(Handle::this()))
+    }
+
+    pub fn address(&self, name: &str) -> Option<usize> {
+        // SAFETY: the symbol is taken as a bare address.
+        unsafe { self.function::<std::num::NonZeroUsize>(name) }.map(usize::from)
+    }
+
     /// # Safety
     /// `F` must be the function's pointer type.
     pub(crate) unsafe fn function<F: Copy>(&self, name: &str) -> Option<F> {

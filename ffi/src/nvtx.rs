@@ -20,6 +20,9 @@ pub mod module {
 /// A name that the program passes to NVTX or ROCTx. Such a value can only arrive through a call.
 pub trait Text {
     fn read(&self) -> Cow<'_, [u8]>;
+    fn attributes(&self) -> Option<&Attributes> {
+        None
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -66,12 +69,91 @@ impl Narrow {
 pub struct Attributes {
     _version: u16,
     pub size: u16,
-    _appearance: [u32; 7],
+    _appearance: [u32; 3],
+    payload_type: u32,
+    payloads: u32,
+    payload: usize,
     pub message_type: u32,
     pub message: usize,
 }
 
+/// `NVTX_PAYLOAD_TYPE_EXT`, and the type of an entry that is a registered string.
+const EXTENDED_PAYLOAD: u32 = 0xdfbd_0009;
+const REGISTERED_STRING: u64 = 80;
+
+/// `nvtxPayloadData_t`
+#[repr(C)]
+pub struct Payload {
+    pub schema: u64,
+    size: usize,
+    start: *const u8,
+}
+
+impl Payload {
+    /// # Safety
+    /// Its schema must have a registered string at `offset`.
+    pub unsafe fn string_at(&self, offset: usize) -> Registered {
+        if self.start.is_null() || offset + size_of::<Registered>() > self.size {
+            return Narrow::NULL;
+        }
+        // SAFETY: it lies inside the payload.
+        unsafe { self.start.add(offset).cast::<Registered>().read_unaligned() }
+    }
+}
+
+impl Attributes {
+    /// Its first extended payload, and its message if that is a registered string.
+    pub fn with_payload(&self) -> Option<(&Payload, Registered)> {
+        let is_whole = usize::from(self.size) >= size_of::<Self>();
+        if !is_whole || self.payload_type != EXTENDED_PAYLOAD || self.payloads == 0 || self.message_type != 3
+        {
+            return None;
+        }
+        // SAFETY: that type says that it points to so many payloads.
+        Some((unsafe { (self.payload as *const Payload).as_ref() }?, Narrow(self.message as _)))
+    }
+}
+
+/// The start of `nvtxPayloadSchemaAttr_t`. It can only arrive through a call.
+#[repr(C)]
+pub struct Schema {
+    fields: u64,
+    _name_type_flags: [usize; 3],
+    entries: *const SchemaEntry,
+    count: usize,
+}
+
+/// `nvtxPayloadSchemaEntry_t`
+#[repr(C)]
+struct SchemaEntry {
+    _flags: u64,
+    kind: u64,
+    name: Narrow,
+    _details: [usize; 2],
+    offset: usize,
+    _rest: [usize; 2],
+}
+
+impl Schema {
+    /// Where its payloads have the registered string of this name, if the schema spells that out.
+    pub fn offset_of_string(&self, name: &[u8]) -> Option<usize> {
+        const ENTRIES_AND_COUNT: u64 = 3 << 4;
+        if self.fields & ENTRIES_AND_COUNT != ENTRIES_AND_COUNT || self.entries.is_null() {
+            return None;
+        }
+        // SAFETY: the mask says that both fields are set.
+        let entries = unsafe { std::slice::from_raw_parts(self.entries, self.count) };
+        let entry =
+            entries.iter().find(|entry| entry.kind == REGISTERED_STRING && *entry.name.read() == *name)?;
+        Some(entry.offset).filter(|&offset| offset != 0)
+    }
+}
+
 impl Text for Option<&Attributes> {
+    fn attributes(&self) -> Option<&Attributes> {
+        *self
+    }
+
     fn read(&self) -> Cow<'_, [u8]> {
         match self.filter(|attributes| usize::from(attributes.size) >= size_of::<Attributes>()) {
             // SAFETY: these two types say that the message is a string, or a `Registered`.

@@ -55,13 +55,14 @@ fn cupti_records() {
     }
     same_kernel!(pti::CUpti_ActivityKernel5, pti::CUpti_ActivityKernel10);
     same_transfer!(pti::CUpti_ActivityMemcpy6, pti::CUpti_ActivityMemset4, pti::CUpti_ActivityMemcpyPtoP4);
-    same! { TransferRecord, pti::CUpti_ActivityMemcpy6, kinds = copyKind, correlation = correlationId }
-    same! { TransferRecord, pti::CUpti_ActivityMemset4, memset_space = memoryKind, correlation = correlationId }
+    same! { TransferRecord, pti::CUpti_ActivityMemcpy6, kinds = copyKind, node = graphNodeId, correlation = correlationId }
+    same! { TransferRecord, pti::CUpti_ActivityMemset4, memset_space = memoryKind, node = graphNodeId, correlation = correlationId }
     same! { GraphRecord, pti::CUpti_ActivityGraphTrace2, correlation = correlationId, start = start, device = deviceId, stream = streamId }
     same! { MigrationRecord, pti::CUpti_ActivityUnifiedMemoryCounter2, counter = counterKind, bytes = value, start = start, end = end, from = srcId, to = dstId }
     same! { MigrationRecord, pti::CUpti_ActivityUnifiedMemoryCounter3, counter = counterKind, bytes = value, start = start, end = end, from = srcId, to = dstId }
     same! { CallbackData, pti::CUpti_CallbackData, site = callbackSite, correlation = correlationId }
     same! { StateData, pti::CUpti_StateData__bindgen_ty_1__bindgen_ty_1, result = result, message = message }
     assert_eq!(STATE_DOMAIN, pti::CUpti_CallbackDomain::CUPTI_CB_DOMAIN_STATE as u32);
+    assert_eq!(PEER_NODE_AT, offset_of!(pti::CUpti_ActivityMemcpyPtoP4, graphNodeId));
     assert_eq!(PEER_CORRELATION_AT, offset_of!(pti::CUpti_ActivityMemcpyPtoP4, correlationId));
 }

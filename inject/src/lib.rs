@@ -9,7 +9,7 @@
 //! | `hooks` | The exported functions. Start reading at `hooks/intercept.rs` |
 //! | `session` | Owns the parts of one process's recording |
 //! | `timers` | GPU times and progress marks |
-//! | `context` | Ranges, tests, and whether recording is on |
+//! | `context` | Call stacks, ranges, tests, and whether recording is on |
 //! | `runtime` | The writer, and what keeps the library from disturbing its program |
 #![allow(unsafe_code)]
 // A test binary would interpose its own `dlsym`, so it leaves the upper layers to the end-to-end tests.

@@ -5,8 +5,9 @@ use crate::flags::Tracing;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
 use gputrace_export::FORMATS;
+use gputrace_report::attribute::Selection;
 use gputrace_report::diff::Rule;
-use gputrace_report::{Format, NsysReport, Selection, View};
+use gputrace_report::{Format, NsysReport, View};
 use gputrace_trace::units::Nanos;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -136,6 +137,9 @@ pub struct Filter {
     /// Work inside this range
     #[arg(long, value_name = "PATTERN")]
     pub range: Vec<String>,
+    /// Work with this file, FILE:LINE or function in its call stack
+    #[arg(long, value_name = "PATTERN")]
+    pub source: Vec<String>,
     /// Work submitted this long after the start of the run, or later
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub from: Option<Nanos>,
@@ -156,6 +160,7 @@ impl Filter {
             processes: self.process.clone(),
             tests: self.test.clone(),
             ranges: self.range.clone(),
+            sources: self.source.clone(),
             from: self.from,
             to: self.to,
             ranges_span_threads: self.range_scope == RangeScope::Process,

@@ -26,10 +26,13 @@ pub fn export(options: &cli::Export) -> Result<ExitCode, Failure> {
     overwrite::check(&options.output, format.extensions)?;
     let inputs = report::inputs(&options.files).map_err(Failure::error)?;
     let bar = Progress::new("Exporting", Duration::ZERO);
-    let exported =
-        gputrace_export::export(inputs, options.filter.selection(), format, &options.output, &|done| {
-            bar.set(done)
-        });
+    let exported = gputrace_export::export_selection(
+        inputs,
+        options.filter.selection(),
+        format,
+        &options.output,
+        &|done| bar.set(done),
+    );
     drop(bar);
     let exported = exported.map_err(Failure::error)?;
     for warning in &exported.warnings {

@@ -5,10 +5,10 @@ use crate::correlate::{Correlator, Message, SegmentMetadata};
 use crate::error::Error;
 use crate::findings::SteadyStates;
 use crate::metadata::{Metadata, ProcessIndex, RunIndex, RunInfo};
-use crate::op::Op;
+use crate::op::{Op, Work};
 use crate::passes::{Pass, Passes};
 use crate::peaks::SelectedPeaks;
-use crate::read::{Input, TraceFiles};
+use crate::read::{Input, Item, TraceFiles};
 use crate::snapshot::Snapshot;
 use gputrace_trace::file::End;
 use gputrace_trace::record::{Record, Sample};
@@ -40,15 +40,22 @@ pub struct Analysis {
     files: TraceFiles,
     correlator: Correlator,
     aggregator: Aggregator,
+    has_symbols: bool,
 }
 
 impl Analysis {
     /// Nothing is read yet.
-    pub fn new(inputs: Vec<Input>, selection: Selection) -> Self {
+    pub fn new(inputs: Vec<Input>, selection: impl Into<Selection>) -> Self {
+        let selection = selection.into();
         let peaks = if selection.keeps_devices_whole() { None } else { Some(SelectedPeaks::default()) };
         let aggregator =
             Aggregator { attributor: Attributor::new(selection), peaks, ..Aggregator::default() };
-        Self { files: TraceFiles::new(inputs), correlator: Correlator::default(), aggregator }
+        Self {
+            files: TraceFiles::new(inputs),
+            correlator: Correlator::default(),
+            aggregator,
+            has_symbols: false,
+        }
     }
 
     /// A second reading of the traces that gave `first`, with its selection. The two share their texts.
@@ -56,7 +63,28 @@ impl Analysis {
         let mut analysis = Self::new(inputs, first.selection.clone());
         analysis.correlator = Correlator::with_texts(first.metadata.texts.clone());
         analysis.aggregator.metadata.texts = first.metadata.texts.clone();
+        analysis.aggregator.metadata.symbols = first.metadata.symbols.clone();
+        analysis.has_symbols = true;
         analysis
+    }
+
+    pub fn can_read_twice(&self) -> bool {
+        self.files.again().is_ok()
+    }
+
+    /// Looks through the traces for symbols, before anything else is read. They follow the calls that they are
+    /// for, so this is for whatever needs a native stack as soon as it has the call.
+    pub fn read_symbols_first(&mut self) -> Result<(), Error> {
+        if std::mem::replace(&mut self.has_symbols, true) {
+            return Ok(());
+        }
+        let mut files = self.files.again()?;
+        while let Some(item) = files.next(End::Final)? {
+            if let Item::Segment { segment, .. } = item {
+                self.correlator.symbols_in(&segment, |symbol| self.aggregator.metadata.symbols.add(symbol));
+            }
+        }
+        Ok(())
     }
 
     /// Takes in about one segment. False if none is there yet: a half-written one is left for later.
@@ -88,6 +116,9 @@ impl Analysis {
         observer: &mut dyn Observer,
         progress: Progress<'_>,
     ) -> Result<Snapshot, Error> {
+        if !self.aggregator.attributor.selection.sources.is_empty() {
+            self.read_symbols_first()?;
+        }
         match self.read_on_two_threads(observer, progress) {
             Some(outcome) => outcome?,
             // The process may be at its limit of threads.
@@ -116,7 +147,7 @@ impl Analysis {
         observer: &mut dyn Observer,
         progress: Progress<'_>,
     ) -> Option<Result<(), Error>> {
-        let Self { files, correlator, aggregator } = self;
+        let Self { files, correlator, aggregator, .. } = self;
         let (sender, receiver) = sync_channel(AHEAD);
         let correlate = move || {
             let mut is_wanted = true;
@@ -196,6 +227,10 @@ impl Aggregator {
 
     fn add_ops(&mut self, process: ProcessIndex, ops: &[Op], observer: &mut dyn Observer) -> io::Result<()> {
         for op in ops {
+            if let Work::GraphNode(node) = &op.work {
+                self.attributor.follow_node(&self.metadata, process, node);
+                continue;
+            }
             let event = self.attributor.attribute(&self.metadata, process, op);
             if let Some(peaks) = &mut self.peaks {
                 peaks.follow(&event, &self.passes.memory);
@@ -214,9 +249,9 @@ impl Aggregator {
     }
 
     fn into_snapshot(self) -> Snapshot {
-        let Attributor { selection, ranges, .. } = self.attributor;
+        let Attributor { selection, ranges, graphs, .. } = self.attributor;
         let unended = self.metadata.processes.iter().map(|process| ranges.unended(process.index)).collect();
         drop(ranges);
-        Snapshot::new(self.metadata, selection, unended, self.passes, self.peaks, self.steady_states)
+        Snapshot::new(self.metadata, selection, unended, graphs, self.passes, self.peaks, self.steady_states)
     }
 }

@@ -2,7 +2,7 @@
 #![allow(deprecated)]
 
 use crate::analysis::{Analysis, Observer};
-use crate::attribute::{Event, Selection};
+use crate::attribute::Event;
 use crate::build::Names;
 use crate::error::Error;
 use crate::metadata::{Metadata, RunIndex};
@@ -12,6 +12,7 @@ use crate::passes::Passes;
 use crate::passes::devices::GpuIndex;
 use crate::read::Input;
 use crate::render::post_mortem;
+use crate::selection_0_1::Selection;
 use crate::snapshot::Snapshot;
 use gputrace_trace::record::{Sample, Topic};
 use gputrace_trace::units::Time;
@@ -24,9 +25,9 @@ pub mod duties {
 
 #[deprecated(note = "use `passes` and `attribute`")]
 pub mod measure {
-    pub use crate::attribute::Selection;
     pub use crate::passes::Passes as Totals;
     pub use crate::passes::estimates::{Estimate, Subject};
+    pub use crate::selection_0_1::Selection;
     pub use crate::stats::sum_counts as sum;
 }
 

@@ -38,13 +38,14 @@ mod peaks;
 mod print;
 pub mod read;
 pub mod render;
+mod selection_0_1;
 pub mod snapshot;
+pub mod sources;
 pub mod stats;
 pub mod text;
 pub mod trim;
 
 pub use analysis::{Analysis, Observer, Progress};
-pub use attribute::Selection;
 pub use build::Names;
 #[allow(deprecated)]
 pub use deprecated::{Seen, Study, duties, measure, show};
@@ -54,5 +55,6 @@ pub use print::{Format, Printer, report, state, summary, summary_so_far};
 pub use read::Input;
 pub use render::Style;
 pub use render::views::{NsysReport, View};
+pub use selection_0_1::Selection;
 pub use snapshot::Snapshot;
 pub use text::{printable, printable_path, size};

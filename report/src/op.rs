@@ -1,11 +1,11 @@
 //! An operation: a call, a piece of GPU work, or the two joined.
 
 use gputrace_trace::record::{
-    self, ActivityKind, Annotation, Call, Dim, Direction, GpuActivity, Launch, Memory, MemoryAction, Record,
-    Space,
+    self, ActivityKind, Annotation, Call, Dim, Direction, GpuActivity, GraphNode, Launch, Memory,
+    MemoryAction, Record, Space,
 };
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, Time};
+use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, StackId, Time};
 
 /// When the GPU ran something, on the host's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,7 @@ pub struct MemoryChange {
 }
 
 impl From<Memory> for MemoryChange {
-    fn from(Memory { action, space, address, bytes, owner, paused, call: _ }: Memory) -> Self {
+    fn from(Memory { action, space, address, bytes, owner, paused, .. }: Memory) -> Self {
         Self { action, space, address, bytes, owner, paused }
     }
 }
@@ -115,6 +115,8 @@ pub enum Work {
     Opaque,
     /// A range begins or ends, or a mark is set.
     Annotation(Annotation),
+    /// Only the attribution of graphs' nodes sees it.
+    GraphNode(GraphNode),
     Wait,
     Other,
 }
@@ -135,29 +137,43 @@ pub struct Op {
     pub device: DeviceId,
     pub work: Work,
     pub gpu: Option<Interval>,
+    /// That of its own call. [`Event::stack`](crate::attribute::Event::stack) has a node's too.
+    pub stack: StackId,
+    /// For a node, its place among those of its replay from 1, or 0. For a replay, how many have a place.
+    /// Until they are joined, a node has a key to sort by.
+    pub node: u32,
 }
 
-const _: () = assert!(size_of::<Op>() <= 128);
+const _: () = assert!(size_of::<Op>() <= 144);
 
 impl Op {
     /// The operation that a call's record asks for.
     #[inline(always)]
     pub fn from_call(record: Record) -> Option<Self> {
-        let (call, work) = match record {
-            Record::Launch(Launch { call, name, grid, block, shared }) => {
-                (call, Work::Kernel { name, grid, block, shared })
+        let (call, stack, work) = match record {
+            Record::Launch(Launch { call, name, grid, block, shared, stack }) => {
+                (call, stack, Work::Kernel { name, grid, block, shared })
             }
-            Record::Transfer(record::Transfer { call, direction, from, to, bytes, count, blocking }) => {
-                (call, Work::Transfer(Transfer { direction, from, to, bytes, count, blocking }))
+            Record::Transfer(record::Transfer {
+                call,
+                direction,
+                from,
+                to,
+                bytes,
+                count,
+                blocking,
+                stack,
+            }) => (call, stack, Work::Transfer(Transfer { direction, from, to, bytes, count, blocking })),
+            Record::Replay(replay) => {
+                (replay.call, replay.stack, Work::Replay { nodes: 0, graph: replay.graph })
             }
-            Record::Replay(replay) => (replay.call, Work::Replay { nodes: 0, graph: replay.graph }),
-            Record::Memory(memory) => (memory.call, Work::Memory(memory.into())),
-            Record::Prefetch(prefetch) => (prefetch.call, Work::Prefetch(prefetch.bytes)),
-            Record::Wait(wait) => (wait.call, Work::Wait),
-            Record::Other(other) => (other.call, Work::Other),
+            Record::Memory(memory) => (memory.call, memory.stack, Work::Memory(memory.into())),
+            Record::Prefetch(prefetch) => (prefetch.call, prefetch.stack, Work::Prefetch(prefetch.bytes)),
+            Record::Wait(wait) => (wait.call, wait.stack, Work::Wait),
+            Record::Other(other) => (other.call, StackId(0), Work::Other),
             _ => return None,
         };
-        Some(Self { call: Some(call), in_graph: false, device: call.device, work, gpu: None })
+        Some(Self { call: Some(call), in_graph: false, device: call.device, work, gpu: None, stack, node: 0 })
     }
 
     /// The operation that the GPU ran, with no call yet.
@@ -174,12 +190,23 @@ impl Op {
             ActivityKind::Migration => Work::Migration(direction, bytes),
             ActivityKind::Unknown => Work::Other,
         };
-        Self { call: None, in_graph: false, device: activity.device, work, gpu }
+        // The timer's id has that of a graph in its high half. Those of one replay are close together.
+        let node = ((activity.node >> 32) as u32) << 20 | activity.node as u32 & 0xf_ffff;
+        let node = if activity.graph == 0 { node } else { 0 };
+        Self { call: None, in_graph: false, device: activity.device, work, gpu, stack: StackId(0), node }
     }
 
-    pub fn from_annotation(annotation: Annotation) -> Self {
-        let work = Work::Annotation(annotation);
-        Self { call: None, in_graph: false, device: DeviceId::UNKNOWN, work, gpu: None }
+    /// For what is neither a call nor work on the GPU.
+    pub fn without_call(work: Work) -> Self {
+        Self {
+            call: None,
+            in_graph: false,
+            device: DeviceId::UNKNOWN,
+            work,
+            gpu: None,
+            stack: StackId(0),
+            node: 0,
+        }
     }
 
     /// When it was submitted, or else when it happened.
@@ -187,6 +214,7 @@ impl Op {
     pub fn time(&self) -> Option<Time> {
         match self.work {
             Work::Annotation(annotation) => Some(annotation.time),
+            Work::GraphNode(node) => Some(node.time),
             _ => self.call.map(|call| call.start).or(self.gpu.map(|gpu| gpu.start)),
         }
     }

@@ -1,7 +1,7 @@
 //! The whole flow in one call, from files to printed output.
 
 use crate::analysis::{Analysis, Observer, Progress};
-use crate::attribute::{Event, Selection};
+use crate::attribute::Event;
 use crate::build::Operations;
 use crate::error::Error;
 use crate::model::{Operation, Report};
@@ -10,7 +10,9 @@ use crate::read::Input;
 use crate::render::table::{self, AlignedWriter, Column, CsvWriter, Heading, RowWriter, Table};
 use crate::render::views::{Rows, View};
 use crate::render::{Style, post_mortem, summary};
+use crate::selection_0_1::Selection;
 use crate::snapshot::Snapshot;
+use crate::sources::NO_STACKS;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -87,6 +89,9 @@ impl Printer<'_> {
             (Format::Json, _) => {
                 serde_json::to_writer_pretty(&mut *out, &report).map_err(io::Error::from)?;
                 writeln!(out)?;
+                if matches!(self.view, Some(View::Source | View::Operator)) && !report.has_stacks {
+                    writeln!(aside, "Note: {NO_STACKS}")?;
+                }
             }
             (Format::Table, None) => out.write_all(summary::text(&report, self.style).as_bytes())?,
             _ => self.write_table(table(&report), &report, out, aside)?,
@@ -101,6 +106,7 @@ impl Printer<'_> {
         out: &mut dyn Write,
         aside: &mut dyn Write,
     ) -> io::Result<()> {
+        let table = if self.format == Format::Csv { table.without_repeats() } else { table };
         let note = table.note;
         let headings = table.headings.clone();
         table.write(&mut *self.row_writer(headings, out)?)?;
@@ -130,9 +136,13 @@ impl Printer<'_> {
     /// Passes each selected operation to `write`, while the traces are being read.
     fn each_operation(
         &self,
-        analysis: Analysis,
+        mut analysis: Analysis,
         write: &mut dyn FnMut(&Operation) -> io::Result<()>,
     ) -> Result<Report, Error> {
+        // A pipe cannot be read twice. Its native frames go without their symbols, unless a filter needs those.
+        if analysis.can_read_twice() {
+            analysis.read_symbols_first()?;
+        }
         self.finish(analysis, &mut OperationObserver { rows: Operations::new(self.style.names()), write })
     }
 

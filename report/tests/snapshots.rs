@@ -205,3 +205,17 @@ fn diff_with_each_outcome() {
     }
     transcript.check("diff_outcomes");
 }
+
+#[test]
+fn lines_and_operators() {
+    let mut transcript = Transcript::default();
+    for trace in ["../mistakes", "../compiled", "../jax"] {
+        transcript.report("summary", trace, summary());
+        transcript.report("by source", trace, Request::new(Some(View::Source), Format::Table));
+        transcript.report("by operator", trace, Request::new(Some(View::Operator), Format::Table));
+    }
+    for view in [View::Source, View::Operator, View::Op] {
+        transcript.report("as CSV", "../shapes", Request::new(Some(view), Format::Csv));
+    }
+    transcript.check("sources");
+}

@@ -1,6 +1,6 @@
 //! Builds the programs of tests/suites.
 
-use super::{Finish, Installed, Sandbox, built};
+use super::{Finish, Installed, Sandbox, built, suite};
 
 /// Debian's is static, and conda-forge's are shared.
 pub const GTESTS: [&str; 3] = ["debian/usr", "gtest-1.10", "gtest-1.18"];
@@ -8,9 +8,9 @@ pub const GTESTS: [&str; 3] = ["debian/usr", "gtest-1.10", "gtest-1.18"];
 impl Sandbox {
     /// Builds `source` as `program`, and gives its path.
     pub fn build(&self, source: &str, program: &str, flags: &str) -> String {
-        let source = format!("{}/../tests/suites/{source}", env!("CARGO_MANIFEST_DIR"));
+        let source = suite(source);
         self.words(&format!(
-            "c++ -std=c++17 -pthread {source} {flags} {} -o {program}",
+            "c++ -g1 -std=c++17 -pthread {source} {flags} {} -o {program}",
             built("13000/libcuda.so.1")
         ))
         .ok();

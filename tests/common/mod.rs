@@ -28,6 +28,11 @@ pub fn recorded(name: &str) -> String {
     format!("{}/../tests/data/{name}.gtrace", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// One of the sources in tests/suites.
+pub fn suite(name: &str) -> String {
+    format!("{}/../tests/suites/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 #[derive(Debug)]

@@ -47,7 +47,7 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut files: Vec<_> = sources.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     let mut hasher = DefaultHasher::new();
-    hasher.write(format!("{BUILDS:?}").as_bytes());
+    hasher.write(include_str!("standin.rs").as_bytes());
     for file in files {
         hasher.write(&std::fs::read(file).unwrap());
     }
@@ -60,6 +60,7 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
             let mut cc = Command::new("cc");
             cc.current_dir(&draft).args([
                 "-O1",
+                "-g",
                 "-Wall",
                 "-Wno-unused-value",
                 "-fPIC",

@@ -200,3 +200,13 @@ fn a_terminal_shows_progress() {
         Err(_) => skip("it needs the program `script`"),
     }
 }
+
+#[test]
+fn perfetto_has_the_stack_and_the_operator_of_each_kernel() {
+    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
+    let query = "select count(*), sum(extract_arg(arg_set_id, 'debug.operator') = 'aten::mm') from slice
+        where category = 'kernel' and extract_arg(arg_set_id, 'debug.stack') like '%lines.py:%'";
+    sandbox.gputrace(&format!("export {} -o out.pftrace", recorded("shapes"))).ok();
+    let answer = viewer(&sandbox, &viewers, "perfetto_sql.py").args(["out.pftrace", query]).ok().stdout;
+    assert_eq!(answer, "3 1\n");
+}

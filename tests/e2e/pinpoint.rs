@@ -32,7 +32,8 @@ fn without_the_flag_the_summary_says_what_to_run() {
     assert_eq!(suspects(&sandbox.report("proc.gtrace")), [""; 0]);
     let again = sandbox.gputrace(next).ok().stderr;
     assert_has(&again, "The cause is the suspect below.");
-    assert_has(&again, "finished    good <<<4x2x1, 32x1x1>>>\n    suspect     fault <<<");
+    assert_has(&again, "finished    good <<<4x2x1, 32x1x1>>> from ");
+    assert_has(&again, "\n    suspect     fault <<<");
 }
 
 #[test]
@@ -97,7 +98,8 @@ fn a_growing_trace_gives_the_state_so_far_without_any_option() {
     drop(child.stdin.take());
     let state = || sandbox.gputrace("report proc.gtrace").ok().stdout;
     eventually(|| ["waits in cuCtxSynchronize", "3 timed"].iter().all(|part| state().contains(part)));
-    assert_has(&state(), "finished    good <<<4x2x1, 32x1x1>>>\n    unconfirmed hang");
+    assert_has(&state(), "finished    good <<<4x2x1, 32x1x1>>> from ");
+    assert_has(&state(), "\n    unconfirmed hang");
     kill(&pid);
     child.wait().unwrap();
 }

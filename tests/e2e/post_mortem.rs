@@ -11,8 +11,9 @@ fn summary(line: &str) -> String {
 
 #[test]
 fn a_gpu_fault_is_named_with_the_call_that_found_it_and_the_suspects() {
-    let text =
-        summary("--timer off proc launch good 3 10 wait launch fault 1 10 launch queued 1000 10 sync sync");
+    let text = summary(
+        "--stacks off --timer off proc launch good 3 10 wait launch fault 1 10 launch queued 1000 10 sync sync",
+    );
     assert_has(
         text.lines().nth(1).unwrap(),
         "an illegal memory access (error 700), first returned by cuCtxSynchronize",

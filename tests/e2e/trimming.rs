@@ -18,8 +18,8 @@ fn the_peak_of_a_child_that_has_exited_is_kept_and_a_partial_median_is_left_out(
     let holder = sandbox.build("holder.cpp", "holder", "");
     let report = trimmed_after(&sandbox, &format!("{holder} 8"));
     assert_eq!(report.number("/devices/0/peak_memory_bytes"), 8 << 30);
-    let peaks = Vec::from_iter(report.rows("processes").iter().map(|process| &process["peak_memory_bytes"]));
-    assert_eq!(peaks, [8u64 << 30, 3 << 20]);
+    let peaks = report.rows("processes").iter().map(|process| process["peak_memory_bytes"].as_u64().unwrap());
+    assert_eq!(std::collections::BTreeSet::from_iter(peaks), [3 << 20, 8 << 30].into());
     assert_eq!(report.kernels("count"), "noise=1000000 work=1");
     assert_eq!(report.kernels("median_ns"), "noise=null work=null");
 }

@@ -39,7 +39,10 @@ with (folder / "answers").open("w") as answers, (folder / "questions").open() as
     print(*WORKLOADS, sep="\t", file=answers, flush=True)
     for index, seconds in map(str.split, questions):
         step = list(WORKLOADS.values())[int(index)]
-        with torch.profiler.profile() if os.environ.get("UNDER_PROFILER") else contextlib.nullcontext():
+        profiler = os.environ.get("UNDER_PROFILER")
+        with (
+            torch.profiler.profile(with_stack=profiler == "stacks") if profiler else contextlib.nullcontext()
+        ):
             milliseconds(step, 0)
             answer = milliseconds(step, float(seconds))
         print(answer, file=answers, flush=True)

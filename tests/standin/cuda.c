@@ -216,6 +216,10 @@ int cuGraphGetNodes(Graph* graph, Work** nodes, size_t* count) {
   return *count = graph->count, 0;
 }
 int cuGraphGetRootNodes(Graph* graph, Work** nodes, size_t* count) { return nodes && (*nodes = graph->nodes), *count = 1, 0; }
+int cuStreamGetCaptureInfo_v2(Stream* stream, int* status, void* id, void* graph, Work*** nodes, size_t* count) {
+  static __thread Work* last;
+  return last = &stream->capture->nodes[stream->capture->count - 1], *nodes = &last, *count = 1, 0;
+}
 int cuGraphNodeGetType(Work* node, int* type) { return *type = is_kernel(node, "body") ? 13 : node->kind != KERNEL, 0; }
 int cuGraphKernelNodeGetParams_v2(Work* node, const char*** parameters) { return *parameters = &node->name, 0; }
 uint32_t standin_graph_id(void* graph) { return ((Graph*)graph)->id; }
@@ -232,7 +236,7 @@ int cuGraphLaunch(Graph* graph, void* handle) {
   for (int i = 0; i < graph->count; i++) {
     Work node = graph->nodes[i];
     int is_body = is_kernel(&node, "body");
-    node.in_graph = 1, node.graph = is_body ? graph->id : 1;
+    node.in_graph = 1 + i, node.graph = is_body ? graph->id : 1;
     for (uint32_t left = turns_of(graph, i); left--; start += node.end)
       if (node.graph || !left) show(node, stream_of(handle), is_body ? 0 : correlation, start);
   }

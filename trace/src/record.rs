@@ -5,7 +5,9 @@
 
 use crate::columns::{Columns, Put, Row, Take, enums, records, structs};
 use crate::text::TextId;
-use crate::units::{Bytes, Correlation, DeviceId, GpuTime, Handle, Nanos, StreamId, ThreadId, Time};
+use crate::units::{
+    Bytes, Correlation, DeviceId, FrameId, GpuTime, Handle, Nanos, StackId, StreamId, ThreadId, Time,
+};
 
 enums! {
     /// Where GPU times come from.
@@ -49,6 +51,28 @@ enums! {
         Reset = 6 "reset",
         /// The pool `address` now holds `bytes` of the device, in use or not.
         Reserve = 7 "reserve",
+    }
+    /// What a frame of a call stack is.
+    FrameKind {
+        Python = 1 "python",
+        Native = 2 "native",
+        /// A line that a compiler says the work came from.
+        Compiled = 3 "compiled",
+        /// A compiler's name for the work.
+        Operator = 4 "operator",
+        /// It stands for the outer frames, which are left out.
+        Cut = 5 "cut",
+    }
+    /// What happened to a node of a graph.
+    NodeAction {
+        /// The stack made `node`.
+        Create = 1 "create",
+        /// `node` is a copy of the node `other`.
+        Copy = 2 "copy",
+        /// The executable graph `other` gets new members.
+        Instantiate = 3 "instantiate",
+        /// `node` is its next kernel, copy or memset.
+        Member = 4 "member",
     }
     /// What the GPU ran.
     ActivityKind {
@@ -296,6 +320,7 @@ records! {
         block: Dim,
         /// Dynamic shared memory, in bytes.
         shared: u32,
+        stack: StackId,
     }
     /// A launch of a whole graph.
     Replay = 11 {
@@ -309,6 +334,7 @@ records! {
         overlaps: bool,
         /// Recording was paused. It is here only to show where the bodies of the previous replay end.
         paused: bool,
+        stack: StackId,
     }
     /// A copy, a memset, or the copies of a batch that go the same way.
     Transfer = 12 {
@@ -320,6 +346,7 @@ records! {
         count: u32,
         /// It was made by a synchronous function.
         blocking: bool,
+        stack: StackId,
     }
     /// An allocation, a free or a mapping.
     Memory = 13 {
@@ -332,10 +359,12 @@ records! {
         owner: Handle,
         /// Recording was paused, so it counts only toward peak memory.
         paused: bool,
+        stack: StackId,
     }
     /// A wait for a context, a stream or an event.
     Wait = 14 {
         call: Call,
+        stack: StackId,
     }
     /// Any other interposed call.
     Other = 15 {
@@ -349,6 +378,7 @@ records! {
         stream: StreamId,
         /// The kernel, for a launch.
         name: TextId,
+        stack: StackId,
     }
     /// Work as the GPU ran it.
     GpuActivity = 17 {
@@ -372,11 +402,14 @@ records! {
         correction: Nanos,
         /// For work in the body of a conditional node, which has no correlation id, the timer's id of the graph.
         graph: u32,
+        /// For a node of a graph, the timer's id of it. Ids rise in the order of the graph's members.
+        node: u64,
     }
     /// A request to move managed memory. The moves themselves are GPU activities.
     Prefetch = 18 {
         call: Call,
         bytes: Bytes,
+        stack: StackId,
     }
     /// The process uses managed memory.
     Managed = 19 {
@@ -454,5 +487,63 @@ records! {
     /// The calls that had returned by this time have all their GPU activities in the trace.
     Collected = 28 {
         time: Time,
+    }
+    /// One frame of call stacks. The frames of a process form a tree.
+    Frame = 29 {
+        id: FrameId,
+        /// Its caller, which has a lower id.
+        parent: FrameId,
+        kind: FrameKind,
+        /// For a native frame it is what tells this build of the module from others.
+        function: TextId,
+        /// For a native frame it is the module.
+        file: TextId,
+        line: u32,
+        /// For a native frame, an address inside the call, as the module's file has it.
+        address: u64,
+    }
+    /// What made some calls.
+    Stack = 30 {
+        id: StackId,
+        /// The innermost Python frame, and the innermost of the frames below that.
+        outer: FrameId,
+        inner: FrameId,
+        /// In PyTorch's backward pass, the mangled type of the autograd node.
+        node: TextId,
+        /// The stack that may have made that node, and the one that started the backward pass.
+        forward: StackId,
+        caller: StackId,
+        /// The thread that waits for the backward pass.
+        caller_thread: ThreadId,
+        /// The shapes of the operator's inputs.
+        shapes: TextId,
+        /// The user asked for whole native stacks.
+        is_full: bool,
+    }
+    /// What a module's file says about an address, or a generated Python file about a line.
+    Symbol = 31 {
+        module: TextId,
+        build: TextId,
+        address: u64,
+        /// It counts inlined calls, from the outermost function.
+        depth: u32,
+        function: TextId,
+        file: TextId,
+        line: u32,
+        /// The framework's operator that it runs.
+        operator: TextId,
+        /// The file is gone, or is another build.
+        is_gone: bool,
+    }
+    /// Ties the nodes of graphs to the stacks that made them.
+    GraphNode = 32 {
+        time: Time,
+        thread: ThreadId,
+        action: NodeAction,
+        node: Handle,
+        other: Handle,
+        /// The kernel, if it is one.
+        name: TextId,
+        stack: StackId,
     }
 }

@@ -44,6 +44,10 @@ units! {
     ThreadId(u32) as narrow;
     /// An address, or a handle of the driver's.
     Handle(u64) as wide;
+    /// A frame of a call stack within one process, or 0 for none.
+    FrameId(u32) as narrow;
+    /// A call stack within one process, or 0 if it is unknown.
+    StackId(u32) as narrow;
     /// A random id of a run or of a process image. Unlike a pid, it does not survive `exec`.
     Key(u64) as wide;
 }

@@ -3,6 +3,7 @@
 mod context;
 
 use super::stall::StallDetector;
+use crate::symbols::Addresses;
 use context::Context;
 use gputrace_trace::file::{Origin, SegmentBuilder};
 use gputrace_trace::output::Output;
@@ -67,12 +68,12 @@ impl RingDrain {
     }
 
     /// Writes all that has been published. After an error it stays in the ring for the next try.
-    pub fn drain(&mut self, output: &Output) -> io::Result<()> {
+    pub fn drain(&mut self, output: &Output, addresses: &mut Addresses) -> io::Result<()> {
         self.file.grow();
-        self.write_published(output)
+        self.write_published(output, addresses)
     }
 
-    fn write_published(&mut self, output: &Output) -> io::Result<()> {
+    fn write_published(&mut self, output: &Output, addresses: &mut Addresses) -> io::Result<()> {
         let ring = self.file.shared.ring();
         // In this order, a record with a retired name is either drained below, or its call is in flight.
         let retired = ring::retired_pages(ring);
@@ -83,7 +84,7 @@ impl RingDrain {
         self.is_failing = true;
         loop {
             self.stalls.observe(&self.file.shared, false);
-            if !self.write_batch(output, &[])? {
+            if !self.write_batch(output, addresses, &[])? {
                 break;
             }
         }
@@ -93,29 +94,34 @@ impl RingDrain {
     }
 
     /// True if the process has newly gone for `limit` without progress, and the trace now says so.
-    pub(super) fn detect_stall(&mut self, output: &Output, limit: Nanos) -> bool {
+    pub(super) fn detect_stall(&mut self, output: &Output, addresses: &mut Addresses, limit: Nanos) -> bool {
         let now = Time::now();
         if now.since(self.stall_check) < STALL_CHECK {
             return false;
         }
         self.stall_check = now;
         self.stalls.observe(&self.file.shared, false);
-        self.stalls.detect(limit, now) && self.drain(output).is_ok()
+        self.stalls.detect(limit, now) && self.drain(output, addresses).is_ok()
     }
 
     /// Writes the rest and the process's end, and removes the ring.
-    pub fn finish(&mut self, output: &Output, ended: Time) -> io::Result<()> {
-        self.write_published(output)?;
+    pub fn finish(&mut self, output: &Output, addresses: &mut Addresses, ended: Time) -> io::Result<()> {
+        self.write_published(output, addresses)?;
         let ring = self.file.shared.ring();
         let end = ProcessEnd { ended, orderly: ring.header.orderly.load(Relaxed) != 0 };
         self.stalls.observe(&self.file.shared, true);
-        self.write_batch(output, &[end.into()]).inspect_err(|_| self.is_failing = true)?;
+        self.write_batch(output, addresses, &[end.into()]).inspect_err(|_| self.is_failing = true)?;
         let _ = std::fs::remove_file(&self.file.path);
         Ok(())
     }
 
     /// Writes one batch, with `last` in its final segment. True if newer records may be waiting.
-    fn write_batch(&mut self, output: &Output, last: &[Record]) -> io::Result<bool> {
+    fn write_batch(
+        &mut self,
+        output: &Output,
+        addresses: &mut Addresses,
+        last: &[Record],
+    ) -> io::Result<bool> {
         let Self { file, context, written_losses, has_noted_lost_names, stalls, .. } = self;
         let ring = file.shared.ring();
         let batch = ring.stage();
@@ -149,6 +155,7 @@ impl RingDrain {
                     }
                     Some(record) => {
                         has_activities |= matches!(record, Record::GpuActivity(_));
+                        addresses.notice(record, &ring_text);
                         segment.push(record);
                     }
                     // The program wrote over its ring. How many records that cost is unknown.

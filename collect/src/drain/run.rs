@@ -2,6 +2,7 @@
 
 use super::ring::RingDrain;
 use crate::folder::RunFolders;
+use crate::symbols::Symbolizer;
 use foldhash::HashMap;
 use gputrace_trace::output::Output;
 use gputrace_trace::units::{Nanos, Time};
@@ -16,6 +17,7 @@ pub struct RunDrain<'a> {
     folders: &'a RunFolders,
     pub(super) output: &'a Output,
     pub(super) rings: HashMap<PathBuf, RingDrain>,
+    pub(super) symbolizer: Symbolizer,
     unreadable: HashMap<PathBuf, io::Error>,
     last_scan: Time,
     /// Whether any process has called a GPU.
@@ -28,6 +30,7 @@ impl<'a> RunDrain<'a> {
             folders,
             output,
             rings: HashMap::default(),
+            symbolizer: Symbolizer::default(),
             unreadable: HashMap::default(),
             last_scan: Time(0),
             has_seen_a_ring: false,
@@ -55,25 +58,33 @@ impl<'a> RunDrain<'a> {
             self.last_scan = now;
             self.discover();
         }
+        let addresses = &mut self.symbolizer.addresses;
         self.rings.retain(|_, ring| {
             if is_scan_due && !ring.is_failing && ring.file.try_adopt() {
-                return ring.finish(self.output, now).is_err();
+                return ring.finish(self.output, addresses, now).is_err();
             }
             if ring.is_due() {
-                let _ = ring.drain(self.output);
+                let _ = ring.drain(self.output, addresses);
             }
             true
         });
+        self.symbolizer.poll(self.output);
     }
 
     /// Writes all there is. A process that still runs keeps its ring, and drains it itself from
     /// now on. Returns sentences about the processes that could not be recorded.
     pub fn finish(&mut self, ended: Time) -> io::Result<Vec<String>> {
         self.discover();
+        let addresses = &mut self.symbolizer.addresses;
         for ring in self.rings.values_mut() {
-            if ring.file.try_adopt() { ring.finish(self.output, ended) } else { ring.drain(self.output) }?;
+            if ring.file.try_adopt() {
+                ring.finish(self.output, addresses, ended)
+            } else {
+                ring.drain(self.output, addresses)
+            }?;
         }
         self.rings.clear();
+        self.symbolizer.finish(self.output);
         let mut problems = self.folders.take_unrecorded();
         for (path, error) in &self.unreadable {
             problems.push(format!("A process is not recorded: cannot read {}: {error}.", path.display()));

@@ -45,6 +45,11 @@ pub(crate) fn become_expendable() {
     let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
 }
 
+pub(super) fn limit_time(seconds: u64) {
+    let _ =
+        rustix::process::setrlimit(Resource::Cpu, Rlimit { current: Some(seconds), maximum: Some(seconds) });
+}
+
 /// The helper's `main`, which gives its exit code.
 pub fn serve() -> u8 {
     become_expendable();

@@ -21,6 +21,8 @@ use std::path::PathBuf;
 
 /// A smaller trace takes so little memory that it needs no helper, unless memory is capped.
 const SMALL: u64 = 64 << 10;
+/// How much of the processor's time one look-up of symbols may take.
+const LOOK_UP_SECONDS: u64 = 60;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Job {
@@ -30,6 +32,8 @@ pub(crate) enum Job {
     State { width: Option<usize> },
     /// The first `size` bytes of the trace, with all but the last `kept` of them folded into totals.
     Shorten { size: u64, kept: u64 },
+    /// The symbols of some addresses, which it is given in place of a trace.
+    LookUp { is_full: bool },
 }
 
 impl Job {
@@ -54,10 +58,29 @@ impl Job {
             .unwrap_or_else(|| self.run_here(trace, &mut out))
     }
 
+    /// Does the job on `question`, always in a helper, as it reads files that are not ours.
+    pub fn answer(&self, question: &[u8]) -> io::Result<Vec<u8>> {
+        let mut input = scratch_file()?;
+        input.write_all(question)?;
+        input.rewind()?;
+        let mut out = scratch_file()?;
+        if let Err(error) = helper::run(&self.encode(), &input, &out)? {
+            log::warn!("some source lines are missing: {error}");
+        }
+        let mut answer = Vec::new();
+        out.rewind()?;
+        out.read_to_end(&mut answer)?;
+        Ok(answer)
+    }
+
     fn run_here(&self, trace: &File, out: &mut dyn Write) -> io::Result<()> {
         let style = |width| Style { width, ..Style::default() };
         let text = match self {
             &Self::Shorten { size, kept } => return shorten::shorten(trace, size, kept, out),
+            &Self::LookUp { is_full } => {
+                helper::limit_time(LOOK_UP_SECONDS);
+                return crate::symbols::look_up(trace, is_full, out);
+            }
             &Self::State { width } => gputrace_report::state(&path_of(trace), style(width)),
             Self::Summary { width, name } => Input::from_file(trace.try_clone()?, name.clone())
                 .and_then(|input| gputrace_report::summary(input, style(*width))),
@@ -75,6 +98,7 @@ impl Job {
             }
             Self::State { width } => format!("state {} 0 ", width.unwrap_or(0)).into(),
             Self::Shorten { size, kept } => format!("shorten {size} {kept} ").into(),
+            Self::LookUp { is_full } => format!("look-up {} 0 ", u8::from(*is_full)).into(),
         }
     }
 
@@ -87,6 +111,7 @@ impl Job {
             b"summary" => Some(Self::Summary { width, name: OsStr::from_bytes(name).into() }),
             b"state" => Some(Self::State { width }),
             b"shorten" => Some(Self::Shorten { size: number(first)?, kept: number(second)? }),
+            b"look-up" => Some(Self::LookUp { is_full: number(first)? == 1 }),
             _ => None,
         }
     }
@@ -131,6 +156,7 @@ mod tests {
             Job::Summary { width: Some(80), name: OsStr::from_bytes(b"a \xff b").into() },
             Job::State { width: None },
             Job::Shorten { size: u64::MAX, kept: 1 },
+            Job::LookUp { is_full: true },
         ] {
             assert_eq!(Job::decode(&job.encode()), Some(job));
         }

@@ -8,7 +8,9 @@ mod spec;
 mod values;
 
 pub use spec::{Flags, Kind, Spec};
-pub use values::{CaptureRange, GraphDetail, MaxSize, Period, RingSize, TimerChoice, parse_time};
+pub use values::{
+    CaptureRange, GraphDetail, MaxSize, Period, RingSize, StackDetail, TimerChoice, parse_time,
+};
 
 use crate::environment;
 use gputrace_trace::units::Bytes;
@@ -67,6 +69,9 @@ options! {
 
     /// Time each node of a graph, or each replay as one, which is cheaper
     graphs: GraphDetail = GraphDetail::Nodes, GPUTRACE_GRAPHS { value_name: "nodes|whole", heading: TIMING }
+
+    /// Record each call's stack, or with full its whole native stack and tensor shapes too
+    stacks: StackDetail = StackDetail::Auto, GPUTRACE_STACKS { value_name: "auto|off|full", heading: TIMING }
 
     /// Count all the work but time only a sample of it, which is cheaper
     light: bool = false, GPUTRACE_LIGHT { heading: TIMING }

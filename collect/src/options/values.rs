@@ -58,18 +58,6 @@ pub enum TimerChoice {
     Off,
 }
 
-impl Value for TimerChoice {
-    const KIND: Kind = Kind::Checked(|text| Ok(Self::parse(text.as_ref())?.to_string()));
-
-    fn parse(text: &OsStr) -> Result<Self, String> {
-        parse_choice(text)
-    }
-
-    fn in_help(&self) -> Option<String> {
-        Some(self.to_string())
-    }
-}
-
 /// How graph replays are timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
@@ -78,17 +66,32 @@ pub enum GraphDetail {
     Whole,
 }
 
-impl Value for GraphDetail {
-    const KIND: Kind = Kind::Checked(|text| Ok(Self::parse(text.as_ref())?.to_string()));
-
-    fn parse(text: &OsStr) -> Result<Self, String> {
-        parse_choice(text)
-    }
-
-    fn in_help(&self) -> Option<String> {
-        Some(self.to_string())
-    }
+/// How much of each call's stack is recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum StackDetail {
+    Auto,
+    Off,
+    Full,
 }
+
+macro_rules! choices {
+    ($($choice:ty),*) => {$(
+        impl Value for $choice {
+            const KIND: Kind = Kind::Checked(|text| Ok(Self::parse(text.as_ref())?.to_string()));
+
+            fn parse(text: &OsStr) -> Result<Self, String> {
+                parse_choice(text)
+            }
+
+            fn in_help(&self) -> Option<String> {
+                Some(self.to_string())
+            }
+        }
+    )*};
+}
+
+choices!(TimerChoice, GraphDetail, StackDetail);
 
 /// A length of time above zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

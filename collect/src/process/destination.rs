@@ -108,7 +108,7 @@ fn open_own_drain(
     let output = own_trace::create(config, folders.run, warnings)?;
     own_trace::begin(&output, folders, started)
         .map_err(|error| own_trace::cannot_write(&output.path, error))?;
-    Ok(OwnDrain { ring, output })
+    Ok(OwnDrain::new(ring, output))
 }
 
 fn no_ring(error: io::Error) -> String {

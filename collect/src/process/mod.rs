@@ -156,7 +156,7 @@ impl Collector {
                 output
             }
         };
-        Ok(OwnDrain { ring: RingDrain::open(&self.ring)?, output })
+        Ok(OwnDrain::new(RingDrain::open(&self.ring)?, output))
     }
 
     /// Completes the trace of a process that exits with `code`, unless the launcher will.
@@ -166,10 +166,11 @@ impl Collector {
         let State::Draining(mut drain) = std::mem::replace(&mut *state, State::Closed) else { return };
         let mut housekeeping = self.housekeeping.lock();
         housekeeping.finish(&mut *drain);
-        let OwnDrain { mut ring, output } = *drain;
-        if let Err(error) = ring.finish(&output, Time::now()) {
+        let OwnDrain { mut ring, output, mut symbolizer } = *drain;
+        if let Err(error) = ring.finish(&output, &mut symbolizer.addresses, Time::now()) {
             self.host.warn(recovery::advice(&output, &error));
         }
+        symbolizer.finish(&output);
         self.folders.remove_if_done();
         if !self.is_alone {
             return;

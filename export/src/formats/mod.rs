@@ -32,4 +32,5 @@ formats! {
     perfetto,
     chrome,
     sqlite,
+    folded,
 }

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use gputrace_report::metadata::{GAUGES, PerProcess, ProcessIndex, gauges};
 use gputrace_report::op::Work;
 use gputrace_report::passes::devices::GpuIndex;
+use gputrace_report::sources::CallStack;
 use gputrace_report::text::dimensions;
 use gputrace_report::{Report, Snapshot};
 use gputrace_trace::units::DeviceId;
@@ -15,6 +16,7 @@ use prost::Message;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub const FORMAT: Format = Format {
     name: "perfetto",
@@ -68,9 +70,11 @@ messages! {
         number: Option<u64> = (uint64, optional, tag = "3"),
         text: String = (string, tag = "6"),
         name: String = (string, tag = "10"),
+        interned_text: Option<u64> = (uint64, optional, tag = "17"),
     }
     Interned {
         name: Option<InternedName> = (message, tag = "2"),
+        text: Option<InternedName> = (message, tag = "29"),
     }
     InternedName {
         id: u64 = (uint64, tag = "1"),
@@ -114,6 +118,9 @@ struct Perfetto<'a> {
     pids: PerProcess<u32>,
     tracks: HashMap<Key, u64>,
     names: HashMap<String, u64>,
+    /// The details of each stack, by its address. Their texts are interned.
+    stacks: HashMap<usize, Vec<(&'static str, u64)>>,
+    texts: u64,
     buffer: Vec<u8>,
 }
 
@@ -126,6 +133,8 @@ fn start<'a>(snapshot: &'a Snapshot, _: Report, path: &Path) -> io::Result<Box<d
         pids: unique_pids(&snapshot.metadata),
         tracks: HashMap::default(),
         names: HashMap::default(),
+        stacks: HashMap::default(),
+        texts: 0,
         buffer: Vec::new(),
     };
     sink.write(Packet { flags: STATE_CLEARED, ..Packet::default() })?;
@@ -133,8 +142,8 @@ fn start<'a>(snapshot: &'a Snapshot, _: Report, path: &Path) -> io::Result<Box<d
 }
 
 fn details(kind: &SliceKind<'_>) -> Vec<Detail> {
-    let text = |name: &str, text| Detail { name: name.into(), text, number: None };
-    let number = |name: &str, number| Detail { name: name.into(), text: String::new(), number: Some(number) };
+    let text = |name: &str, text| Detail { name: name.into(), text, ..Detail::default() };
+    let number = |name: &str, number| Detail { name: name.into(), number: Some(number), ..Detail::default() };
     match kind {
         SliceKind::Kernel(op, _) | SliceKind::OtherWork(op) => match op.work {
             Work::Kernel { grid, block, shared, .. } if grid.x > 0 => {
@@ -220,11 +229,39 @@ impl Perfetto<'_> {
         let flags = if self.names.len() == NAMES { STATE_CLEARED } else { NEEDS_STATE };
         if flags == STATE_CLEARED {
             self.names.clear();
+            self.stacks.clear();
         }
         let id = self.names.len() as u64 + 1;
         self.names.insert(name.into(), id);
-        let interned = Some(Interned { name: Some(InternedName { id, name: name.into() }) });
+        let interned = Some(Interned { name: Some(InternedName { id, name: name.into() }), text: None });
         self.write(Packet { interned, flags, ..Packet::default() }).map(|()| id)
+    }
+
+    fn stack_details(&mut self, stack: &Arc<CallStack>) -> io::Result<Vec<Detail>> {
+        let key = Arc::as_ptr(stack).addr();
+        if !self.stacks.contains_key(&key) {
+            let mut ids = Vec::new();
+            for (name, text) in [
+                ("source", stack.source.as_ref().map(ToString::to_string)),
+                ("operator", stack.operator().map(String::from)),
+                ("shapes", stack.shapes.clone()),
+                ("stack", Some(stack.lines().join("\n"))),
+            ] {
+                let Some(text) = text else { continue };
+                self.texts += 1;
+                let interned =
+                    Some(Interned { name: None, text: Some(InternedName { id: self.texts, name: text }) });
+                self.write(Packet { interned, flags: NEEDS_STATE, ..Packet::default() })?;
+                ids.push((name, self.texts));
+            }
+            self.stacks.insert(key, ids);
+        }
+        let detail = |&(name, id): &(&str, u64)| Detail {
+            name: name.into(),
+            interned_text: Some(id),
+            ..Detail::default()
+        };
+        Ok(self.stacks[&key].iter().map(detail).collect())
     }
 
     fn event(&mut self, time: u64, event: TrackEvent) -> io::Result<()> {
@@ -247,7 +284,7 @@ impl Perfetto<'_> {
     fn slice(&mut self, slice: &Slice<'_>) -> io::Result<()> {
         let track = self.track(Key::Lane(slice.process, slice.track, slice.lane))?;
         let is_instant = matches!(slice.kind, SliceKind::Mark(_));
-        let begin = TrackEvent {
+        let mut begin = TrackEvent {
             kind: if is_instant { INSTANT } else { BEGIN },
             track,
             name: self.name(slice.name)?,
@@ -256,6 +293,9 @@ impl Perfetto<'_> {
             details: details(&slice.kind),
             value: None,
         };
+        if let Some(stack) = &slice.stack {
+            begin.details.extend(self.stack_details(stack)?);
+        }
         self.event(slice.start, begin)?;
         if !is_instant {
             self.event(slice.end, TrackEvent { kind: END, track, ..TrackEvent::default() })?;
@@ -280,6 +320,10 @@ impl Sink for Perfetto<'_> {
                 Ok(())
             }
         }
+    }
+
+    fn wants_stacks(&self) -> bool {
+        true
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<Vec<PathBuf>> {

@@ -4,17 +4,22 @@ use gputrace_report::metadata::ProcessIndex;
 use gputrace_report::op::{Op, Work};
 use gputrace_report::passes::collectives::Communication;
 use gputrace_report::passes::devices::GpuIndex;
+use gputrace_report::sources::CallStack;
 use gputrace_report::text::KernelName;
 use gputrace_trace::record::{Annotation, Call, Sample};
 use gputrace_trace::units::{Bytes, DeviceId, StreamId, ThreadId};
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// The writer of one format.
 pub trait Sink {
     fn take(&mut self, event: &Event<'_>) -> io::Result<()>;
     /// Whether a dependent launch starts when its wait ends, as in the report. Other tools expect raw times.
     fn leaves_waits_out(&self) -> bool {
+        false
+    }
+    fn wants_stacks(&self) -> bool {
         false
     }
     /// Gives the files their names, and returns those.
@@ -72,6 +77,7 @@ pub struct Slice<'a> {
     pub correlation: u64,
     /// It is one end of the arrow from a call to its first work.
     pub has_arrow: bool,
+    pub stack: Option<Arc<CallStack>>,
 }
 
 impl<'a> Slice<'a> {
@@ -92,6 +98,7 @@ impl<'a> Slice<'a> {
             kind,
             correlation: 0,
             has_arrow: false,
+            stack: None,
         }
     }
 

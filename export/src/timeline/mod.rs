@@ -10,6 +10,7 @@ use gputrace_report::metadata::{ProcessIndex, RunIndex};
 use gputrace_report::op::{Op, Work};
 use gputrace_report::passes::Passes;
 use gputrace_report::passes::devices::GpuIndex;
+use gputrace_report::sources::{CallStack, CallStacks};
 use gputrace_report::text::KernelName;
 use gputrace_report::{Observer, Snapshot, attribute};
 use gputrace_trace::record::{Annotation, AnnotationKind, Call, Sample, ScopeKind};
@@ -17,6 +18,7 @@ use gputrace_trace::text::TextId;
 use gputrace_trace::units::{ThreadId, Time};
 use lanes::Lanes;
 use std::io;
+use std::sync::Arc;
 
 struct OpenRange {
     start: Annotation,
@@ -36,6 +38,7 @@ pub struct Timeline<'a> {
     lanes: Lanes<'a>,
     kernels: HashMap<TextId, KernelName>,
     functions: HashMap<TextId, String>,
+    stacks: CallStacks,
     /// By the id of the range.
     open: HashMap<(ProcessIndex, u64), OpenRange>,
     depths: HashMap<(ProcessIndex, ThreadId), usize>,
@@ -56,8 +59,11 @@ impl Observer for Timeline<'_> {
         if !event.is_selected {
             return Ok(());
         }
+        let wants_stacks = self.lanes.sink.wants_stacks();
+        let stack =
+            if wants_stacks { self.stacks.get(&self.snapshot.metadata, process, event.stack) } else { None };
         if let Some(call) = op.own_call() {
-            self.call(process, op, call)?;
+            self.call(process, op, call, stack.clone())?;
         }
         if let (Work::Memory(_), Some(call)) = (op.work, op.call)
             && event.ran
@@ -67,7 +73,7 @@ impl Observer for Timeline<'_> {
             let bytes = passes.memory[process].now(op.device);
             self.lanes.sink.take(&Event::Memory { process, device: op.device, time, bytes })?;
         }
-        self.gpu_work(process, op)
+        self.gpu_work(process, op, stack)
     }
 
     fn sample(&mut self, run: RunIndex, sample: &Sample) -> io::Result<()> {
@@ -92,6 +98,7 @@ impl<'a> Timeline<'a> {
             lanes: Lanes::new(sink),
             kernels: HashMap::default(),
             functions: HashMap::default(),
+            stacks: CallStacks::default(),
             open: HashMap::default(),
             depths: HashMap::default(),
             gpus,
@@ -105,16 +112,22 @@ impl<'a> Timeline<'a> {
         times.map(|time| self.snapshot.since_origin(self.snapshot.metadata.process(process).run, time).0)
     }
 
-    fn call(&mut self, process: ProcessIndex, op: &Op, call: Call) -> io::Result<()> {
+    fn call(
+        &mut self,
+        process: ProcessIndex,
+        op: &Op,
+        call: Call,
+        stack: Option<Arc<CallStack>>,
+    ) -> io::Result<()> {
         self.correlation += 1;
         self.has_arrow = op.gpu.is_some();
         let times = self.times(process, [call.start, call.start + call.duration]);
         let name = self.functions.entry(call.api).or_insert_with(|| self.snapshot.metadata.text(call.api));
         let slice = Slice::new(process, Track::Thread(call.thread), times, name, SliceKind::Call(call));
-        self.lanes.put(Slice { correlation: self.correlation, has_arrow: self.has_arrow, ..slice })
+        self.lanes.put(Slice { correlation: self.correlation, has_arrow: self.has_arrow, stack, ..slice })
     }
 
-    fn gpu_work(&mut self, process: ProcessIndex, op: &Op) -> io::Result<()> {
+    fn gpu_work(&mut self, process: ProcessIndex, op: &Op, stack: Option<Arc<CallStack>>) -> io::Result<()> {
         let Some(own) = op.gpu else { return Ok(()) };
         let gpu = if self.lanes.sink.leaves_waits_out() { own } else { own.with_wait() };
         let [start] = self.times(process, [gpu.start]);
@@ -135,7 +148,7 @@ impl<'a> Timeline<'a> {
             slice.correlation = self.correlation;
             slice.has_arrow = std::mem::take(&mut self.has_arrow);
         }
-        self.lanes.put(slice)
+        self.lanes.put(Slice { stack, ..slice })
     }
 
     /// A range is shown if either of its ends is selected.

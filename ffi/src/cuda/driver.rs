@@ -3,7 +3,7 @@
 use super::events::EventFunctions;
 use super::graphs::GraphFunctions;
 use super::pools::PoolFunctions;
-use crate::gpu::{DeviceInfo, Gpu, GraphShape, PointerInfo, hex, text};
+use crate::gpu::{DeviceInfo, Gpu, GraphShape, Node, PointerInfo, hex, text};
 use crate::loader::Library;
 use crate::types::{Array, ArrayShape, Context, Function, Graph, GraphExec, GreenContext, Pool, Stream};
 use crate::{Failure, c_bytes, fetch, functions};
@@ -172,8 +172,20 @@ impl Gpu for Driver {
         self.graphs.uses_device_runtime(kernel)
     }
 
-    fn graph_shape(&self, graph: Graph, executable: GraphExec) -> GraphShape {
-        self.graphs.shape(graph, executable)
+    fn captured_node(&self, stream: Stream) -> Option<u64> {
+        self.graphs.captured_node(stream)
+    }
+
+    fn node(&self, handle: u64) -> Option<Node> {
+        self.graphs.node(handle)
+    }
+
+    fn nodes(&self, graph: Graph) -> Vec<Node> {
+        self.graphs.nodes(graph)
+    }
+
+    fn graph_shape(&self, graph: Graph, nodes: &[Node], executable: GraphExec) -> GraphShape {
+        self.graphs.shape(graph, nodes, executable)
     }
 
     fn pool_of(&self, pointer: u64) -> Option<Pool> {

@@ -1,9 +1,9 @@
 //! What a graph or a kernel may do that no call of the host shows.
 
-use crate::gpu::GraphShape;
-use crate::types::{Function, Graph, GraphExec};
+use crate::gpu::{GraphShape, Node, NodeKind};
+use crate::types::{Function, Graph, GraphExec, Stream};
 use crate::{Failure, fetch, functions};
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::ffi::{CStr, c_char};
 
 /// `CUgraphNodeType`
@@ -37,6 +37,8 @@ functions!(pub GraphFunctions {
     fn cuGraphNodeGetType(node: usize, kind: *mut u32);
     fn cuGraphKernelNodeGetParams_v2(node: usize, parameters: *mut KernelNode);
     fn cuGraphChildGraphNodeGetGraph(node: usize, graph: *mut Graph);
+    fn cuStreamGetCaptureInfo_v2(stream: Stream, status: *mut u32, id: usize, graph: usize, nodes: *mut usize, count: *mut usize);
+    fn cuStreamGetCaptureInfo_v3(stream: Stream, status: *mut u32, id: usize, graph: usize, nodes: *mut usize, edges: *mut usize, count: *mut usize);
     fn cuKernelGetFunction(function: *mut Function, kernel: Function);
     fn cuFuncGetModule(module: *mut usize, function: Function);
     fn cuModuleGetGlobal_v2(address: *mut u64, size: *mut usize, module: usize, name: *const c_char);
@@ -57,42 +59,85 @@ impl GraphFunctions {
         }
     }
 
-    /// Each node that `list` gives, with its type.
-    fn nodes(&self, list: impl Fn(*mut usize, *mut usize) -> Result<(), Failure>) -> Vec<(usize, u32)> {
+    /// Each node that `list` gives.
+    fn listed(&self, list: impl Fn(*mut usize, *mut usize) -> Result<(), Failure>) -> Vec<usize> {
         let mut count = fetch(|count| list(std::ptr::null_mut(), count)).unwrap_or(0);
         let mut nodes = vec![0; count];
         if count == 0 || list(nodes.as_mut_ptr(), &mut count).is_err() {
             return Vec::new();
         }
-        // SAFETY: the driver has just given the node, and the pointer is to a live value.
-        let typed = |node| Some((node, fetch(|out| unsafe { self.cuGraphNodeGetType(node, out) }).ok()?));
-        nodes.into_iter().take(count).filter_map(typed).collect()
+        nodes.truncate(count);
+        nodes
     }
 
-    /// `executable` has just been instantiated from `graph`.
-    pub(super) fn shape(&self, graph: Graph, executable: GraphExec) -> GraphShape {
-        let is_work = |kind| matches!(kind, node_type::KERNEL | node_type::MEMCPY | node_type::MEMSET);
+    /// The capture's next node would depend on this one alone.
+    pub(super) fn captured_node(&self, stream: Stream) -> Option<u64> {
+        let mut nodes = 0;
+        let mut count = 0;
+        // SAFETY: the pointers are to live values. The driver's list stays until the next call on the stream.
+        unsafe {
+            self.cuStreamGetCaptureInfo_v3(stream, &mut 0, 0, 0, &mut nodes, &mut 0, &mut count)
+                .or_else(|_| self.cuStreamGetCaptureInfo_v2(stream, &mut 0, 0, 0, &mut nodes, &mut count))
+                .ok()?;
+            if count == 1 && nodes != 0 { Some(*(nodes as *const u64)) } else { None }
+        }
+    }
+
+    /// `handle` has come from the driver.
+    pub(super) fn node(&self, handle: u64) -> Option<Node> {
+        let node = handle as usize;
+        // SAFETY: the pointers are to live values.
+        let kind = unsafe {
+            match fetch(|out| self.cuGraphNodeGetType(node, out)).ok()? {
+                node_type::KERNEL => {
+                    let launch =
+                        fetch(|out| self.cuGraphKernelNodeGetParams_v2(node, out)).unwrap_or_default();
+                    NodeKind::Kernel(if launch.function.0 == 0 { launch.kernel } else { launch.function })
+                }
+                node_type::MEMCPY | node_type::MEMSET => NodeKind::Transfer,
+                node_type::GRAPH => {
+                    NodeKind::Child(fetch(|out| self.cuGraphChildGraphNodeGetGraph(node, out)).ok()?)
+                }
+                node_type::CONDITIONAL => NodeKind::Conditional,
+                _ => NodeKind::Other,
+            }
+        };
+        Some(Node { handle, kind })
+    }
+
+    pub(super) fn nodes(&self, graph: Graph) -> Vec<Node> {
+        let mut all = Vec::new();
+        let mut graphs = VecDeque::from([graph]);
+        while let Some(graph) = graphs.pop_front() {
+            // SAFETY: the graph is the program's or comes from the driver, and `listed` gives room for its nodes.
+            let handles = self.listed(|nodes, count| unsafe { self.cuGraphGetNodes(graph, nodes, count) });
+            for node in handles.into_iter().filter_map(|handle| self.node(handle as u64)) {
+                if let NodeKind::Child(child) = node.kind {
+                    graphs.push_back(child);
+                }
+                all.push(node);
+            }
+        }
+        all
+    }
+
+    /// `executable` has just been instantiated from `graph`, which has these `nodes`.
+    pub(super) fn shape(&self, graph: Graph, nodes: &[Node], executable: GraphExec) -> GraphShape {
         let mut shape = GraphShape::default();
         let mut kernels = HashSet::new();
-        let mut graphs = vec![graph];
-        // SAFETY: the handles are the program's or come from the driver. The pointers are to live values,
-        // and `nodes` gives room for as many as it says.
-        unsafe {
-            while let Some(graph) = graphs.pop() {
-                for (node, kind) in self.nodes(|nodes, count| self.cuGraphGetNodes(graph, nodes, count)) {
-                    shape.has_work |= is_work(kind);
-                    shape.has_conditional_nodes |= kind == node_type::CONDITIONAL;
-                    if kind == node_type::GRAPH {
-                        graphs.extend(fetch(|out| self.cuGraphChildGraphNodeGetGraph(node, out)));
-                    } else if kind == node_type::KERNEL
-                        && let Ok(node) = fetch(|out| self.cuGraphKernelNodeGetParams_v2(node, out))
-                    {
-                        kernels.insert(if node.function.0 == 0 { node.kernel } else { node.function });
-                    }
-                }
+        for node in nodes {
+            shape.has_work |= node.is_work();
+            match node.kind {
+                NodeKind::Conditional => shape.has_conditional_nodes = true,
+                NodeKind::Kernel(kernel) if kernel.0 != 0 => _ = kernels.insert(kernel),
+                _ => {}
             }
-            let roots = self.nodes(|nodes, count| self.cuGraphGetRootNodes(graph, nodes, count));
-            shape.starts_with_work = !roots.is_empty() && roots.iter().all(|&(_, kind)| is_work(kind));
+        }
+        // SAFETY: the handles are the program's. The pointers are to live values, and `listed` gives room.
+        unsafe {
+            let roots = self.listed(|nodes, count| self.cuGraphGetRootNodes(graph, nodes, count));
+            let is_work = |&root: &usize| self.node(root as u64).is_some_and(|root| root.is_work());
+            shape.starts_with_work = !roots.is_empty() && roots.iter().all(is_work);
             let flags = fetch(|out| self.cuGraphExecGetFlags(executable, out)).unwrap_or(0);
             shape.is_for_device_launch = flags & DEVICE_LAUNCH != 0;
         }

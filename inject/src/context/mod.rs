@@ -1,4 +1,4 @@
-//! What the program's work belongs to: its ranges, its test, and whether it is recorded at all.
+//! What the program's work belongs to: its call stack, its ranges, its test, and whether it is recorded at all.
 
 pub mod backlog;
 mod entry;
@@ -9,6 +9,7 @@ pub mod pytest;
 pub mod ranges;
 pub mod registered;
 mod scopes;
+pub mod source;
 mod stacks;
 mod window;
 

@@ -44,6 +44,9 @@ pub fn intercept<V: Vendor, A: CallArgs>(
 
     let begun = panic_guard.run(|| {
         let thread = ThreadState::current(&mut inside)?;
+        if let Some(sources) = &thread.sources {
+            sources.prefetch();
+        }
         let driver = vendor_of(real, route);
         state.call.api = thread.api(hook.name);
         state.call.device = DeviceId::UNKNOWN;
@@ -51,6 +54,13 @@ pub fn intercept<V: Vendor, A: CallArgs>(
             describe(driver, &mut args);
             if args.before(driver, thread, &mut state) == Action::Skip {
                 return None;
+            }
+            if args.has_stack()
+                && let Some(sources) = &mut thread.sources
+            {
+                let anchor = (&raw const state).addr();
+                let kind = std::ptr::from_ref(hook).addr() as u64 ^ u64::from(state.name.0) << 32;
+                state.stack = sources.current(&mut thread.recorder, anchor, kind);
             }
         }
         let timer = begin(thread, &mut state);
@@ -86,7 +96,14 @@ fn begin(thread: &mut ThreadState, state: &mut CallState) -> Option<&'static dyn
     state.call.thread = thread.id;
     state.call.start = clock::now();
     let Call { api, start, stream, .. } = state.call;
-    thread.recorder.enter(&InFlightCall { api, thread: thread.id, start, stream, name: state.name });
+    thread.recorder.enter(&InFlightCall {
+        api,
+        thread: thread.id,
+        start,
+        stream,
+        name: state.name,
+        stack: state.stack,
+    });
     timer
 }
 

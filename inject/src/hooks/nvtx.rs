@@ -1,12 +1,13 @@
 //! The tool side of NVTX. Every copy of NVTX in the process attaches by itself, on its first call.
 
 use super::calls;
+use crate::context::source::xla;
 use crate::context::{ranges, registered};
 use crate::runtime::{AtomicRef, Startup, sanitizers, unless_stopped};
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::loader;
 use gputrace_ffi::nvtx::{
-    Attributes, Exports, Extension, NO_TRACKING, Narrow, Registered, Text, Wide, module,
+    Attributes, Exports, Extension, NO_TRACKING, Narrow, Registered, Schema, Text, Wide, module,
 };
 use gputrace_ffi::types::Stream;
 use gputrace_trace::record::AnnotationKind;
@@ -59,12 +60,21 @@ extern "C" fn push_in<T: Text>(domain: Registered, name: T) -> i32 {
     unless_stopped(|| {
         let domain = domain.read();
         ranges::push(stack_of(&domain), &domain, &name.read());
+        if *domain == *xla::DOMAIN {
+            xla::push(name.attributes());
+        }
     });
     NO_TRACKING
 }
 
 extern "C" fn pop_in(domain: Registered) -> i32 {
-    unless_stopped(|| ranges::pop(stack_of(&domain.read())));
+    unless_stopped(|| {
+        let domain = domain.read();
+        ranges::pop(stack_of(&domain));
+        if *domain == *xla::DOMAIN {
+            xla::pop();
+        }
+    });
     NO_TRACKING
 }
 
@@ -117,7 +127,7 @@ extern "C" fn InitializeInjectionNvtx2(nvtx: Exports) -> i32 {
     1
 }
 
-/// A payload is not decoded, but its ranges pair up with the plain ones, as NCCL's do.
+/// Only XLA's payloads are decoded. Ranges with others pair up with the plain ones, as NCCL's do.
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> i32 {
     const NAME: &CStr = c"(payload)";
@@ -137,6 +147,12 @@ extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> i32 {
     extern "C" fn end(domain: Registered, id: u64, _: usize, _: usize) {
         end_in(domain, id);
     }
+    extern "C" fn register_schema(domain: Registered, schema: Option<&Schema>) -> u64 {
+        let schema = schema.filter(|_| *domain.read() == *xla::DOMAIN);
+        schema.and_then(xla::schema_id).unwrap_or(DISABLED as u64)
+    }
+    // SAFETY: it has the signature of the extension's first function.
+    unsafe { extension.attach_to_payloads(0, register_schema as *const () as usize) };
     for (number, function) in (3..).zip([push as *const (), pop as _, start as _, end as _]) {
         // SAFETY: each has the signature of the extension's function of that number.
         unsafe { extension.attach_to_payloads(number, function as usize) };

@@ -1,11 +1,12 @@
-//! The few functions of the C library through which GoogleTest, pytest and NVTX are followed.
+//! The few functions of the C library through which GoogleTest, pytest and NVTX are followed,
+//! and the unloading of modules.
 //!
 //! Each passes on every call that is not theirs. The environment itself is never changed, so a
 //! child that lacks this library inherits nothing that needs it.
 
 use super::interpose::interposed;
 use super::nvtx;
-use crate::context::{gtest, pytest};
+use crate::context::{gtest, pytest, source};
 use crate::runtime::PYTEST_VARIABLE;
 use gputrace_ffi::c_bytes;
 use libc::{addrinfo, sockaddr, socklen_t};
@@ -78,6 +79,12 @@ interposed! {
         answer.ai_addrlen = size_of::<sockaddr>() as _;
         *out = answer;
         0
+    }
+
+    fn dlclose(handle: *mut c_void) -> c_int {
+        let status = next::dlclose(handle);
+        source::note_unloads();
+        status
     }
 
     fn connect(socket: c_int, address: *const sockaddr, length: socklen_t) -> c_int {

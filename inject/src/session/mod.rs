@@ -3,6 +3,7 @@
 mod exit;
 pub mod handles;
 
+use crate::context::source::Sources;
 use crate::context::{self, Window, backlog, gtest};
 use crate::runtime::{
     self, AtomicRef, Startup, Writer, leak, logger, notices, other_tools, process, untraced,
@@ -10,6 +11,7 @@ use crate::runtime::{
 use crate::timers::{Pinpoint, TimedLibrary, Timers};
 use exit::{Deputy, Step};
 use gputrace_collect::host::Host;
+use gputrace_collect::options::StackDetail;
 use gputrace_collect::process::Collector;
 use gputrace_collect::rank;
 use gputrace_trace::record::{Process, Topic};
@@ -33,6 +35,8 @@ pub struct Session {
     pub pinpoint: Option<Pinpoint>,
     pub window: Window,
     pub handles: Handles,
+    /// `None` with `--stacks off`.
+    pub sources: Option<Sources>,
     /// A thread that gives it a value has its [`ThreadDestructor`] run.
     pub thread_key: Option<libc::pthread_key_t>,
     collector: Collector,
@@ -102,6 +106,10 @@ impl Session {
             },
             window: Window::new(writer, collector.open_control(), resume_timer),
             handles: Handles::default(),
+            sources: match startup.config.options.stacks {
+                StackDetail::Off => None,
+                detail => Some(Sources::new(writer, detail == StackDetail::Full)),
+            },
             thread_key: create_key(on_thread_exit),
             collector,
         });

@@ -50,6 +50,11 @@ impl PriorWork {
         }
     }
 
+    #[inline]
+    pub fn has_captures(&self) -> bool {
+        self.captures.load(Relaxed) > 0
+    }
+
     pub fn end_capture(&self) {
         let _ = self.captures.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
     }

@@ -3,10 +3,12 @@
 use super::Selection;
 use crate::metadata::{Metadata, ProcessIndex, ProcessInfo};
 use crate::op::{Op, Work};
+use crate::sources::{CallStacks, SourceFrame};
 use crate::text::KernelName;
 use foldhash::HashMap;
 use gputrace_trace::record::{Annotation, AnnotationKind, Scope, ScopeKind};
 use gputrace_trace::text::TextId;
+use gputrace_trace::units::StackId;
 use wildmatch::WildMatch;
 
 /// An operation that may be selected.
@@ -14,6 +16,7 @@ pub struct Candidate<'a> {
     pub op: &'a Op,
     pub process: &'a ProcessInfo,
     pub scope: Option<&'a Scope>,
+    pub stack: StackId,
     pub metadata: &'a Metadata,
 }
 
@@ -23,6 +26,8 @@ pub struct Filter {
     streams: HashMap<TextId, bool>,
     processes: HashMap<ProcessIndex, bool>,
     tests: HashMap<TextId, bool>,
+    sources: HashMap<(ProcessIndex, StackId), bool>,
+    stacks: CallStacks,
     /// Every range may have a name of its own, so no result is kept for these.
     range_patterns: Vec<WildMatch>,
 }
@@ -35,6 +40,17 @@ fn has_part(patterns: &[String], text: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new(&format!("*{pattern}*")).matches(text))
 }
 
+/// A path or a qualified name may be given from any of its parts on.
+fn is_frame(patterns: &[String], frame: &SourceFrame) -> bool {
+    let matches_end = |text: &str, separators: &[char]| {
+        let ends = text.match_indices(separators).map(|(at, _)| &text[at + 1..]);
+        std::iter::once(text).chain(ends).any(|end| matches(patterns, end))
+    };
+    matches_end(&frame.function, &['.', ':'])
+        || matches_end(&frame.file, &['/'])
+        || frame.line.is_some_and(|line| matches_end(&format!("{}:{line}", frame.file), &['/']))
+}
+
 impl Filter {
     pub fn new(selection: &Selection) -> Self {
         Self {
@@ -42,6 +58,8 @@ impl Filter {
             streams: HashMap::default(),
             processes: HashMap::default(),
             tests: HashMap::default(),
+            sources: HashMap::default(),
+            stacks: CallStacks::default(),
             range_patterns: selection.ranges.iter().map(|pattern| WildMatch::new(pattern)).collect(),
         }
     }
@@ -53,6 +71,16 @@ impl Filter {
             && (selection.streams.is_empty() || self.is_on_stream(&selection.streams, candidate))
             && (selection.processes.is_empty() || self.is_of_process(selection, candidate))
             && (selection.tests.is_empty() || self.is_in_test(&selection.tests, candidate))
+            && (selection.sources.is_empty() || self.has_source(&selection.sources, candidate))
+    }
+
+    fn has_source(&mut self, patterns: &[String], candidate: &Candidate<'_>) -> bool {
+        let key = (candidate.process.index, candidate.stack);
+        if let Some(&passes) = self.sources.get(&key) {
+            return passes;
+        }
+        let Some(stack) = self.stacks.get(candidate.metadata, key.0, key.1) else { return false };
+        *self.sources.entry(key).or_insert(stack.frames.iter().any(|frame| is_frame(patterns, frame)))
     }
 
     /// Whether `op` begins a range that `--range` names.

@@ -1,20 +1,23 @@
-//! The third stage: gives each operation its test and its ranges, and decides whether it is selected.
+//! The third stage: gives each operation its test, its ranges and its stack, and decides whether it is selected.
 //!
-//! Calls carry neither in the trace. They are found here by time, and nowhere else.
+//! Calls carry no test or range in the trace. Those are found here by time, and nowhere else.
 
 mod filter;
+mod graphs;
 mod ranges;
 mod selection;
 
+pub use graphs::GraphOrigins;
 pub use ranges::{Lane, RangeChange, RangeName, RangeTracker, UnendedRanges};
 pub use selection::Selection;
 
 use crate::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo, RunInfo};
 use crate::op::{Op, Work};
 use filter::{Candidate, Filter};
-use gputrace_trace::record::{Scope, ScopeKind};
+use gputrace_trace::record::{GraphNode, NodeAction, Scope, ScopeKind};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{ThreadId, Time};
+use gputrace_trace::units::{StackId, ThreadId, Time};
+use ranges::OpenRange;
 
 /// An operation, with all that is known of where in the program it was submitted.
 pub struct Event<'a> {
@@ -28,6 +31,8 @@ pub struct Event<'a> {
     pub process: &'a ProcessInfo,
     /// The test, or the other part of a suite's run.
     pub scope: Option<&'a Scope>,
+    /// For a node it is the stack that made it, or else that of its replay.
+    pub stack: StackId,
     /// It is inside the ranges that are open in this lane. `None` if it is in no range.
     pub lane: Option<Lane>,
     /// What the passes have to know of the ranges before they take it.
@@ -66,6 +71,9 @@ impl Event<'_> {
 pub struct Attributor {
     pub selection: Selection,
     pub ranges: RangeTracker,
+    pub graphs: GraphOrigins,
+    /// The ranges that hold the operation in hand, besides those of its own thread.
+    holders: Vec<OpenRange>,
     /// `None` if the selection has no filter.
     filter: Option<Filter>,
     last_kernels: PerProcess<Option<TextId>>,
@@ -76,6 +84,23 @@ impl Attributor {
         let filter = if selection.has_filters() { Some(Filter::new(&selection)) } else { None };
         let ranges = RangeTracker::new(selection.ranges_span_threads);
         Self { selection, ranges, filter, ..Self::default() }
+    }
+
+    /// Takes what happens to the nodes of graphs, in order among the operations.
+    pub fn follow_node(&mut self, metadata: &Metadata, process: ProcessIndex, node: &GraphNode) {
+        self.holders.clear();
+        if node.action == NodeAction::Create {
+            self.ranges.open_on(process, node.thread, node.time, &mut self.holders);
+            self.add_callers_ranges(metadata.process(process), node.stack, node.time);
+        }
+        self.graphs.follow(process, node, &self.holders);
+    }
+
+    /// PyTorch runs the backward pass on a thread of its own, while the caller waits.
+    fn add_callers_ranges(&mut self, process: &ProcessInfo, stack: StackId, time: Time) {
+        if let Some(stack) = process.stacks.get(&stack).filter(|stack| stack.caller_thread.0 != 0) {
+            self.ranges.open_on(process.index, stack.caller_thread, time, &mut self.holders);
+        }
     }
 
     /// Takes the operations of each process in order.
@@ -94,20 +119,32 @@ impl Attributor {
             self.last_kernels[process] = Some(name);
         }
         let scope = op.time().and_then(|time| info.scope_at(time));
+        self.holders.clear();
+        let mut stack = op.stack;
+        if let Some(origin) = self.graphs.of(process, op) {
+            stack = if origin.stack.0 == 0 { stack } else { origin.stack };
+            self.holders.extend_from_slice(&origin.ranges);
+        } else if self.ranges.has_ranges(process) && stack.0 != 0 {
+            self.add_callers_ranges(info, stack, op.time().unwrap_or_default());
+        }
         let mut is_selected = !is_in_a_pause(info, op);
         let mut matches_all_but_name = true;
         let mut begins_wanted_range = false;
         if let Some(filter) = &mut self.filter {
             begins_wanted_range = filter.begins_wanted_range(metadata, op);
-            let candidate = Candidate { op, process: info, scope, metadata };
+            let candidate = Candidate { op, process: info, scope, stack, metadata };
             matches_all_but_name = filter.passes(&self.selection, &candidate)
                 && (self.selection.ranges.is_empty()
                     || begins_wanted_range
+                    || self.holders.iter().any(|range| range.is_wanted)
                     || self.ranges.is_in_wanted_range(process, op));
             let names = &self.selection.names;
             is_selected &= matches_all_but_name && (names.is_empty() || filter.has_name(names, &candidate));
         }
         let lane = self.ranges.follow(process, op, is_selected && ran, begins_wanted_range);
+        if !self.holders.is_empty() && is_selected {
+            self.ranges.add_holders(&self.holders);
+        }
         Event {
             op,
             ran,
@@ -115,6 +152,7 @@ impl Attributor {
             matches_all_but_name,
             process: info,
             scope,
+            stack,
             lane,
             range_changes: self.ranges.changes(),
             last_kernel: self.last_kernels[process],

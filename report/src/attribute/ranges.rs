@@ -17,12 +17,22 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 const RECENT: usize = 4096;
 /// How many of a process's unended ranges are known singly once the analysis is over.
 const OLDEST: usize = 256;
+/// How many ranges of one thread hold work that is done for it elsewhere or later.
+const INNERMOST: usize = 32;
 
 /// The name of a range or a mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RangeName {
     pub domain: TextId,
     pub name: TextId,
+}
+
+/// A range that is open on some thread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct OpenRange {
+    name: RangeName,
+    /// `--range` names it.
+    pub(super) is_wanted: bool,
 }
 
 /// Within a process, the work that a range can hold: that of one thread, or with `None` that of all.
@@ -42,7 +52,8 @@ pub enum RangeChange {
         start: Time,
         end: Time,
     },
-    /// The operation's record came late. This range has left the lane, and yet holds it.
+    /// This range is not in the lane, and yet holds the operation. That one's record came late, or it is a
+    /// node that was captured in the range, or part of a backward pass that the range ran.
     HeldBy(RangeName),
     /// Likewise, this range is in the lane, but began after it.
     NotHeldBy(RangeName),
@@ -299,6 +310,30 @@ impl RangeTracker {
     /// Whether `op` is inside a range that was begun as wanted, or ends one.
     pub(super) fn is_in_wanted_range(&self, process: ProcessIndex, op: &Op) -> bool {
         self.processes[process].as_ref().is_some_and(|ranges| ranges.is_in_wanted_range(op))
+    }
+
+    /// Adds the innermost ranges that `thread` was in at `time` to `found`.
+    pub(super) fn open_on(
+        &self,
+        process: ProcessIndex,
+        thread: ThreadId,
+        time: Time,
+        found: &mut Vec<OpenRange>,
+    ) {
+        let Some(ranges) = &self.processes[process] else { return };
+        let open = ranges.open_before(RangeKey { thread, id: u64::MAX }).take(INNERMOST);
+        let begun = open.filter(|range| range.start <= time);
+        found.extend(begun.map(|range| OpenRange { name: range.name, is_wanted: range.is_wanted }));
+    }
+
+    #[inline]
+    pub(super) fn has_ranges(&self, process: ProcessIndex) -> bool {
+        self.processes[process].is_some()
+    }
+
+    /// Says that `ranges` hold the operation in hand too.
+    pub(super) fn add_holders(&mut self, ranges: &[OpenRange]) {
+        self.changes.extend(ranges.iter().map(|range| RangeChange::HeldBy(range.name)));
     }
 
     /// Takes each operation, and gives its lane. `is_wanted` is about the range that it begins, if any.

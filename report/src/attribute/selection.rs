@@ -15,6 +15,7 @@ pub struct Selection {
     pub processes: Vec<String>,
     pub tests: Vec<String>,
     pub ranges: Vec<String>,
+    pub sources: Vec<String>,
     /// From the start of the run.
     pub from: Option<Nanos>,
     pub to: Option<Nanos>,
@@ -40,6 +41,7 @@ impl Selection {
             && self.streams.is_empty()
             && self.tests.is_empty()
             && self.ranges.is_empty()
+            && self.sources.is_empty()
     }
 
     /// Whether all that a process does on a device passes, if anything does.
@@ -48,6 +50,7 @@ impl Selection {
             && self.streams.is_empty()
             && self.tests.is_empty()
             && self.ranges.is_empty()
+            && self.sources.is_empty()
             && !self.limits_time()
     }
 
@@ -94,6 +97,7 @@ impl Selection {
             ("process", &self.processes),
             ("test", &self.tests),
             ("range", &self.ranges),
+            ("source", &self.sources),
             ("from", &seconds(self.from)),
             ("to", &seconds(self.to)),
         ] {

@@ -6,9 +6,10 @@ use crate::passes::collectives::Communication;
 use crate::passes::estimates::{Estimate, Subject};
 use crate::passes::transfers::DirectionTotals;
 use crate::snapshot::Snapshot;
-use crate::text::KernelName;
+use crate::text::{KernelName, kernel_labels};
 use foldhash::HashMap;
 use gputrace_trace::record::Direction;
+use gputrace_trace::text::TextId;
 use gputrace_trace::units::Nanos;
 use std::cmp::Reverse;
 
@@ -20,7 +21,7 @@ fn error(snapshot: &Snapshot, estimate: Option<Estimate>) -> Option<Nanos> {
     if snapshot.passes.timing.is_sampled { Some(estimate?.error) } else { None }
 }
 
-pub fn kernels(snapshot: &Snapshot, names: Names) -> Vec<Kernel> {
+pub fn kernels(snapshot: &Snapshot, names: Names, operators: &HashMap<TextId, String>) -> Vec<Kernel> {
     let Snapshot { metadata, passes, .. } = snapshot;
     let mut kernels = Vec::new();
     let mut namesakes = HashMap::<String, usize>::default();
@@ -46,6 +47,8 @@ pub fn kernels(snapshot: &Snapshot, names: Names) -> Vec<Kernel> {
             communication: Communication::of(symbol).is_some(),
             demangled,
             mangled,
+            operator: operators.get(&id).cloned(),
+            label: String::new(),
             times,
         });
     }
@@ -58,9 +61,30 @@ pub fn kernels(snapshot: &Snapshot, names: Names) -> Vec<Kernel> {
             kernel.name = kernel.demangled.clone();
         }
     }
+    add_labels(&mut kernels, names);
     let cost = |kernel: &Kernel| (kernel.total_ns, kernel.count - kernel.inferred);
     kernels.sort_by(|a, b| cost(b).cmp(&cost(a)).then_with(|| a.mangled.cmp(&b.mangled)));
     kernels
+}
+
+/// A kernel whose name is another's too goes by its label everywhere.
+fn add_labels(kernels: &mut [Kernel], names: Names) {
+    let pairs: Vec<_> =
+        kernels.iter().map(|kernel| (kernel.name.as_str(), kernel.demangled.as_str())).collect();
+    let labels = kernel_labels(&pairs);
+    let mut namesakes = HashMap::<&str, usize>::default();
+    for (name, _) in &pairs {
+        *namesakes.entry(name).or_default() += 1;
+    }
+    let are_shared: Vec<_> = pairs.iter().map(|(name, _)| namesakes[name] > 1).collect();
+    for ((kernel, label), is_shared) in kernels.iter_mut().zip(labels).zip(are_shared) {
+        if is_shared && names == Names::Short {
+            kernel.name = label.clone();
+        }
+        // One that is whole is clear already.
+        kernel.label =
+            if names == Names::Demangled || kernel.name.ends_with(')') { kernel.name.clone() } else { label };
+    }
 }
 
 pub fn transfers(snapshot: &Snapshot) -> Vec<Transfer> {

@@ -9,6 +9,7 @@ mod outcome;
 mod post_mortem;
 mod ranks;
 mod scopes;
+mod sources;
 
 pub use operations::Operations;
 
@@ -54,6 +55,7 @@ impl Snapshot {
         let steady_states = if self.suites.tests.is_empty() { Some(&self.steady_states) } else { None };
         let (tests, outside_tests) = scopes::tests(self).partition(|test| test.status.is_some());
         let clocks = ranks::clocks(self);
+        let sources = sources::sources(self);
         Report {
             schema: SCHEMA,
             filter: self.selection.describe(),
@@ -61,7 +63,7 @@ impl Snapshot {
             runs: host::runs(&self.metadata),
             processes: host::processes(self),
             devices: host::devices(self),
-            kernels: gpu_work::kernels(self, names),
+            kernels: gpu_work::kernels(self, names, &sources.of_kernels),
             transfers: gpu_work::transfers(self),
             copies: gpu_work::copies(self, names),
             findings: findings(&self.metadata, &self.passes, steady_states),
@@ -73,10 +75,13 @@ impl Snapshot {
             apis: gpu_work::apis(self),
             unfinished: outcome::unfinished(self),
             faults: outcome::faults(self),
-            notes: notes::notes(self, &completeness, missing),
+            notes: notes::notes(self, &completeness, missing, sources.remarks),
             why_empty: if is_empty { notes::why_empty(self) } else { Vec::new() },
             post_mortem: post_mortem::post_mortem(self, names),
             clock_alignment: clocks.map(|clocks| clocks.sentence),
+            sources: sources.lines,
+            operators: sources.operators,
+            has_stacks: sources.has_stacks,
             completeness,
             totals,
             managed,

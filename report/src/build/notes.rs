@@ -32,7 +32,12 @@ pub fn why_empty(Snapshot { metadata, selection, .. }: &Snapshot) -> Vec<String>
 }
 
 /// Every warning, then every remark.
-pub fn notes(snapshot: &Snapshot, completeness: &Completeness, missing: Missing) -> Vec<Note> {
+pub fn notes(
+    snapshot: &Snapshot,
+    completeness: &Completeness,
+    missing: Missing,
+    on_sources: Vec<String>,
+) -> Vec<Note> {
     let metadata = &snapshot.metadata;
     let mut warnings = missing.into_warnings();
     warnings.extend(metadata.notes_on(Topic::Warning));
@@ -48,7 +53,9 @@ pub fn notes(snapshot: &Snapshot, completeness: &Completeness, missing: Missing)
     remarks.extend(ranks::clocks(snapshot).map(|clocks| clocks.sentence));
 
     let warnings = warnings.into_iter().map(|message| Note { level: Level::Warning, message });
-    warnings.chain(remarks.into_iter().map(|message| Note { level: Level::Info, message })).collect()
+    warnings
+        .chain(remarks.into_iter().chain(on_sources).map(|message| Note { level: Level::Info, message }))
+        .collect()
 }
 
 fn warn_of_timers(metadata: &Metadata, completeness: &Completeness, warnings: &mut Vec<String>) {

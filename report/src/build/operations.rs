@@ -2,19 +2,23 @@
 
 use super::Names;
 use crate::attribute::Event;
-use crate::metadata::Metadata;
-use crate::model::Operation;
+use crate::metadata::{Metadata, ProcessIndex};
+use crate::model::{Operation, Source};
 use crate::op::{Op, Work};
+use crate::sources::{CallStack, CallStacks};
 use crate::text::{KernelName, dimensions, size};
 use foldhash::HashMap;
 use gputrace_trace::record::{Dim, Space};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::Bytes;
+use gputrace_trace::units::{Bytes, StackId};
+use std::sync::Arc;
 
-/// Makes rows, and demangles each kernel's name once.
+/// Makes rows, and works out each kernel's name and each stack once.
 pub struct Operations {
     names: Names,
     kernels: HashMap<TextId, String>,
+    stacks: CallStacks,
+    lines: HashMap<(ProcessIndex, StackId), Arc<[String]>>,
 }
 
 fn known_space(space: Space) -> Option<&'static str> {
@@ -27,7 +31,7 @@ fn known_dimensions(dim: Dim) -> Option<String> {
 
 impl Operations {
     pub fn new(names: Names) -> Self {
-        Self { names, kernels: HashMap::default() }
+        Self { names, kernels: HashMap::default(), stacks: CallStacks::default(), lines: HashMap::default() }
     }
 
     pub fn row(&mut self, event: &Event<'_>) -> Operation {
@@ -39,6 +43,11 @@ impl Operations {
             (None, Work::Annotation(annotation)) => (Some(annotation.thread), Some(annotation.time)),
             (None, _) => (None, None),
         };
+        let stack = self.stack(metadata, process.index, event.stack);
+        let lines = stack.as_ref().map(|stack| {
+            self.lines.entry((process.index, event.stack)).or_insert_with(|| stack.lines().into()).clone()
+        });
+        let stack = stack.as_deref();
         Operation {
             pid: process.pid(),
             thread: thread.map(|thread| thread.0),
@@ -55,8 +64,30 @@ impl Operations {
             thread_name: text(thread.and_then(|thread| process.thread_names.get(&thread))),
             stream_name: text(op.call.and_then(|call| process.stream_names.get(&call.stream))),
             test: text(event.test().as_ref()),
+            source: stack.and_then(|stack| Some(stack.source.as_ref()?.source())),
+            operator: stack.and_then(CallStack::operator).map(String::from),
+            shapes: stack.and_then(|stack| stack.shapes.clone()),
+            stack: lines,
             ..self.what_it_does(metadata, op)
         }
+    }
+
+    pub(super) fn stack(
+        &mut self,
+        metadata: &Metadata,
+        process: ProcessIndex,
+        id: StackId,
+    ) -> Option<Arc<CallStack>> {
+        self.stacks.get(metadata, process, id)
+    }
+
+    pub(super) fn source(
+        &mut self,
+        metadata: &Metadata,
+        process: ProcessIndex,
+        id: StackId,
+    ) -> Option<Source> {
+        Some(self.stack(metadata, process, id)?.source.as_ref()?.source())
     }
 
     /// The operation in a few words.
@@ -102,7 +133,9 @@ impl Operations {
                 ..Operation::default()
             },
             Work::Wait => Operation { kind: "sync", ..Operation::default() },
-            Work::Other | Work::Opaque => Operation { kind: "other", ..Operation::default() },
+            Work::Other | Work::Opaque | Work::GraphNode(_) => {
+                Operation { kind: "other", ..Operation::default() }
+            }
         };
         row.api = op.call.and_then(|call| metadata.known_text(call.api));
         row.description = description(op, &row);

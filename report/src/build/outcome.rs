@@ -1,5 +1,6 @@
 //! How the runs ended: failures, faults, and work that never finished.
 
+use super::{Names, Operations};
 use crate::metadata::{ProcessInfo, RunInfo};
 use crate::model::{Fault, Unfinished};
 use crate::op::Work;
@@ -74,6 +75,7 @@ pub fn faults(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Fault> {
 pub fn unfinished(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Unfinished> {
     let kernel = |name| KernelName::new(metadata.texts.get(name)).short;
     let known = |stream: StreamId| if stream.0 == 0 { None } else { Some(stream.0) };
+    let mut operations = Operations::new(Names::Short);
     let mut rows = Vec::new();
     for process in &metadata.processes {
         let pid = process.pid();
@@ -96,6 +98,7 @@ pub fn unfinished(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Unfinishe
                     stream: known(stream),
                     returned: true,
                     suspect,
+                    source: operations.source(metadata, process.index, op.stack),
                 });
             }
         }
@@ -105,7 +108,15 @@ pub fn unfinished(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Unfinishe
             } else {
                 Some(kernel(call.name))
             };
-            rows.push(Unfinished { name, pid, stream: known(call.stream), returned: false, suspect: false });
+            let source = operations.source(metadata, process.index, call.stack);
+            rows.push(Unfinished {
+                name,
+                pid,
+                stream: known(call.stream),
+                returned: false,
+                suspect: false,
+                source,
+            });
         }
     }
     rows

@@ -3,6 +3,7 @@
 use super::{Names, Operations};
 use crate::metadata::{Metadata, ProcessInfo};
 use crate::model::{BlockedCall, Incident, PostMortem, StreamHistory};
+use crate::op::Op;
 use crate::passes::crash::{CrashState, Fault, StreamTail};
 use crate::snapshot::Snapshot;
 use crate::text::{KernelName, command_line, counted, signal_name, time};
@@ -147,6 +148,7 @@ fn incident(
 ) -> Incident {
     let when = crash.fault.map_or(Time(u64::MAX), |fault| fault.call.start);
     let test = process.scope_at(when).filter(|scope| scope.kind == ScopeKind::Test);
+    let mut operations = Operations::new(names);
     let calls = process.in_flight.iter().take(THREADS).map(|call| BlockedCall {
         thread: call.thread.0,
         api: metadata.text(call.api),
@@ -156,22 +158,26 @@ fn incident(
             Some(KernelName::new(metadata.texts.get(call.name)).short)
         },
         called_at: metadata.since_start(process, call.start),
+        source: operations.source(metadata, process.index, call.stack),
     });
+    let calls = calls.collect();
 
     let pinpointed_state = match (crash.fault, process.stall) {
         (Some(_), _) => "suspect",
         (None, Some(_)) => "stuck on",
         (None, None) => "running",
     };
-    let mut operations = Operations::new(names);
     let mut tails: Vec<_> = crash.streams.iter().collect();
     tails.sort_by_key(|(_, tail)| tail.unfinished.is_empty());
     let streams = tails.into_iter().take(STREAMS).map(|(stream, tail)| {
         let reached = if tail.is_pinpointed { tail.unfinished.front().and_then(|op| op.call) } else { None };
+        let suspect = tail.unfinished.front().filter(|_| tail.is_pinpointed || tail.unfinished_count == 1);
+        let stack = suspect.and_then(|op| operations.stack(metadata, process.index, op.stack));
         StreamHistory {
+            suspects_stack: stack.map(|stack| stack.lines().into_iter().rev().collect()).unwrap_or_default(),
             stream: stream.0,
             reached_call_at: reached.map(|call| metadata.since_start(process, call.start)),
-            operations: last_operations(metadata, tail, pinpointed_state, &mut operations),
+            operations: last_operations(metadata, process, tail, pinpointed_state, &mut operations),
         }
     });
 
@@ -179,7 +185,7 @@ fn incident(
         cause,
         test: test.map(|test| metadata.text(test.name)),
         has_ended: process.end.is_some(),
-        calls: calls.collect(),
+        calls,
         more_calls: process.in_flight.len().saturating_sub(THREADS),
         streams: streams.collect(),
         more_streams: crash.stream_count().saturating_sub(STREAMS),
@@ -189,18 +195,23 @@ fn incident(
 
 fn last_operations(
     metadata: &Metadata,
+    process: &ProcessInfo,
     tail: &StreamTail,
     pinpointed_state: &'static str,
     operations: &mut Operations,
 ) -> Vec<(&'static str, String)> {
     let first_state = if tail.is_pinpointed { pinpointed_state } else { "unconfirmed" };
     let later_state = if tail.is_pinpointed { "queued" } else { "unconfirmed" };
+    let mut describe = |op: &Op| match operations.source(metadata, process.index, op.stack) {
+        Some(source) => format!("{} from {}", operations.describe(metadata, op), source.brief()),
+        None => operations.describe(metadata, op),
+    };
     let mut rows = Vec::new();
     for op in &tail.finished {
-        rows.push(("finished", operations.describe(metadata, op)));
+        rows.push(("finished", describe(op)));
     }
     for (index, op) in tail.unfinished.iter().take(UNFINISHED).enumerate() {
-        rows.push((if index == 0 { first_state } else { later_state }, operations.describe(metadata, op)));
+        rows.push((if index == 0 { first_state } else { later_state }, describe(op)));
     }
     let last = tail.latest.as_ref().or(tail.unfinished.iter().skip(UNFINISHED).next_back());
     let skipped =
@@ -209,7 +220,7 @@ fn last_operations(
         rows.push((later_state, counted(skipped, "more operation")));
     }
     if let Some(op) = last {
-        rows.push((later_state, operations.describe(metadata, op)));
+        rows.push((later_state, describe(op)));
     }
     rows
 }

@@ -9,7 +9,7 @@ use crate::text::printable;
 use foldhash::HashMap;
 use std::cmp::Reverse;
 
-fn work(totals: &WorkTotals) -> Work {
+pub(super) fn work(totals: &WorkTotals) -> Work {
     Work {
         gpu_ns: totals.time(),
         kernel_ns: totals.compute_time(),

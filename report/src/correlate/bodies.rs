@@ -118,7 +118,9 @@ impl Graph {
         while let Some(op) = self.take_before(time) {
             match self.emitted {
                 Some(replay) if replay.paused => {}
-                Some(replay) => emit(&Op { call: Some(replay.call), in_graph: true, ..op }),
+                Some(replay) => {
+                    emit(&Op { call: Some(replay.call), in_graph: true, stack: replay.stack, ..op })
+                }
                 None => strays.push(op),
             }
         }

@@ -231,6 +231,23 @@ fn extent(activities: &[Op]) -> Option<(Time, Time)> {
     times().map(|gpu| gpu.start).min().zip(times().map(Interval::end).max())
 }
 
+/// Gives each node that has a key its place, and returns how many places there are.
+fn number_nodes(nodes: &mut [Op]) -> u32 {
+    let Some(any) = nodes.iter().map(|node| node.node).find(|&key| key != 0) else { return 0 };
+    // Keys wrap.
+    let order = |node: &Op| node.node.wrapping_sub(any).cast_signed();
+    if !nodes.is_sorted_by_key(order) {
+        nodes.sort_by_key(order);
+    }
+    let mut places = 0;
+    let mut last_key = 0;
+    for node in nodes.iter_mut().filter(|node| node.node != 0) {
+        places += u32::from(std::mem::replace(&mut last_key, node.node) != node.node);
+        node.node = places;
+    }
+    places
+}
+
 fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, is_cut: bool, emit: &mut dyn FnMut(&Op)) {
     // The time of some of its nodes is not the replay's.
     let is_whole = nodes.iter().all(|node| node.gpu.is_some())
@@ -240,12 +257,13 @@ fn emit_replay(mut replay: Op, mut nodes: Vec<Op>, is_cut: bool, emit: &mut dyn 
         _ => None,
     };
     nodes.retain(|node| !matches!(node.work, Work::Replay { .. }));
+    replay.node = number_nodes(&mut nodes);
     nodes.sort_by_key(|node| node.gpu.map_or(Time(u64::MAX), |gpu| gpu.start));
     if let Work::Replay { nodes: count, .. } = &mut replay.work {
         *count = nodes.len() as u64;
     }
     emit(&replay);
     for node in nodes {
-        emit(&Op { call: replay.call, in_graph: true, ..node });
+        emit(&Op { call: replay.call, in_graph: true, stack: replay.stack, ..node });
     }
 }

@@ -11,13 +11,13 @@ mod join;
 mod queue;
 
 use crate::metadata::ProcessIndex;
-use crate::op::Op;
+use crate::op::{Op, Work};
 use crate::read::Item;
 use clocks::Clocks;
 use dependent::DependentLaunches;
 use foldhash::HashMap;
 use gputrace_trace::file::{Origin, Segment};
-use gputrace_trace::record::{AnnotationKind, DigestKind, GpuActivity, Record, TimerKind};
+use gputrace_trace::record::{AnnotationKind, DigestKind, GpuActivity, Record, Symbol, TimerKind};
 use gputrace_trace::text::{StringTable, TextBlock, TextId, Texts};
 use gputrace_trace::units::{Bytes, Key, Time};
 use join::Joiner;
@@ -69,6 +69,17 @@ impl Correlator {
     /// One that knows these texts from the start.
     pub fn with_texts(texts: Texts) -> Self {
         Self { texts: texts.into(), ..Self::default() }
+    }
+
+    /// The symbols in a segment, out of its turn.
+    pub fn symbols_in(&mut self, segment: &Segment, mut add: impl FnMut(Symbol)) {
+        if segment.origin.process == Origin::RUN {
+            segment.records(&mut self.texts, |record| {
+                if let Record::Symbol(symbol) = record {
+                    add(symbol);
+                }
+            });
+        }
     }
 
     /// Takes the next item of the traces, and sends what has become ready.
@@ -193,7 +204,10 @@ impl Process {
                         AnnotationKind::ThreadName | AnnotationKind::StreamName
                     ) =>
                 {
-                    self.joiner.add_without_call(Op::from_annotation(annotation));
+                    self.joiner.add_without_call(Op::without_call(Work::Annotation(annotation)));
+                }
+                Record::GraphNode(node) => {
+                    self.joiner.add_without_call(Op::without_call(Work::GraphNode(node)))
                 }
                 _ => match Op::from_call(record) {
                     Some(op @ Op { call: Some(call), .. }) => {

@@ -1,7 +1,7 @@
 //! The figures of a report that are compared: for the whole run, and for each test.
 
 use crate::model::Quantity;
-use crate::model::{Report, Test};
+use crate::model::{Report, Test, Work};
 use crate::text::{count, size, time};
 use gputrace_trace::units::{Bytes, Nanos};
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,6 +32,14 @@ impl Amounts {
             syncs: Some(totals.syncs as f64),
             allocations: Some(totals.allocations as f64),
             ..Self::new(totals.launches, Some(totals.bytes), totals.kernel_ns)
+        }
+    }
+
+    pub fn of_work(work: &Work) -> Self {
+        Self {
+            syncs: Some(work.syncs as f64),
+            allocations: Some(work.allocations as f64),
+            ..Self::new(work.kernels, Some(work.bytes), work.kernel_ns)
         }
     }
 

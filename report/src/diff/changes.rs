@@ -1,6 +1,7 @@
 //! What appeared, vanished or changed.
 
 use super::amounts::{Amounts, Pair, paired, paired_tests, time_noise};
+use super::lines::paired_lines;
 use super::rule::Rule;
 use crate::model::Quantity;
 use crate::model::Report;
@@ -15,6 +16,7 @@ pub enum Kind {
     Kernel,
     Rank,
     Transfer,
+    Source,
 }
 
 #[derive(Clone, PartialEq)]
@@ -83,6 +85,11 @@ pub fn between(base: &Report, new: &Report) -> Vec<Change> {
     changes.push(Change::new(Kind::Test, "(outside tests)".into(), reports, |report| {
         Amounts::outside_tests(report).into()
     }));
+
+    for pair in paired_lines(base, new) {
+        let name = pair.new.or(pair.base).map(|line| line.source.brief()).unwrap_or_default();
+        changes.push(Change::new(Kind::Source, name, pair, |line| Amounts::of_work(&line.work).into()));
+    }
 
     let [before, after] =
         [base, new].map(|report| report.kernels.iter().map(|kernel| (&kernel.mangled, kernel)));

@@ -1,10 +1,14 @@
 //! Applies the rules. docs/ci.md states them.
 
 use super::amounts::{Amounts, Pair, describe_change, paired_tests, time_noise};
+use super::changes::{Change, Kind};
 use super::rule::Rule;
 use crate::model::{Completeness, Quantity, Report};
 use serde::Serialize;
 use std::collections::BTreeSet;
+
+/// How many lines are named for a rule.
+const LINES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,9 +48,34 @@ pub struct Gate {
     pub failures: Vec<String>,
     pub refusals: Vec<String>,
     pub judged: Vec<Judged>,
+    /// For each rule that is broken, the lines where its quantity grew most in the whole run.
+    pub lines: Vec<(String, Breach)>,
 }
 
 impl Gate {
+    pub fn name_lines(&mut self, changes: &[Change]) {
+        for &quantity in Quantity::ALL {
+            if !self
+                .judged
+                .iter()
+                .flat_map(|judged| &judged.breaches)
+                .any(|breach| breach.quantity == quantity)
+            {
+                continue;
+            }
+            let lines = changes.iter().filter(|change| change.kind == Kind::Source);
+            let mut grown: Vec<_> = lines
+                .filter_map(|line| Some((line.growth(quantity).filter(|&growth| growth > 0.0)?, line)))
+                .collect();
+            grown.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+            for (growth, line) in grown.into_iter().take(LINES) {
+                let from = line.base.as_ref().and_then(|side| side.amounts.get(quantity)).unwrap_or(0.0);
+                let message = format!("{quantity} {}", describe_change(quantity, from, from + growth));
+                self.lines.push((line.name.clone(), Breach { quantity, message }));
+            }
+        }
+    }
+
     pub fn standing(&self) -> Standing {
         if !self.has_rules {
             Standing::Unjudged

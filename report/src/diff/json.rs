@@ -47,6 +47,7 @@ struct GateResult<'a> {
     refusals: &'a [String],
     breaches: Vec<BreachRow<'a>>,
     not_compared: Vec<NotCompared<'a>>,
+    lines: Vec<BreachRow<'a>>,
 }
 
 #[derive(Serialize)]
@@ -91,7 +92,19 @@ fn gate_result(gate: &Gate) -> Option<GateResult<'_>> {
             not_compared.push(NotCompared { name, why });
         }
     }
-    Some(GateResult { result, failures: &gate.failures, refusals: &gate.refusals, breaches, not_compared })
+    let lines = gate
+        .lines
+        .iter()
+        .map(|(name, breach)| BreachRow { name, rule: breach.quantity, message: &breach.message })
+        .collect();
+    Some(GateResult {
+        result,
+        failures: &gate.failures,
+        refusals: &gate.refusals,
+        breaches,
+        not_compared,
+        lines,
+    })
 }
 
 pub fn json(changes: &[Change], gate: &Gate) -> String {

@@ -25,7 +25,12 @@ fn test_cases(gate: &Gate) -> Vec<TestCase<'_>> {
     ];
     cases.retain(|case| !case.message.is_empty());
     for judged in &gate.judged {
-        let breaches: Vec<_> = judged.breaches.iter().map(|breach| breach.message.as_str()).collect();
+        let mut breaches: Vec<_> = judged.breaches.iter().map(|breach| breach.message.clone()).collect();
+        for (line, grown) in &gate.lines {
+            if judged.breaches.iter().any(|breach| breach.quantity == grown.quantity) {
+                breaches.push(format!("in the whole run, at {line}: {}", grown.message));
+            }
+        }
         let (problem, message) = match &judged.skipped {
             Some(why) => (Some(Problem::Skipped), why.clone()),
             None if breaches.is_empty() => (None, String::new()),

@@ -6,6 +6,7 @@ mod figures;
 mod gate;
 mod json;
 mod junit;
+mod lines;
 mod rule;
 mod text;
 
@@ -22,7 +23,10 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn new(base: &Figures, new: &Figures, rules: &[Rule]) -> Self {
-        Self { changes: changes::between(&base.0, &new.0), gate: gate::judge(&base.0, &new.0, rules) }
+        let changes = changes::between(&base.0, &new.0);
+        let mut gate = gate::judge(&base.0, &new.0, rules);
+        gate.name_lines(&changes);
+        Self { changes, gate }
     }
 
     pub fn standing(&self) -> Standing {

@@ -46,6 +46,7 @@ fn also(change: &Change) -> String {
 fn columns(kind: Kind) -> [Column<Change>; 6] {
     let (count, name) = match kind {
         Kind::Test => ("Launches", "Test"),
+        Kind::Source => ("Launches", "Source"),
         Kind::Kernel => ("Launches", "Kernel"),
         Kind::Rank => ("Launches", "Rank"),
         Kind::Transfer => ("Count", "Transfer"),
@@ -92,6 +93,7 @@ fn verdict(gate: &Gate) -> Option<Verdict> {
         Standing::Refused => "The gate cannot decide.".into(),
     };
     let mut reasons = [&gate.failures[..], &gate.refusals].concat();
+    reasons.extend(gate.lines.iter().map(|(line, breach)| format!("At {line}: {}", breach.message)));
     for judged in &gate.judged {
         reasons.extend(judged.breaches.iter().map(|breach| format!("{}: {}", judged.name, breach.message)));
     }

@@ -1,9 +1,11 @@
 //! What a trace holds besides its operations: its runs, processes, devices and notes.
 
 mod process;
+mod symbols;
 mod telemetry;
 
 pub use process::{PerProcess, ProcessIndex, ProcessInfo};
+pub use symbols::Symbols;
 pub use telemetry::{GAUGES, Gauge, Telemetry, gauges};
 
 use crate::digest::Digest;
@@ -29,6 +31,7 @@ pub struct Metadata {
     known_notes: HashSet<(Topic, TextId)>,
     /// Those that are for the passes.
     pub digests: Vec<Digest>,
+    pub symbols: Symbols,
     /// Files that are no traces, and why.
     pub skipped: Vec<(PathBuf, String)>,
     /// By host and PCI address.
@@ -183,6 +186,7 @@ impl Metadata {
             Record::Sample(sample) => {
                 self.telemetry.entry((info.host(), sample.pci)).or_default().add(&sample)
             }
+            Record::Symbol(symbol) => self.symbols.add(symbol),
             Record::Note(note) => {
                 if self.known_notes.insert((note.topic, note.text)) {
                     self.notes.push(note);

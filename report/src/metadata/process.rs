@@ -2,12 +2,13 @@
 
 use super::RunIndex;
 use crate::digest::ProcessWork;
+use foldhash::HashMap;
 use gputrace_trace::record::{
-    AnnotationKind, Device, InFlightCall, Losses, Managed, Outcome, Process, ProcessEnd, Progress, Record,
-    Scope, ScopeKind, Stall, TimerKind, Timing, Window,
+    AnnotationKind, Device, Frame, InFlightCall, Losses, Managed, Outcome, Process, ProcessEnd, Progress,
+    Record, Scope, ScopeKind, Stack, Stall, TimerKind, Timing, Window,
 };
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{DeviceId, Key, StreamId, ThreadId, Time};
+use gputrace_trace::units::{DeviceId, FrameId, Key, StackId, StreamId, ThreadId, Time};
 use std::collections::BTreeMap;
 
 /// A position in `Metadata::processes`. Processes are numbered as they first appear.
@@ -70,6 +71,8 @@ pub struct ProcessInfo {
     pub verdicts: BTreeMap<Time, Outcome>,
     pub thread_names: BTreeMap<ThreadId, TextId>,
     pub stream_names: BTreeMap<StreamId, TextId>,
+    pub frames: HashMap<FrameId, Frame>,
+    pub stacks: HashMap<StackId, Stack>,
     /// When recording was resumed or paused.
     pub windows: Vec<Window>,
     /// The totals of what a trim has removed.
@@ -146,6 +149,8 @@ impl ProcessInfo {
 
     pub(super) fn add(&mut self, record: Record) {
         match record {
+            Record::Frame(frame) => _ = self.frames.insert(frame.id, frame),
+            Record::Stack(stack) => _ = self.stacks.insert(stack.id, stack),
             Record::Process(process) => self.process = process,
             Record::ProcessEnd(end) => self.end = Some(end),
             Record::Timing(timing) => self.timing = Some(timing),

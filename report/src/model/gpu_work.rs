@@ -35,6 +35,12 @@ pub struct Kernel {
     /// It is empty only where the page has taken it out.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub mangled: String,
+    /// The one for which it spent most time.
+    #[serde(skip_deserializing)]
+    pub operator: Option<String>,
+    /// For a table. No other kernel has the same.
+    #[serde(skip)]
+    pub label: String,
     #[serde(skip)]
     pub times: Statistics<Nanos>,
 }

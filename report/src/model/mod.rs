@@ -11,12 +11,14 @@ mod host;
 mod operation;
 mod post_mortem;
 mod scopes;
+mod sources;
 
 pub use gpu_work::{Api, CopyGroup, Kernel, Managed, ManagedUse, Transfer};
 pub use host::{Device, Gauge, Process, Rank, Run, Straggler, Telemetry};
 pub use operation::Operation;
 pub use post_mortem::{BlockedCall, Fault, Incident, PostMortem, StreamHistory, Unfinished};
 pub use scopes::{Mark, Range, Test, Work};
+pub use sources::{Operator, Source, SourceLine};
 
 use crate::text::{counted, quoted};
 use gputrace_trace::units::{Bytes, Nanos};
@@ -77,7 +79,14 @@ pub struct Report {
     /// It has a reason exactly if the traces hold no GPU work.
     #[serde(skip_deserializing)]
     pub why_empty: Vec<String>,
+    /// Both have the costliest first.
+    #[serde(default)]
+    pub sources: Vec<SourceLine>,
+    #[serde(skip_deserializing)]
+    pub operators: Vec<Operator>,
 
+    #[serde(skip)]
+    pub has_stacks: bool,
     #[serde(skip)]
     pub post_mortem: PostMortem,
     /// The migrations of managed memory that were recorded, even if those are not all.

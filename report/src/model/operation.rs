@@ -1,7 +1,9 @@
 //! One row of `--by op`. There are too many to keep in a report, so they are written as they come.
 
+use super::Source;
 use gputrace_trace::units::{Bytes, Nanos};
 use serde::Serialize;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Operation {
@@ -34,6 +36,11 @@ pub struct Operation {
     pub thread_name: Option<String>,
     pub stream_name: Option<String>,
     pub test: Option<String>,
+    pub source: Option<Source>,
+    pub operator: Option<String>,
+    pub shapes: Option<String>,
+    /// The outermost frame first.
+    pub stack: Option<Arc<[String]>>,
     /// The operation in a few words.
     #[serde(skip)]
     pub description: String,

@@ -1,5 +1,6 @@
 //! What is known of processes that died, hang or still run, or whose GPU faulted.
 
+use super::Source;
 use gputrace_trace::units::Nanos;
 use serde::Serialize;
 
@@ -21,6 +22,7 @@ pub struct Unfinished {
     pub stream: Option<u64>,
     pub returned: bool,
     pub suspect: bool,
+    pub source: Option<Source>,
 }
 
 /// It spells out only the first few of everything, and counts the rest.
@@ -56,6 +58,7 @@ pub struct BlockedCall {
     pub kernel: Option<String>,
     /// From the start of the run.
     pub called_at: Nanos,
+    pub source: Option<Source>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,4 +68,6 @@ pub struct StreamHistory {
     pub reached_call_at: Option<Nanos>,
     /// The last operations, each as its state and a description.
     pub operations: Vec<(&'static str, String)>,
+    /// The stack of the one that the marks point at, or of the only unfinished one. The innermost frame is first.
+    pub suspects_stack: Vec<String>,
 }

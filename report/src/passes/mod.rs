@@ -17,6 +17,7 @@ pub mod processes;
 pub mod ranges;
 pub mod recorded;
 pub mod scopes;
+pub mod stacks;
 pub mod timing;
 pub mod transfers;
 pub mod waits;
@@ -96,6 +97,7 @@ passes! {
     ranges: ranges::Ranges,
     recorded: recorded::RecordedTime,
     scopes: scopes::Scopes,
+    stacks: stacks::Stacks,
     timing: timing::Timing,
     transfers: transfers::Transfers,
     waits: waits::Waits,

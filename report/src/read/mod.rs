@@ -61,6 +61,11 @@ impl TraceFiles {
         Self { waiting: inputs.into(), open: None, finished_length: 0, total_length }
     }
 
+    /// The files that have not been begun, to be read once more.
+    pub fn again(&self) -> Result<Self, Error> {
+        Ok(Self::new(self.waiting.iter().map(Input::again).collect::<Result<_, _>>()?))
+    }
+
     /// The next item, or `None` if there is no more for now. `end` is about the last file.
     pub fn next(&mut self, end: End) -> Result<Option<Item>, Error> {
         let Some(file) = &mut self.open else { return self.open_next() };

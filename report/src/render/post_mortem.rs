@@ -4,6 +4,9 @@ use super::Style;
 use crate::model::{Incident, PostMortem};
 use crate::text::{counted, fitted, moment};
 
+/// How many frames of a stack are printed.
+const FRAMES: usize = 24;
+
 /// With an empty line at its end, unless there is nothing to tell.
 pub fn text(post_mortem: &PostMortem, style: Style) -> String {
     let mut text = String::new();
@@ -40,8 +43,10 @@ fn details(incident: &Incident) -> Vec<String> {
     let verb = if incident.has_ended { "was" } else { "waits" };
     for call in &incident.calls {
         let kernel = call.kernel.as_ref().map(|kernel| format!(" of {kernel}")).unwrap_or_default();
+        let source =
+            call.source.as_ref().map(|source| format!(" from {}", source.brief())).unwrap_or_default();
         lines.push(format!(
-            "  Thread {} {verb} in {}{kernel}, called at {}",
+            "  Thread {} {verb} in {}{kernel}, called at {}{source}",
             call.thread,
             call.api,
             moment(call.called_at)
@@ -56,6 +61,16 @@ fn details(incident: &Incident) -> Vec<String> {
         lines.push(format!("  Stream {}, last operations{}:", history.stream, reached.unwrap_or_default()));
         for (state, operation) in &history.operations {
             lines.push(format!("    {state:<12}{operation}"));
+        }
+        if !history.suspects_stack.is_empty() {
+            lines.push("    The stack that submitted the first unfinished one, innermost first:".into());
+            lines.extend(history.suspects_stack.iter().take(FRAMES).map(|frame| format!("      {frame}")));
+            if history.suspects_stack.len() > FRAMES {
+                lines.push(format!(
+                    "      and {}",
+                    counted((history.suspects_stack.len() - FRAMES) as u64, "more frame")
+                ));
+            }
         }
     }
     if incident.more_streams > 0 {

@@ -7,7 +7,7 @@ mod suites;
 pub use job::{Alignment, Job, Straggler};
 pub use suites::{Status, Suites, TestTotals};
 
-use crate::attribute::{Selection, UnendedRanges};
+use crate::attribute::{GraphOrigins, Selection, UnendedRanges};
 use crate::digest::ProcessWork;
 use crate::findings::SteadyStates;
 use crate::metadata::{Metadata, ProcessIndex, ProcessInfo, RunIndex};
@@ -21,6 +21,7 @@ pub struct Snapshot {
     pub selection: Selection,
     /// For each process.
     pub unended_ranges: Vec<UnendedRanges>,
+    pub graph_origins: GraphOrigins,
     pub passes: Passes,
     pub steady_states: SteadyStates,
     pub job: Job,
@@ -36,6 +37,7 @@ impl Snapshot {
         metadata: Metadata,
         selection: Selection,
         unended_ranges: Vec<UnendedRanges>,
+        graph_origins: GraphOrigins,
         mut passes: Passes,
         peaks: Option<SelectedPeaks>,
         steady_states: SteadyStates,
@@ -50,7 +52,18 @@ impl Snapshot {
         let suites = Suites::new(&metadata, &passes.scopes, selection.has_filters());
         let starts = metadata.runs.iter().filter_map(|run| Some(job.aligned_time(run, run.extent?.0)));
         let origin = starts.min().unwrap_or_default();
-        Self { metadata, selection, unended_ranges, passes, steady_states, job, suites, origin, peaks }
+        Self {
+            metadata,
+            selection,
+            unended_ranges,
+            graph_origins,
+            passes,
+            steady_states,
+            job,
+            suites,
+            origin,
+            peaks,
+        }
     }
 
     /// The time from the origin to a moment of a run.

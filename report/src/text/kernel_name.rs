@@ -20,11 +20,7 @@ impl KernelName {
         let mangled = if symbol.is_empty() { "(unnamed)".into() } else { printable(symbol) };
         // Without the prefix, a kernel called `f` would be read as the type `float`.
         let parsed = if symbol.starts_with(b"_Z") { Symbol::new(symbol).ok() } else { None };
-        let demangle = |options: DemangleOptions| {
-            let mut out = Bounded(String::new());
-            parsed.as_ref()?.structured_demangle(&mut out, &options).ok()?;
-            Some(printable(out.0.as_bytes()))
-        };
+        let demangle = |options| demangle(parsed.as_ref()?, options);
         let bare = demangle(DemangleOptions::new().no_params().no_return_type());
         Self {
             short: bare
@@ -40,6 +36,21 @@ impl KernelName {
     pub fn brief(&self) -> String {
         fitted(&self.short, 60)
     }
+}
+
+/// A function's qualified name, without its parameters.
+pub fn function_name(symbol: &[u8]) -> String {
+    let demangled = || {
+        let parsed = Symbol::new(symbol).ok().filter(|_| symbol.starts_with(b"_Z"))?;
+        demangle(&parsed, DemangleOptions::new().no_params().no_return_type())
+    };
+    demangled().unwrap_or_else(|| printable(symbol))
+}
+
+fn demangle(symbol: &Symbol<&[u8]>, options: DemangleOptions) -> Option<String> {
+    let mut out = Bounded(String::new());
+    symbol.structured_demangle(&mut out, &options).ok()?;
+    Some(printable(out.0.as_bytes()))
 }
 
 struct Bounded(String);

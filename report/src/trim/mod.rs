@@ -45,6 +45,7 @@ fn run_records(snapshot: &Snapshot, dropped: u64) -> Vec<Record> {
     let mut records = Vec::from_iter(run.run.map(Record::Run));
     records.extend(run.end.map(Record::RunEnd));
     records.extend(snapshot.metadata.notes.iter().copied().map(Record::Note));
+    records.extend(snapshot.metadata.symbols.records().map(Record::Symbol));
     records
         .extend(totals::digests(snapshot, dropped).into_iter().map(|digest| Record::Digest(digest.into())));
     records

@@ -82,6 +82,13 @@ fn add_present_state(snapshot: &Snapshot, process: &ProcessInfo, records: &mut V
     for (stream, &name) in &process.stream_names {
         records.push(naming(AnnotationKind::StreamName, stream.0, name));
     }
+    let mut frames = Vec::from_iter(process.frames.values().copied());
+    frames.sort_unstable_by_key(|frame| frame.id);
+    records.extend(frames.into_iter().map(Record::Frame));
+    let mut stacks = Vec::from_iter(process.stacks.values().copied());
+    stacks.sort_unstable_by_key(|stack| stack.id);
+    records.extend(stacks.into_iter().map(Record::Stack));
+    records.extend(snapshot.graph_origins.as_records(process.index).into_iter().map(Record::GraphNode));
     records.extend(snapshot.unended_ranges[process.index.0].oldest.iter().copied().map(Record::Annotation));
     records.extend(snapshot.passes.memory[process.index].as_records().into_iter().map(Record::Memory));
 }

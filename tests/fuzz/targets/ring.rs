@@ -35,7 +35,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let Ok(mut drain) = RingDrain::open(texts.path()) else { return };
     let output = Output::create(&folder.path().join("trace"), Key(1)).unwrap();
-    drain.finish(&output, Time(1)).unwrap();
+    drain.finish(&output, &mut Default::default(), Time(1)).unwrap();
     let mut reader = Reader::new(output.into_contents().unwrap()).unwrap();
     while reader.next_segment().unwrap().is_some() {}
     assert_eq!(reader.damaged.0, 0);

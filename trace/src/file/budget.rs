@@ -76,9 +76,11 @@ impl Budget {
             Record::Sample(sample) => *sample = Sample { pci: sample.pci, ..Sample::default() },
             Record::Clock(_) => return,
             Record::GpuActivity(activity) => {
-                let GpuActivity { correlation, start, duration, correction, .. } = GpuActivity::default();
-                *activity = GpuActivity { correlation, start, duration, correction, ..*activity };
+                let GpuActivity { correlation, start, duration, correction, node, .. } =
+                    GpuActivity::default();
+                *activity = GpuActivity { correlation, start, duration, correction, node, ..*activity };
             }
+            Record::GraphNode(node) => node.time = Default::default(),
             Record::Annotation(annotation) => {
                 let range = self.hasher.hash_one((process, annotation.id));
                 match annotation.kind {

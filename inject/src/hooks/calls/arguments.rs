@@ -8,6 +8,10 @@ pub type Opaque = usize;
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 
+/// Something that the driver reads.
+#[repr(transparent)]
+pub struct In<T>(*const T);
+
 /// The start of an array whose length is another argument.
 #[repr(transparent)]
 pub struct List<T>(*const T);
@@ -34,7 +38,7 @@ macro_rules! copyable {
     )*};
 }
 
-copyable!(Out, List);
+copyable!(Out, In, List);
 
 /// Proof that the real function returned success, and so found its pointers good.
 #[derive(Clone, Copy)]
@@ -58,6 +62,13 @@ impl<T: Copy> Out<T> {
         if let Some(slot) = unsafe { self.0.as_mut() } {
             *slot = value;
         }
+    }
+}
+
+impl<T: Copy> In<T> {
+    pub fn read(self, _: Accepted) -> Option<T> {
+        // SAFETY: the driver has just read through this pointer, unless it is null.
+        unsafe { self.0.as_ref().copied() }
     }
 }
 

@@ -8,7 +8,7 @@ use gputrace_ffi::types::Stream;
 use gputrace_trace::record::Call;
 use gputrace_trace::ring::Loss;
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{DeviceId, Handle};
+use gputrace_trace::units::{DeviceId, Handle, StackId};
 
 /// Whether a call is recorded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub trait CallArgs: Default {
     /// Runs before the real function.
     fn before(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &mut CallState)
     -> Action;
+    /// Whether its records have a stack.
+    fn has_stack(&self) -> bool;
     /// Runs after it, and pushes the call's records.
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records;
 }
@@ -44,6 +46,7 @@ pub struct CallState {
     pub is_paused: bool,
     /// The kernel, for a launch.
     pub name: TextId,
+    pub stack: StackId,
     /// This thread has not launched that kernel before.
     pub is_new_kernel: bool,
     /// Set if the call gives the GPU work to time.

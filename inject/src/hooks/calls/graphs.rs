@@ -7,7 +7,7 @@
 use crate::runtime::{AtomicRef, CancelGuard};
 use crate::session::Session;
 use foldhash::HashMap;
-use gputrace_ffi::gpu::{Gpu, GraphShape};
+use gputrace_ffi::gpu::{Gpu, GraphShape, Node};
 use gputrace_ffi::types::{Function, Graph, GraphExec};
 use gputrace_trace::record::{Call, Replay, Topic};
 use gputrace_trace::units::Handle;
@@ -65,9 +65,15 @@ pub fn inspect_kernel(driver: &impl Gpu, session: &Session, kernel: Function) {
     }
 }
 
-/// Runs after `executable` has been instantiated from `graph`.
-pub fn inspect_graph(driver: &impl Gpu, session: &Session, graph: Graph, executable: GraphExec) {
-    let shape = driver.graph_shape(graph, executable);
+/// Runs after `executable` has been instantiated from `graph`, which has these `nodes`.
+pub fn inspect_graph(
+    driver: &impl Gpu,
+    session: &Session,
+    graph: Graph,
+    nodes: &[Node],
+    executable: GraphExec,
+) {
+    let shape = driver.graph_shape(graph, nodes, executable);
     if shape.uses_device_runtime {
         session.writer.note(Topic::UnseenWork, CHILD_KERNELS);
     }

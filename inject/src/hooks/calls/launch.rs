@@ -1,15 +1,15 @@
 //! A kernel launch. It is most of all calls, and so has a short path of its own.
 
 use super::call::{Action, CallArgs, CallState, Records, locate_call, loss, skip_work};
-use super::graphs;
 use super::thread::ThreadState;
 use super::vendor::Vendor;
+use super::{graphs, nodes};
 use crate::runtime::Startup;
 use crate::timers::Handover;
 use gputrace_ffi::types::{Function, Stream};
 use gputrace_trace::record::{Call, Launch};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::Handle;
+use gputrace_trace::units::{Handle, StackId};
 
 /// The default stands for arguments that the driver will refuse.
 #[derive(Clone, Copy, Default)]
@@ -40,9 +40,15 @@ impl Kernel {
     }
 
     #[inline(always)]
-    pub(super) fn push(&self, thread: &mut ThreadState, call: Call, name: TextId) {
-        let launch =
-            Launch { call, name, grid: self.grid.into(), block: self.block.into(), shared: self.shared };
+    pub(super) fn push(&self, thread: &mut ThreadState, call: Call, name: TextId, stack: StackId) {
+        let launch = Launch {
+            call,
+            name,
+            grid: self.grid.into(),
+            block: self.block.into(),
+            shared: self.shared,
+            stack,
+        };
         thread.recorder.push(&launch, loss(&call, 1));
     }
 }
@@ -56,7 +62,11 @@ impl CallArgs for Kernel {
         state: &mut CallState,
     ) -> Action {
         if !thread.session.window.is_open() {
-            return skip_work(driver, thread, state, self.stream);
+            // The graph may be replayed once recording is on.
+            state.is_paused = nodes::is_captured(driver, thread, self.stream.explicit(state.per_thread));
+            if !state.is_paused {
+                return skip_work(driver, thread, state, self.stream);
+            }
         }
         let stream = locate_call(driver, thread, state, Some(self.stream));
         state.name = self.name(driver, thread, &mut state.is_new_kernel);
@@ -66,11 +76,21 @@ impl CallArgs for Kernel {
     }
 
     #[inline(always)]
+    fn has_stack(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
-        self.push(thread, state.call, state.name);
+        if !state.is_paused {
+            self.push(thread, state.call, state.name, state.stack);
+        }
+        if state.call.captured {
+            nodes::captured(driver, thread, state, self.stream);
+        }
         if state.is_new_kernel && state.call.result == 0 {
             graphs::inspect_kernel(driver, thread.session, self.function);
         }
-        Records::Pushed
+        if state.is_paused { Records::NotPushed } else { Records::Pushed }
     }
 }

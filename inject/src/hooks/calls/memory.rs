@@ -131,7 +131,7 @@ impl Change<'_> {
             address: Handle(address),
             bytes: Bytes(bytes),
             owner: Handle(owner),
-            paused: false,
+            ..Memory::default()
         }
     }
 }

@@ -11,6 +11,7 @@ mod graphs;
 mod launch;
 mod location;
 pub mod memory;
+pub mod nodes;
 mod pools;
 mod raw_exit;
 mod records;

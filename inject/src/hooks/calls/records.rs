@@ -7,14 +7,14 @@ use super::memory::{Allocation, Change};
 use super::request::Request;
 use super::thread::ThreadState;
 use super::vendor::Vendor;
-use super::{graphs, pools, raw_exit};
+use super::{graphs, nodes, pools, raw_exit};
 use crate::context::follow_profiler;
 use crate::runtime::{CancelGuard, untraced};
 use crate::session::handles;
 use crate::timers::Handover;
 use gputrace_ffi::gpu::{ERROR_ILLEGAL_STATE, ERROR_NO_DEVICE};
 use gputrace_ffi::types::Function;
-use gputrace_trace::record::{self, Call, Memory, MemoryAction, Space, Topic, Transfer, Wait};
+use gputrace_trace::record::{self, Call, Memory, MemoryAction, Replay, Space, Topic, Transfer, Wait};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{DeviceId, Handle};
 
@@ -33,7 +33,8 @@ impl CallArgs for Request<'_> {
         state.is_paused = !session.window.is_open();
         let has_bodies =
             matches!(*self, Request::Replay(graph, _) if graphs::must_be_timed(graph, state.is_paused));
-        if state.is_paused && !self.changes_state() && !has_bodies {
+        let is_node = || matches!(*self, Request::Copy(_, Some(to)) if nodes::is_captured(driver, thread, to.explicit(state.per_thread)));
+        if state.is_paused && !self.changes_state() && !has_bodies && !is_node() {
             if self.waits() {
                 graphs::count_wait();
             }
@@ -78,6 +79,11 @@ impl CallArgs for Request<'_> {
         Action::Record
     }
 
+    fn has_stack(&self) -> bool {
+        self.is_work()
+            || matches!(self, Self::Memory(..) | Self::Prefetch(..) | Self::Wait(_) | Self::AddNode(..))
+    }
+
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
         let _no_cancel = CancelGuard::new();
         let records = self.push(driver, thread, state);
@@ -92,7 +98,7 @@ impl CallArgs for Request<'_> {
 
 impl Request<'_> {
     fn push(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
-        let call = state.call;
+        let CallState { call, stack, .. } = *state;
         let accepted = Accepted::check(call.result);
         match *self {
             Request::LaunchOnDevices(ref list, count) => {
@@ -102,7 +108,7 @@ impl Request<'_> {
                         locate(driver, thread, Some(part.stream.explicit(false)));
                     let call = Call { device, stream, continued: index > 0, ..call };
                     let name = part.name(driver, thread, &mut false);
-                    part.push(thread, call, name);
+                    part.push(thread, call, name, stack);
                 }
                 if parts.is_empty() {
                     return Records::NotPushed;
@@ -110,15 +116,21 @@ impl Request<'_> {
             }
             Request::Replay(graph, _) => {
                 let replay = graphs::describe_replay(thread.session, graph, call, state.is_paused);
-                thread.recorder.push(&replay, Loss::Other);
+                thread.recorder.push(&Replay { stack, ..replay }, Loss::Other);
             }
             Request::Copy(ref copies, _) | Request::BlockingCopy(ref copies, _) => {
+                if call.captured {
+                    nodes::captured(driver, thread, state, self.stream().unwrap_or_default());
+                }
+                if state.is_paused {
+                    return Records::NotPushed;
+                }
                 let blocking = !matches!(self, Request::Copy(_, Some(_)));
                 let mut continued = false;
                 copies.describe(driver, accepted, |transfer| {
                     let call = Call { continued, ..call };
                     continued = true;
-                    let transfer = Transfer { call, blocking, ..transfer };
+                    let transfer = Transfer { call, blocking, stack, ..transfer };
                     thread.recorder.push(&transfer, loss(&call, transfer.count));
                 });
                 if !continued {
@@ -126,7 +138,7 @@ impl Request<'_> {
                 }
             }
             Request::Memory(ref change, _) => {
-                let mut memory = Memory { paused: state.is_paused, ..change.describe(driver, call) };
+                let mut memory = Memory { paused: state.is_paused, stack, ..change.describe(driver, call) };
                 if let Some(device) = memory.call.device.known()
                     && call.ran()
                 {
@@ -143,9 +155,11 @@ impl Request<'_> {
                 }
                 return Records::NotPushed;
             }
-            Request::Wait(_) => thread.recorder.push(&Wait { call }, Loss::Other),
+            Request::Wait(_) => thread.recorder.push(&Wait { call, stack }, Loss::Other),
             Request::Prefetch(ref sizes, _) => {
-                thread.recorder.push(&record::Prefetch { call, bytes: sizes.bytes(accepted) }, Loss::Other);
+                thread
+                    .recorder
+                    .push(&record::Prefetch { call, bytes: sizes.bytes(accepted), stack }, Loss::Other);
             }
             Request::Context(_) => {
                 let freed =
@@ -173,7 +187,7 @@ impl Request<'_> {
             }
             _ => {
                 if let Some(accepted) = accepted {
-                    self.track_handles(driver, thread, accepted);
+                    self.track_handles(driver, thread, state, accepted);
                 }
                 return Records::NotPushed;
             }
@@ -185,7 +199,8 @@ impl Request<'_> {
     fn track_handles(
         &self,
         driver: &'static impl Vendor,
-        thread: &ThreadState,
+        thread: &mut ThreadState,
+        state: &CallState,
         accepted: Accepted,
     ) -> Option<()> {
         let session = thread.session;
@@ -202,8 +217,19 @@ impl Request<'_> {
             Request::FindVariable(out) if driver.pointer_info(out.read(accepted)?)?.managed => {
                 note_managed_memory(driver, thread);
             }
+            Request::AddNode(out, new) => {
+                nodes::added(driver, thread, state, out.read(accepted)?, new, accepted)
+            }
+            Request::CloneGraph(out, original) => {
+                nodes::copied(driver, thread, state, out.read(accepted)?, original)
+            }
             Request::Instantiate(out, graph) => {
-                graphs::inspect_graph(driver, session, graph, out.read(accepted)?)
+                let (executable, members) = (out.read(accepted)?, driver.nodes(graph));
+                graphs::inspect_graph(driver, session, graph, &members, executable);
+                nodes::instantiated(driver, thread, state, executable, &members);
+            }
+            Request::UpdateGraph(executable, graph) if thread.sources.is_some() => {
+                nodes::instantiated(driver, thread, state, executable, &driver.nodes(graph));
             }
             _ => {}
         }

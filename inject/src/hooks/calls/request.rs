@@ -5,6 +5,7 @@ use super::contexts::Lifetime;
 use super::copies::Copies;
 use super::launch::Kernel;
 use super::memory::{Change, Prefetch};
+use super::nodes::NewNode;
 use gputrace_ffi::hip::StubLaunchParams;
 use gputrace_ffi::types::{Function, Graph, GraphExec, LaunchParams, Pool, Stream};
 
@@ -51,7 +52,10 @@ pub enum Request<'a> {
     Hold(Stream),
     BeginCapture,
     EndCapture(Stream),
+    AddNode(Out<u64>, NewNode),
+    CloneGraph(Out<Graph>, Graph),
     Instantiate(Out<GraphExec>, Graph),
+    UpdateGraph(GraphExec, Graph),
     /// With no stream it is a synchronous copy, on the default stream.
     Copy(Copies, Option<Stream>),
     /// A synchronous copy on this stream.

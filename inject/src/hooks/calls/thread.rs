@@ -1,6 +1,7 @@
 //! What the library keeps for each of the program's threads.
 
 use super::contexts::PendingChange;
+use crate::context::source::ThreadSources;
 use crate::runtime::{CancelGuard, ReentrancyGuard, is_stopped, name_epoch, options, reentrancy};
 use crate::session::Session;
 use crate::session::handles::StreamKey;
@@ -33,6 +34,8 @@ pub struct ThreadState {
     pub pending_mark: Option<PendingMark>,
     pub pending_change: Option<PendingChange>,
     pub sampler: Option<Sampler>,
+    /// `None` with `--stacks off`.
+    pub sources: Option<ThreadSources>,
     /// The ids of names hold while this is the [`name_epoch`].
     epoch: u64,
     last_api: (usize, TextId),
@@ -71,6 +74,7 @@ impl ThreadState {
             pending_mark: None,
             pending_change: None,
             sampler: if options().light { Some(Sampler::new(Time::now(), Key::random().0)) } else { None },
+            sources: session.sources.as_ref().map(ThreadSources::new),
             epoch: 0,
             last_api: (0, TextId::NONE),
             apis: HashMap::default(),

@@ -1,11 +1,12 @@
 //! The table of recorded driver functions. A row's version is the one from which `cuGetProcAddress`
 //! gives that function.
 
-use crate::hooks::calls::arguments::{Length, List, Name, Opaque, Out};
+use crate::hooks::calls::arguments::{In, Length, List, Name, Opaque, Out};
 use crate::hooks::calls::contexts::Lifetime;
 use crate::hooks::calls::copies::Copies;
 use crate::hooks::calls::copies::End::{Array as A, Device as D, Host as H, Unified as U};
 use crate::hooks::calls::memory::{Change, Prefetch, Size};
+use crate::hooks::calls::nodes::{NewNode, NodeParameters};
 use crate::hooks::calls::{Launches, Request};
 use crate::hooks::table::{allocate, copy, free, hooks, launch, memset, profilers};
 use gputrace_ffi::cuda::Driver;
@@ -45,6 +46,22 @@ hooks! {
     cuGraphLaunch | cuGraphLaunch_ptsz [10000] (graph: u64, s: Stream) => Request::Replay(graph, s);
     cuGraphConditionalHandleCreate [12030] (out: Opaque, graph: Opaque, context: Opaque, value: u32, flags: u32)
         => Request::Condition;
+    cuGraphAddKernelNode [10000] (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: Opaque) => Request::AddNode(out, NewNode::Work);
+    cuGraphAddKernelNode_v2 [12000] (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: Opaque) => Request::AddNode(out, NewNode::Work);
+    cuGraphAddMemcpyNode [10000] (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: Opaque, context: Opaque)
+        => Request::AddNode(out, NewNode::Work);
+    cuGraphAddMemsetNode [10000] (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: Opaque, context: Opaque)
+        => Request::AddNode(out, NewNode::Work);
+    cuGraphAddChildGraphNode [10000] (out: Out<u64>, graph: Graph, after: Opaque, n: usize, child: Graph)
+        => Request::AddNode(out, NewNode::Child(child));
+    cuGraphAddNode [12020] (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: In<NodeParameters>)
+        => Request::AddNode(out, NewNode::Any(p));
+    cuGraphAddNode_v2 [12030] (out: Out<u64>, graph: Graph, after: Opaque, edges: Opaque, n: usize, p: In<NodeParameters>)
+        => Request::AddNode(out, NewNode::Any(p));
+    cuGraphClone [10000] (out: Out<Graph>, graph: Graph) => Request::CloneGraph(out, graph);
+    cuGraphExecUpdate [10020] (executable: GraphExec, graph: Graph, node: Opaque, result: Opaque)
+        => Request::UpdateGraph(executable, graph);
+    cuGraphExecUpdate_v2 [12000] (executable: GraphExec, graph: Graph, result: Opaque) => Request::UpdateGraph(executable, graph);
     cuGraphInstantiate [10000] (out: Out<GraphExec>, graph: Graph, node: Opaque, log: Opaque, size: usize)
         => Request::Instantiate(out, graph);
     cuGraphInstantiate_v2 [11000] (out: Out<GraphExec>, graph: Graph, node: Opaque, log: Opaque, size: usize)

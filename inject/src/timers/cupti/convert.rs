@@ -27,12 +27,14 @@ pub fn convert(writer: &Writer, activity: Activity<'_>) -> GpuActivity {
             from: space(copy.kinds[1].into()),
             to: space(copy.kinds[2].into()),
             bytes: Bytes(copy.bytes),
+            node: copy.node,
             ..timed(ActivityKind::Transfer, copy.correlation, copy.start, copy.end, copy.device, copy.stream)
         },
         Activity::Memset(memset) => GpuActivity {
             direction: Direction::Memset,
             to: space(memset.memset_space),
             bytes: Bytes(memset.bytes),
+            node: memset.node,
             ..timed(
                 ActivityKind::Transfer,
                 memset.correlation,
@@ -58,7 +60,8 @@ pub fn convert(writer: &Writer, activity: Activity<'_>) -> GpuActivity {
 }
 
 fn describe_kernel(writer: &Writer, kernel: &KernelRecord, name: &[u8], timed: GpuActivity) -> GpuActivity {
-    let timed = GpuActivity { graph: if kernel.correlation == 0 { kernel.graph } else { 0 }, ..timed };
+    let graph = if kernel.correlation == 0 { kernel.graph } else { 0 };
+    let timed = GpuActivity { graph, node: kernel.node, ..timed };
     if kernel.node != 0 {
         if kernel.graph == 0 {
             let text = "A graph with conditional nodes was instantiated before CUPTI was attached, so only \

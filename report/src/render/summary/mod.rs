@@ -4,7 +4,7 @@ mod lines;
 mod next_command;
 
 use super::table::{Cell, Table};
-use super::views::{kernel, range, rank, test, transfer};
+use super::views::{kernel, range, rank, source, test, transfer};
 use super::{Style, post_mortem};
 use crate::model::{Level, Report, Run};
 use crate::text::{counted, fitted, signal_name, time};
@@ -12,6 +12,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 const TOP_KERNELS: usize = 10;
+const TOP_LINES: usize = 6;
+/// Of a package, under each of those.
+const TOP_INSIDE: usize = 2;
 const TOP_DEVICES: usize = 4;
 const TOP_RANKS: usize = 8;
 /// Of tests, and of ranges.
@@ -105,6 +108,8 @@ fn tables(report: &Report, style: Style) -> String {
     let mut text = draw(Table::new(kernel::COLUMNS, report.kernels.iter().take(TOP_KERNELS)));
     text += &more(report.kernels.len(), TOP_KERNELS, "more kernel");
     text += &draw(transfer::table(report));
+    text += &draw(source::table(&report.sources[..report.sources.len().min(TOP_LINES)], TOP_INSIDE));
+    text += &more(report.sources.len(), TOP_LINES, "more line");
 
     let mut tests: Vec<_> = report.tests_and_the_rest().filter(|test| !test.work.is_empty).collect();
     tests.sort_by_key(|test| Reverse((test.work.gpu_ns, test.work.operations)));

@@ -1,6 +1,6 @@
 //! The summary's last line: what to type next.
 
-use super::{TOP_KERNELS, TOP_SCOPES};
+use super::{TOP_KERNELS, TOP_LINES, TOP_SCOPES};
 use crate::model::Report;
 use crate::text::quoted;
 
@@ -25,6 +25,8 @@ pub fn line(report: &Report) -> String {
         format!("Next: gputrace report {files} --by api")
     } else if report.tests_and_the_rest().next().is_some() {
         format!("Next: gputrace report {files} --by test")
+    } else if report.sources.len() > TOP_LINES {
+        format!("Next: gputrace report {files} --by source")
     } else if report.ranges.len() > TOP_SCOPES {
         format!("Next: gputrace report {files} --by range")
     } else if report.kernels.len() <= TOP_KERNELS {

@@ -3,6 +3,7 @@
 use super::{Cell, Heading, RowWriter, Shown};
 use crate::render::Style;
 use crate::text::fitted;
+use foldhash::HashMap;
 use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
@@ -20,6 +21,8 @@ struct ColumnLayout {
     index: usize,
     width: usize,
     is_text: bool,
+    /// What is printed for the texts that would read alike if their ends were cut.
+    exceptions: HashMap<String, String>,
 }
 
 pub struct AlignedWriter<'a> {
@@ -64,13 +67,16 @@ fn lay_out(headings: &[Heading], rows: &[Vec<Cell>], width: usize) -> Vec<Column
     for (index, heading) in headings.iter().enumerate() {
         let Some(title) = heading.title else { continue };
         let cells = || rows.iter().map(|row| &row[index]);
-        if heading.shown == Shown::IfNotEmpty && cells().all(|cell| matches!(cell, Cell::Missing)) {
+        if matches!(heading.shown, Shown::IfNotEmpty | Shown::IfNotEmptyAndItFits)
+            && cells().all(|cell| matches!(cell, Cell::Missing))
+        {
             continue;
         }
         columns.push(ColumnLayout {
             index,
             width: cells().map(|cell| cell.to_string().width()).fold(title.width(), usize::max),
             is_text: cells().any(|cell| matches!(cell, Cell::Text(_))),
+            exceptions: HashMap::default(),
         });
     }
     let Some(mut last) = columns.pop() else { return columns };
@@ -78,16 +84,44 @@ fn lay_out(headings: &[Heading], rows: &[Vec<Cell>], width: usize) -> Vec<Column
         width.saturating_sub(columns.iter().map(|column| column.width + GAP.len()).sum())
     };
     while room(&columns) < last.width.min(COMFORTABLE)
-        && let Some(minor) =
-            columns.iter().rposition(|column| headings[column.index].shown == Shown::IfItFits)
+        && let Some(minor) = columns.iter().rposition(|column| {
+            matches!(headings[column.index].shown, Shown::IfItFits | Shown::IfNotEmptyAndItFits)
+        })
     {
         columns.remove(minor);
     }
     if last.is_text {
         last.width = room(&columns).max(NARROWEST);
     }
+    if headings[last.index].shown == Shown::Distinct {
+        last.exceptions = cut_distinctly(rows.iter().map(|row| row[last.index].to_string()), last.width);
+    }
     columns.push(last);
     columns
+}
+
+/// The groups of `texts` that `cut` makes alike.
+fn alike(texts: impl Iterator<Item = String>, cut: impl Fn(&str) -> String) -> impl Iterator<Item = String> {
+    let mut groups = HashMap::<_, Vec<_>>::default();
+    for text in texts {
+        groups.entry(cut(&text)).or_default().push(text);
+    }
+    groups.into_values().filter(|group| group.len() > 1).flatten()
+}
+
+/// Such texts lose their middle instead, or stay whole if even that does not tell them apart.
+fn cut_distinctly(texts: impl Iterator<Item = String>, width: usize) -> HashMap<String, String> {
+    let without_middle = |text: &str| {
+        let mut ends =
+            text.char_indices().map(|(at, _)| &text[at..]).skip(text.chars().count().saturating_sub(width));
+        let end = ends.find(|end| end.width() <= width * 2 / 3).unwrap_or_default();
+        fitted(text, width - end.width()) + end
+    };
+    let clashing: Vec<_> = alike(texts, |text| fitted(text, width)).collect();
+    let mut exceptions: HashMap<_, _> =
+        clashing.iter().map(|text| (text.clone(), without_middle(text))).collect();
+    exceptions.extend(alike(clashing.into_iter(), without_middle).map(|text| (text.clone(), text)));
+    exceptions
 }
 
 fn line(layout: &[ColumnLayout], row: &[Cell]) -> String {
@@ -99,7 +133,7 @@ fn line(layout: &[ColumnLayout], row: &[Cell]) -> String {
         cells.push(if !column.is_text {
             format!("{}{text}", padding())
         } else if is_last {
-            fitted(&text, column.width)
+            column.exceptions.get(&text).cloned().unwrap_or_else(|| fitted(&text, column.width))
         } else {
             format!("{text}{}", padding())
         });

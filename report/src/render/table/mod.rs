@@ -17,6 +17,9 @@ enum Shown {
     Always,
     IfItFits,
     IfNotEmpty,
+    IfNotEmptyAndItFits,
+    /// Always, and never cut so that two rows read alike.
+    Distinct,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +62,18 @@ impl<R> Column<R> {
         self
     }
 
+    /// Both that and [`Column::if_not_empty`].
+    pub const fn optional(mut self) -> Self {
+        self.heading.shown = Shown::IfNotEmptyAndItFits;
+        self
+    }
+
+    /// For the last column, if it is all that tells rows apart.
+    pub const fn kept_distinct(mut self) -> Self {
+        self.heading.shown = Shown::Distinct;
+        self
+    }
+
     /// It is left out of a table in which it has no value.
     pub const fn if_not_empty(mut self) -> Self {
         self.heading.shown = Shown::IfNotEmpty;
@@ -83,6 +98,8 @@ pub trait RowWriter {
 pub struct Table {
     pub headings: Vec<Heading>,
     pub rows: Vec<Vec<Cell>>,
+    /// Which rows repeat a part of another, and so are not in CSV. It may be empty.
+    pub only_for_people: Vec<bool>,
     /// What to tell the user besides.
     pub note: Option<&'static str>,
 }
@@ -90,7 +107,13 @@ pub struct Table {
 impl Table {
     pub fn new<'a, R: 'a>(columns: &[Column<R>], rows: impl IntoIterator<Item = &'a R>) -> Self {
         let rows = rows.into_iter().map(|row| cells(columns, row)).collect();
-        Self { headings: headings(columns), rows, note: None }
+        Self { headings: headings(columns), rows, only_for_people: Vec::new(), note: None }
+    }
+
+    pub fn without_repeats(mut self) -> Self {
+        let mut repeats = std::mem::take(&mut self.only_for_people).into_iter();
+        self.rows.retain(|_| repeats.next() != Some(true));
+        self
     }
 
     pub fn write(self, writer: &mut dyn RowWriter) -> io::Result<()> {

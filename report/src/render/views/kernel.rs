@@ -3,6 +3,9 @@
 use super::Rows;
 use crate::model::{Kernel, Share};
 use crate::render::table::{Cell, Column, Table};
+use crate::text::fitted;
+
+const LONGEST_OPERATOR: usize = 24;
 
 pub const VIEW: Rows = Rows::Report(|report| Table::new(COLUMNS, &report.kernels));
 
@@ -22,9 +25,18 @@ pub const COLUMNS: &[Column<Kernel>] = &[
     Column::csv_only("communication", |row| row.communication.into()),
     Column::csv_only("demangled", |row| Cell::text(&row.demangled)),
     Column::csv_only("mangled", |row| Cell::text(&row.mangled)),
-    Column::text_only("Kernel", |row| Cell::text(&row.name)),
+    Column::csv_only("operator", |row| row.operator.as_deref().into()),
+    Column::text_only("Operator", |row: &Kernel| row.operator.as_deref().map(brief).into()).optional(),
+    Column::text_only("Kernel", |row: &Kernel| Cell::text(&row.label)).kept_distinct(),
 ];
 
 fn relative_error(kernel: &Kernel) -> Option<Share> {
     Share::of(kernel.error_ns?, kernel.total_ns?)
+}
+
+/// XLA's names end with what says most.
+fn brief(operator: &str) -> Cell {
+    let parts = operator.match_indices('/').map(|(at, _)| &operator[at + 1..]);
+    let end = std::iter::once(operator).chain(parts).find(|end| end.len() <= LONGEST_OPERATOR);
+    Cell::text(end.map_or_else(|| fitted(operator, LONGEST_OPERATOR), String::from))
 }

@@ -59,6 +59,10 @@ views! {
     Test in test,
     /// An NVTX or ROCTx range
     Range in range,
+    /// A line of your code, with the work that it causes
+    Source in source,
+    /// An operator of PyTorch, or an operation of XLA
+    Operator in operator,
     /// A process that called the driver
     Process in process,
     /// A rank of a parallel job

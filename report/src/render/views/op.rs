@@ -33,5 +33,20 @@ const COLUMNS: &[Column<Operation>] = &[
     Column::csv_only("thread_name", |row| row.thread_name.as_deref().into()),
     Column::csv_only("stream_name", |row| row.stream_name.as_deref().into()),
     Column::csv_only("test", |row| row.test.as_deref().into()),
-    Column::text_only("Operation", |row| Cell::text(&row.description)),
+    Column::csv_only("file", |row| row.source.as_ref().and_then(|source| source.file.as_deref()).into()),
+    Column::csv_only("line", |row| row.source.as_ref().and_then(|source| source.line).map(Cell::id).into()),
+    Column::csv_only("function", |row| {
+        row.source.as_ref().and_then(|source| source.function.as_deref()).into()
+    }),
+    Column::csv_only("operator", |row| row.operator.as_deref().into()),
+    Column::csv_only("shapes", |row| row.shapes.as_deref().into()),
+    Column::csv_only("stack", |row| row.stack.as_ref().map(|frames| Cell::text(frames.join(";"))).into()),
+    Column::text_only("Operation", |row| Cell::text(description(row))),
 ];
+
+/// Its source comes first, as the end may be cut.
+fn description(row: &Operation) -> String {
+    let source = row.source.as_ref().map(|source| source.brief() + ":");
+    let parts = [source.as_ref(), row.operator.as_ref(), row.shapes.as_ref(), Some(&row.description)];
+    parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ")
+}

@@ -16,7 +16,9 @@ use std::io::sink;
 use std::path::Path;
 
 const STYLE: Style = Style { width: Some(80), full_names: false };
-const VIEWS: [View; 13] = [
+const VIEWS: [View; 15] = [
+    View::Source,
+    View::Operator,
     View::Kernel,
     View::Transfer,
     View::Copy,

@@ -1,0 +1,129 @@
+//! Records which stack made each node of a graph, so that a replay's kernels can keep it.
+
+use super::arguments::{Accepted, In};
+use super::call::CallState;
+use super::launch::Kernel;
+use super::thread::ThreadState;
+use super::vendor::Vendor;
+use gputrace_ffi::gpu::{Node, NodeKind};
+use gputrace_ffi::types::{Graph, GraphExec, Stream};
+use gputrace_trace::record::{GraphNode, NodeAction};
+use gputrace_trace::ring::Loss;
+use gputrace_trace::text::TextId;
+use gputrace_trace::units::Handle;
+
+/// The start of `CUgraphNodeParams`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct NodeParameters {
+    _kind: [u32; 4],
+    /// If the node is a child graph.
+    child: Graph,
+}
+
+/// What a call that adds a node says about it.
+#[derive(Clone, Copy)]
+pub enum NewNode {
+    Work,
+    Child(Graph),
+    Any(In<NodeParameters>),
+}
+
+fn push(thread: &mut ThreadState, state: &CallState, node: GraphNode) {
+    if thread.sources.is_some() {
+        thread.recorder.push(&GraphNode { time: state.call.start, thread: thread.id, ..node }, Loss::Other);
+    }
+}
+
+fn name(driver: &impl Vendor, thread: &mut ThreadState, node: Node) -> TextId {
+    let NodeKind::Kernel(function) = node.kind else { return TextId::NONE };
+    Kernel { function, ..Kernel::default() }.name(driver, thread, &mut false)
+}
+
+/// Whether work in a pause goes into a graph whose nodes are to be recorded.
+#[inline]
+pub fn is_captured(driver: &impl Vendor, thread: &ThreadState, stream: Stream) -> bool {
+    thread.session.timers.prior_work.has_captures()
+        && thread.sources.is_some()
+        && stream != Stream::LEGACY
+        && driver.is_capturing(stream) == Some(true)
+}
+
+/// Runs after a launch, a copy or a memset has been captured.
+#[cold]
+pub fn captured(driver: &impl Vendor, thread: &mut ThreadState, state: &CallState, stream: Stream) {
+    if state.call.result == 0
+        && thread.sources.is_some()
+        && let Some(node) = driver.captured_node(stream.explicit(state.per_thread))
+    {
+        created(thread, state, node, state.name);
+    }
+}
+
+fn created(thread: &mut ThreadState, state: &CallState, node: u64, name: TextId) {
+    let (action, node) = (NodeAction::Create, Handle(node));
+    push(thread, state, GraphNode { action, node, name, stack: state.stack, ..GraphNode::default() });
+}
+
+pub fn added(
+    driver: &impl Vendor,
+    thread: &mut ThreadState,
+    state: &CallState,
+    handle: u64,
+    new: NewNode,
+    accepted: Accepted,
+) {
+    let Some(node) = driver.node(handle) else { return };
+    match (node.kind, new) {
+        (NodeKind::Child(copy), NewNode::Child(original)) => copied(driver, thread, state, copy, original),
+        (NodeKind::Child(copy), NewNode::Any(parameters)) => {
+            if let Some(NodeParameters { child, .. }) = parameters.read(accepted) {
+                copied(driver, thread, state, copy, child);
+            }
+        }
+        _ if node.is_work() => {
+            let name = name(driver, thread, node);
+            created(thread, state, handle, name);
+        }
+        _ => {}
+    }
+}
+
+pub fn copied(
+    driver: &impl Vendor,
+    thread: &mut ThreadState,
+    state: &CallState,
+    copy: Graph,
+    original: Graph,
+) {
+    // A child graph may be moved in, and not copied.
+    if copy == original {
+        return;
+    }
+    for (node, other) in driver.nodes(copy).into_iter().zip(driver.nodes(original)) {
+        if node.is_work() {
+            let (action, node, other) = (NodeAction::Copy, Handle(node.handle), Handle(other.handle));
+            push(thread, state, GraphNode { action, node, other, ..GraphNode::default() });
+        }
+    }
+}
+
+/// `executable` has been instantiated or updated from a graph with these nodes.
+pub fn instantiated(
+    driver: &impl Vendor,
+    thread: &mut ThreadState,
+    state: &CallState,
+    executable: GraphExec,
+    nodes: &[Node],
+) {
+    let other = Handle(executable.address());
+    push(thread, state, GraphNode { action: NodeAction::Instantiate, other, ..GraphNode::default() });
+    for &node in nodes.iter().filter(|node| node.is_work()) {
+        let (action, name) = (NodeAction::Member, name(driver, thread, node));
+        push(
+            thread,
+            state,
+            GraphNode { action, node: Handle(node.handle), other, name, ..GraphNode::default() },
+        );
+    }
+}
