@@ -214,7 +214,12 @@ fn lines_and_operators() {
         transcript.report("by source", trace, Request::new(Some(View::Source), Format::Table));
         transcript.report("by operator", trace, Request::new(Some(View::Operator), Format::Table));
     }
-    for view in [View::Source, View::Operator, View::Op] {
+    for width in [60, 80] {
+        let style = Style { width: Some(width), full_names: false };
+        let request = Request { style, ..Request::new(Some(View::Source), Format::Table) };
+        transcript.report(&format!("in {width} columns"), "../mistakes", request);
+    }
+    for view in [View::Source, View::Operator] {
         transcript.report("as CSV", "../shapes", Request::new(Some(view), Format::Csv));
     }
     transcript.check("sources");

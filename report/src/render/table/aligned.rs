@@ -13,6 +13,7 @@ const MEASURED: usize = 1000;
 const NARROWEST: usize = 16;
 /// Minor columns make way until the last one has this much room.
 const COMFORTABLE: usize = 24;
+const COMFORTABLE_FOR_PLACES: usize = 44;
 const GAP: &str = "  ";
 
 /// How one column is drawn.
@@ -21,6 +22,7 @@ struct ColumnLayout {
     index: usize,
     width: usize,
     is_text: bool,
+    is_place: bool,
     /// What is printed for the texts that would read alike if their ends were cut.
     exceptions: HashMap<String, String>,
 }
@@ -76,6 +78,7 @@ fn lay_out(headings: &[Heading], rows: &[Vec<Cell>], width: usize) -> Vec<Column
             index,
             width: cells().map(|cell| cell.to_string().width()).fold(title.width(), usize::max),
             is_text: cells().any(|cell| matches!(cell, Cell::Text(_))),
+            is_place: heading.shown == Shown::Place,
             exceptions: HashMap::default(),
         });
     }
@@ -83,7 +86,8 @@ fn lay_out(headings: &[Heading], rows: &[Vec<Cell>], width: usize) -> Vec<Column
     let room = |columns: &[ColumnLayout]| {
         width.saturating_sub(columns.iter().map(|column| column.width + GAP.len()).sum())
     };
-    while room(&columns) < last.width.min(COMFORTABLE)
+    let comfortable = if last.is_place { COMFORTABLE_FOR_PLACES } else { COMFORTABLE };
+    while room(&columns) < last.width.min(comfortable)
         && let Some(minor) = columns.iter().rposition(|column| {
             matches!(headings[column.index].shown, Shown::IfItFits | Shown::IfNotEmptyAndItFits)
         })
@@ -124,6 +128,17 @@ fn cut_distinctly(texts: impl Iterator<Item = String>, width: usize) -> HashMap<
     exceptions
 }
 
+/// A line number that is cut would read as another.
+fn fitted_place(text: &str, width: usize) -> String {
+    let has_line = |place: &&str| place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
+    let place = text.match_indices(' ').map(|(end, _)| &text[..end]).find(has_line);
+    let cut = fitted(text, width);
+    match place {
+        Some(place) if !cut.starts_with(&format!("{place} ")) => place.into(),
+        _ => cut,
+    }
+}
+
 fn line(layout: &[ColumnLayout], row: &[Cell]) -> String {
     let mut cells = Vec::new();
     for column in layout {
@@ -132,6 +147,8 @@ fn line(layout: &[ColumnLayout], row: &[Cell]) -> String {
         let is_last = cells.len() + 1 == layout.len();
         cells.push(if !column.is_text {
             format!("{}{text}", padding())
+        } else if column.is_place {
+            fitted_place(&text, column.width)
         } else if is_last {
             column.exceptions.get(&text).cloned().unwrap_or_else(|| fitted(&text, column.width))
         } else {

@@ -20,6 +20,8 @@ enum Shown {
     IfNotEmptyAndItFits,
     /// Always, and never cut so that two rows read alike.
     Distinct,
+    /// Always, and never cut before the end of its `file:line`.
+    Place,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +73,12 @@ impl<R> Column<R> {
     /// For the last column, if it is all that tells rows apart.
     pub const fn kept_distinct(mut self) -> Self {
         self.heading.shown = Shown::Distinct;
+        self
+    }
+
+    /// For the last column, if it starts with a `file:line`.
+    pub const fn place(mut self) -> Self {
+        self.heading.shown = Shown::Place;
         self
     }
 

@@ -58,7 +58,7 @@ fn columns<'a>() -> Vec<Column<Row<'a>>> {
         Column::csv_only("operations", |row| Cell::Count(row.line.work.operations)),
         Column::csv_only("timed", |row| Cell::Count(row.line.work.timed)),
         Column::csv_only("mostly", |row| row.line.mostly.as_deref().into()),
-        Column::text_only("Source", |row| Cell::text(label(row))),
+        Column::text_only("Source", |row| Cell::text(label(row))).place(),
     ]
 }
 
