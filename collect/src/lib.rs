@@ -23,6 +23,7 @@ pub mod reports;
 pub mod run_records;
 mod scheduler;
 pub mod supervisor;
+mod symbolizer;
 pub mod symbols;
 mod trim;
 pub mod unseen;

@@ -3,7 +3,7 @@
 use crate::drain::RingDrain;
 use crate::folder::{self, RunFolders};
 use crate::host::Host;
-use crate::symbols::Symbolizer;
+use crate::symbolizer::Symbolizer;
 use gputrace_report::printable_path;
 use gputrace_trace::file::Reader;
 use gputrace_trace::output::{Output, remove_draft};

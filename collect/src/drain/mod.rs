@@ -10,7 +10,7 @@ mod stall;
 pub use ring::RingDrain;
 pub(crate) use run::RunDrain;
 
-use crate::symbols::Symbolizer;
+use crate::symbolizer::Symbolizer;
 use gputrace_trace::output::Output;
 use gputrace_trace::units::Nanos;
 use std::io;

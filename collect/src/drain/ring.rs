@@ -3,7 +3,7 @@
 mod context;
 
 use super::stall::StallDetector;
-use crate::symbols::Addresses;
+use crate::symbolizer::Addresses;
 use context::Context;
 use gputrace_trace::file::{Origin, SegmentBuilder};
 use gputrace_trace::output::Output;

@@ -2,7 +2,7 @@
 
 use super::ring::RingDrain;
 use crate::folder::RunFolders;
-use crate::symbols::Symbolizer;
+use crate::symbolizer::Symbolizer;
 use foldhash::HashMap;
 use gputrace_trace::output::Output;
 use gputrace_trace::units::{Nanos, Time};
