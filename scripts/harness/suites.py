@@ -96,7 +96,8 @@ def gate() -> str:
 
 def nvtx() -> str:
     command, folder = framework("ranges", "torch"), fresh_folder()
-    trace = traced(command)
+    # Without stacks a range holds only its own thread's work, as it does in nsys.
+    trace = traced(command, "--stacks=off")
     ours = {row["name"]: row["operations"] for row in trace.report["ranges"] if not row["domain"]}
     run([*nsys_prefix(folder, "cuda,nvtx"), "--export=sqlite", *command])
     table = run(
@@ -107,6 +108,8 @@ def nvtx() -> str:
     line = [gputrace(), "report", str(trace.files[0]), "--format=json", "--range-scope=process"]
     spanning = {row["name"]: row["operations"] for row in json.loads(run(line).stdout)["ranges"]}
     same("the backward pass is another thread's", spanning["backward"] > 10 * ours["backward"], True)
+    with_stacks = {row["name"]: row["operations"] for row in traced(command).summary["ranges"]}
+    same("the backward pass, with stacks", with_stacks["backward"], spanning["backward"])
     return f"{ours}; backward has {spanning['backward']} with all threads"
 
 
