@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 /// Small traces give more runs.
-const MAX_BYTES: usize = 28 << 10;
+const MAX_BYTES: usize = 34 << 10;
 
 static SEEDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../data");
