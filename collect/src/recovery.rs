@@ -3,7 +3,7 @@
 use crate::drain::RingDrain;
 use crate::folder::{self, RunFolders};
 use crate::host::Host;
-use crate::symbolizer::Symbolizer;
+use crate::symbolizer::{Addresses, look_up_all};
 use gputrace_report::printable_path;
 use gputrace_trace::file::Reader;
 use gputrace_trace::output::{Output, remove_draft};
@@ -34,11 +34,12 @@ pub fn recover(path: &Path) -> io::Result<usize> {
                 Output::cut_unfinished_segment(path, folders.run)?;
             }
             let output = Output::resume(path, folders.run)?;
-            let mut symbolizer = Symbolizer::default();
-            ring.finish(&output, &mut symbolizer.addresses, Time(0))?;
-            symbolizer.finish(&output);
+            ring.finish(&output, &mut Addresses::default(), Time(0))?;
             recovered += 1;
         }
+    }
+    if recovered > 0 {
+        look_up_all(&std::fs::File::open(path)?, &Output::resume(path, folders.run)?);
     }
     remove_draft(path, folders.run);
     folders.take_unrecorded();

@@ -3,15 +3,16 @@
 //! The drain notes each address as it passes. A helper process looks them up while the program runs, so that
 //! a binary may be deleted soon after.
 
-use crate::jobs::Job;
+use crate::jobs::{Job, scratch_file};
+use crate::symbols;
 use foldhash::HashSet;
-use gputrace_report::sources::is_generated_by_inductor;
 use gputrace_trace::file::{self, Origin};
 use gputrace_trace::output::Output;
-use gputrace_trace::record::{Frame, FrameKind, Record, Symbol};
+use gputrace_trace::record::{Frame, Record, Stack};
 use gputrace_trace::text::{StringTable, TextId};
 use gputrace_trace::units::{Key, Nanos, Time};
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::thread::JoinHandle;
 
 /// After a look-up, the next waits this many times as long as it took.
@@ -44,26 +45,28 @@ impl Addresses {
 
     fn add(&mut self, frame: &Frame, source: &dyn Fn(TextId) -> Vec<u8>) {
         let file = source(frame.file);
-        let (build, address) = match frame.kind {
-            FrameKind::Native => (source(frame.function), frame.address),
-            FrameKind::Python if is_generated_by_inductor(&file) => (Vec::new(), frame.line.into()),
-            _ => return,
-        };
+        let Some((build, address)) = symbols::key(frame, &file) else { return };
         if self.known.len() < MAX_ADDRESSES {
-            let (module, build) = (self.texts.intern(&file), self.texts.intern(&build));
-            if self.known.insert((module, build, address)) {
-                self.waiting.push(Symbol { module, build, address, ..Symbol::default() }.into());
+            let file = self.texts.intern(&file);
+            let build = if build == TextId::NONE { build } else { self.texts.intern(&source(build)) };
+            if self.known.insert((file, build, address)) {
+                self.waiting.push(Frame { file, function: build, ..*frame }.into());
             }
         }
     }
 
     /// The look-up of those that wait. It gives segments for the trace.
     fn take(&mut self) -> impl FnOnce() -> io::Result<Vec<u8>> + use<> {
-        let mut question = file::header(Key(0));
-        let source = |id| self.texts.get(id).to_vec();
-        question.extend(file::segments(Origin::default(), &std::mem::take(&mut self.waiting), &source));
-        let job = Job::LookUp { is_full: self.is_full };
-        move || job.answer(&question)
+        let mut records = std::mem::take(&mut self.waiting);
+        records.push(Stack { is_full: self.is_full, ..Stack::default() }.into());
+        let mut bytes = file::header(Key(0));
+        bytes.extend(file::segments(Origin::default(), &records, &|id| self.texts.get(id).to_vec()));
+        move || {
+            let mut question = scratch_file()?;
+            question.write_all(&bytes)?;
+            question.rewind()?;
+            Job::LookUp.answer(&question)
+        }
     }
 }
 
@@ -108,6 +111,11 @@ impl Symbolizer {
             keep(output, self.addresses.take()());
         }
     }
+}
+
+/// Looks up every frame of `trace`, for a run whose drain died and may have left some unanswered.
+pub fn look_up_all(trace: &File, output: &Output) {
+    keep(output, Job::LookUp.answer(trace));
 }
 
 /// A failure costs only the lines. The report says which modules have none.

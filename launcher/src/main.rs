@@ -59,6 +59,7 @@ fn main() -> ExitCode {
         Some(doctor::PROBE) => return doctor::serve_as_probe(),
         _ => {}
     }
+    jobs::set_runner(helper::run);
     let outcome = match cli::parse() {
         Command::Run(run) => run::run(&run.tracing.0, &run.command),
         Command::Report(options) => report::report(&options),

@@ -75,6 +75,29 @@ fn lines_come_from_a_separate_file_and_outlive_the_binary() {
 }
 
 #[test]
+fn lines_survive_a_kill_with_no_launcher() {
+    let sandbox = Sandbox::new();
+    // It dies at once, or when its frames are in the file but their look-up has not begun.
+    for tries in [0, 20_000] {
+        let death = format!(
+            r#"#include <signal.h>
+            #include <sys/stat.h>
+            #include <unistd.h>
+            long size(void) {{ struct stat file; return stat("run.gtrace", &file) ? 0 : file.st_size; }}
+            __attribute__((destructor)) void die(void) {{
+                for (long before = size(), i = 0; i < {tries} && size() == before; i++) usleep(100);
+                raise(SIGKILL);
+            }}"#
+        );
+        std::fs::write(sandbox.path("death.c"), death).unwrap();
+        build(&sandbox, "cc -g death.c", "lines.c");
+        let _ = std::fs::remove_file(sandbox.path("run.gtrace"));
+        sandbox.preloaded("./a.out").env("GPUTRACE_OUTPUT", "run.gtrace").finish();
+        assert_eq!(checked_functions(&sandbox, 15), IN_C);
+    }
+}
+
+#[test]
 fn without_debug_information_a_source_is_a_function_or_an_offset() {
     let sandbox = Sandbox::new();
     build(&sandbox, "cc", "lines.c");

@@ -50,3 +50,27 @@ fn an_unknown_python_costs_only_its_frames() {
     assert_has(&report.notes(), "Python 3.99.0 is not known");
     assert!(report.rows("sources").iter().all(|row| row["line"].is_u64()));
 }
+
+#[test]
+fn a_kernel_of_inductor_has_the_operators_in_its_comment_and_the_line_that_called_it() {
+    let sandbox = Sandbox::new();
+    let module = format!("c{}z", "a2".repeat(25));
+    let generated = r#"import ctypes, types
+driver, image, function = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+driver.cuInit(0)
+driver.cuModuleLoadData(ctypes.byref(image), b"")
+driver.cuModuleGetFunction(ctypes.byref(function), image, b"work")
+arguments = ctypes.pointer(ctypes.pointer(ctypes.c_uint64(10)))
+exec("def launcher(): driver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, arguments, None)")
+fused = types.SimpleNamespace(run=launcher)
+def call():
+    # Topologically Sorted Source Nodes: [x], Original ATen: [aten.add, aten.gelu]
+    fused.run()
+"#;
+    std::fs::write(sandbox.path(&format!("{module}.py")), generated).unwrap();
+    std::fs::write(sandbox.path("model.py"), format!("import {module}\n{module}.call()\n")).unwrap();
+    let report = sandbox.trace("python3 model.py");
+    assert_eq!(report.row("kernels", "work")["operator"], "aten::add + aten::gelu");
+    assert_eq!(report.pairs("sources", "function", "line"), "<module>=2");
+    assert_eq!(report.notes(), "");
+}

@@ -32,8 +32,8 @@ pub(crate) enum Job {
     State { width: Option<usize> },
     /// The first `size` bytes of the trace, with all but the last `kept` of them folded into totals.
     Shorten { size: u64, kept: u64 },
-    /// The symbols of some addresses, which it is given in place of a trace.
-    LookUp { is_full: bool },
+    /// The symbols of the trace's frames.
+    LookUp,
 }
 
 impl Job {
@@ -58,13 +58,10 @@ impl Job {
             .unwrap_or_else(|| self.run_here(trace, &mut out))
     }
 
-    /// Does the job on `question`, always in a helper, as it reads files that are not ours.
-    pub fn answer(&self, question: &[u8]) -> io::Result<Vec<u8>> {
-        let mut input = scratch_file()?;
-        input.write_all(question)?;
-        input.rewind()?;
+    /// Does the job, always in a helper, as it reads files that are not ours. It gives all that it got done.
+    pub fn answer(&self, trace: &File) -> io::Result<Vec<u8>> {
         let mut out = scratch_file()?;
-        if let Err(error) = helper::run(&self.encode(), &input, &out)? {
+        if let Err(error) = helper::run(&self.encode(), trace, &out)? {
             log::warn!("some source lines are missing: {error}");
         }
         let mut answer = Vec::new();
@@ -77,9 +74,9 @@ impl Job {
         let style = |width| Style { width, ..Style::default() };
         let text = match self {
             &Self::Shorten { size, kept } => return shorten::shorten(trace, size, kept, out),
-            &Self::LookUp { is_full } => {
+            Self::LookUp => {
                 helper::limit_time(LOOK_UP_SECONDS);
-                return crate::symbols::look_up(trace, is_full, out);
+                return crate::symbols::look_up(trace, out);
             }
             &Self::State { width } => gputrace_report::state(&path_of(trace), style(width)),
             Self::Summary { width, name } => Input::from_file(trace.try_clone()?, name.clone())
@@ -98,7 +95,7 @@ impl Job {
             }
             Self::State { width } => format!("state {} 0 ", width.unwrap_or(0)).into(),
             Self::Shorten { size, kept } => format!("shorten {size} {kept} ").into(),
-            Self::LookUp { is_full } => format!("look-up {} 0 ", u8::from(*is_full)).into(),
+            Self::LookUp => "look-up 0 0 ".into(),
         }
     }
 
@@ -111,7 +108,7 @@ impl Job {
             b"summary" => Some(Self::Summary { width, name: OsStr::from_bytes(name).into() }),
             b"state" => Some(Self::State { width }),
             b"shorten" => Some(Self::Shorten { size: number(first)?, kept: number(second)? }),
-            b"look-up" => Some(Self::LookUp { is_full: number(first)? == 1 }),
+            b"look-up" => Some(Self::LookUp),
             _ => None,
         }
     }
@@ -142,7 +139,7 @@ pub fn is_memory_capped() -> bool {
 }
 
 /// A file in memory, as the disk may be full.
-fn scratch_file() -> io::Result<File> {
+pub(crate) fn scratch_file() -> io::Result<File> {
     off_stdio(rustix::fs::memfd_create("gputrace", MemfdFlags::CLOEXEC)?.into())
 }
 
@@ -156,7 +153,7 @@ mod tests {
             Job::Summary { width: Some(80), name: OsStr::from_bytes(b"a \xff b").into() },
             Job::State { width: None },
             Job::Shorten { size: u64::MAX, kept: 1 },
-            Job::LookUp { is_full: true },
+            Job::LookUp,
         ] {
             assert_eq!(Job::decode(&job.encode()), Some(job));
         }

@@ -51,7 +51,9 @@ pub fn look_up(path: &Path, wanted_build: &[u8], is_full: bool, places: &mut Pla
         if let Some(dwarf) = &dwarf {
             *places = inlined_calls(dwarf, *address, name).unwrap_or_default();
         }
-        if places.is_empty() && !name.is_empty() && (is_full || !is_library || !operator.is_empty()) {
+        // The user's own address gets an answer even with no name, which shows that it was looked up.
+        let is_wanted = !is_library || !operator.is_empty() || (is_full && !name.is_empty());
+        if places.is_empty() && is_wanted {
             places.push(Place { function: demangled(name), operator, ..Place::default() });
         }
     }

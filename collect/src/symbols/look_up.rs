@@ -1,9 +1,9 @@
-//! The helper's side: answers a file of addresses with segments of symbols.
+//! The helper's side: answers the frames of a trace with segments of symbols.
 
 use super::{elf, inductor};
 use gputrace_report::sources::is_generated_by_inductor;
 use gputrace_trace::file::{self, Origin, Reader};
-use gputrace_trace::record::{Record, Symbol};
+use gputrace_trace::record::{Frame, FrameKind, Record, Symbol};
 use gputrace_trace::text::{StringTable, TextId};
 use rustix::fs::{Mode, OFlags};
 use std::collections::BTreeMap;
@@ -33,17 +33,33 @@ pub fn open(path: &Path) -> Option<File> {
     file.metadata().ok()?.is_file().then_some(file)
 }
 
+/// The build and the address by which a frame is looked up in `file`, if it needs that.
+pub fn key(frame: &Frame, file: &[u8]) -> Option<(TextId, u64)> {
+    match frame.kind {
+        FrameKind::Native => Some((frame.function, frame.address)),
+        FrameKind::Python if is_generated_by_inductor(file) => Some((TextId::NONE, frame.line.into())),
+        _ => None,
+    }
+}
+
 /// Each module's answer is written at once, so that a later one which fails costs only itself and the rest.
-pub fn look_up(question: &File, is_full: bool, out: &mut dyn Write) -> io::Result<()> {
+pub fn look_up(trace: &File, out: &mut dyn Write) -> io::Result<()> {
     let mut texts = StringTable::default();
-    let mut modules = BTreeMap::<(TextId, TextId), Places>::new();
-    let mut reader = Reader::new(question).map_err(io::Error::other)?;
+    let mut frames = Vec::new();
+    let mut is_full = false;
+    let mut reader = Reader::new(trace).map_err(io::Error::other)?;
     while let Some(segment) = reader.next_segment()? {
-        segment.records(&mut texts, |record| {
-            if let Record::Symbol(Symbol { module, build, address, .. }) = record {
-                modules.entry((module, build)).or_default().insert(address, Vec::new());
-            }
+        segment.records(&mut texts, |record| match record {
+            Record::Frame(frame) => frames.push(frame),
+            Record::Stack(stack) => is_full |= stack.is_full,
+            _ => {}
         });
+    }
+    let mut modules = BTreeMap::<(TextId, TextId), Places>::new();
+    for frame in frames {
+        if let Some((build, address)) = key(&frame, texts.get(frame.file)) {
+            modules.entry((frame.file, build)).or_default().insert(address, Vec::new());
+        }
     }
     for ((module, build), mut places) in modules {
         let path = Path::new(OsStr::from_bytes(texts.get(module)));

@@ -8,4 +8,4 @@ mod look_up;
 mod operators;
 
 pub use build::identify;
-pub(crate) use look_up::look_up;
+pub(crate) use look_up::{key, look_up};

@@ -11,13 +11,13 @@ pub use telemetry::{SAMPLER, serve_as_sampler, start_monitors};
 
 use crate::console::{HOST, say};
 use crate::failure::Failure;
-use crate::{helper, library};
+use crate::library;
 use gputrace_collect::drain::POLL;
 use gputrace_collect::folder::RunFolders;
 use gputrace_collect::options::{Flags, Options};
 use gputrace_collect::run_records::{Notes, RunStart};
 use gputrace_collect::supervisor::{Finished, Supervisor, TraceFile};
-use gputrace_collect::{environment, jobs, naming, recovery};
+use gputrace_collect::{environment, naming, recovery};
 use gputrace_ffi::posix::{clock, inherited, signals};
 use gputrace_trace::output::Output;
 use gputrace_trace::record::Topic;
@@ -49,7 +49,6 @@ pub fn run(flags: &Flags, command: &[OsString]) -> Result<ExitCode, Failure> {
 
 /// Traces `exe`, which gets the arguments `words`. The trace's default name comes from `name`.
 pub fn trace(flags: &Flags, words: &[OsString], exe: &Path, name: &Path) -> Result<ExitCode, Failure> {
-    jobs::set_runner(helper::run);
     let options = Options::from_flags(flags);
     let prepared = prepare(flags, &options, words, exe)?;
     let folders = RunFolders::create(Key::random())

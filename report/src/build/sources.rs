@@ -156,6 +156,10 @@ fn remarks(lacks: &BTreeSet<(Lack, String)>) -> Vec<String> {
             "has no symbols, so sources are offsets. For lines, build with -g and do not strip it, or keep a debug file beside it.",
         ),
         (Lack::File, "was deleted or replaced before it could be read, so sources are offsets."),
+        (
+            Lack::LookUp,
+            "has not been read for its lines, so some sources are offsets. The run is still going, or its helper process failed.",
+        ),
     ] {
         let modules = lacks.iter().filter(|(its_lack, _)| *its_lack == lack).take(NAMED);
         remarks.extend(modules.map(|(_, module)| format!("{module} {advice}")));

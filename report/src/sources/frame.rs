@@ -13,6 +13,8 @@ pub enum Lack {
     Symbols,
     /// Its module's file was gone, or another build.
     File,
+    /// It has not been looked up.
+    LookUp,
 }
 
 #[derive(Clone, Debug)]
@@ -87,7 +89,11 @@ impl SourceFrame {
                     owner::of_native(&function, &metadata.text(symbol.file))
                 },
                 line: file.as_ref().and(Some(symbol.line)),
-                lack: if file.is_some() { None } else { Some(Lack::DebugInformation) },
+                lack: match (&file, symbol.function) {
+                    (Some(_), _) => None,
+                    (None, TextId::NONE) => Some(Lack::Symbols),
+                    (None, _) => Some(Lack::DebugInformation),
+                },
                 file: file.unwrap_or_else(|| path.clone()),
                 operator: metadata.known_text(symbol.operator),
                 ..Self::label(FrameKind::Native, function)
@@ -96,7 +102,7 @@ impl SourceFrame {
         if frames.is_empty() {
             frames.push(Self {
                 owner: if is_library { Owner::Framework } else { Owner::User },
-                lack: Some(if metadata.symbols.is_gone(module, build) { Lack::File } else { Lack::Symbols }),
+                lack: Some(if metadata.symbols.is_gone(module, build) { Lack::File } else { Lack::LookUp }),
                 file: path.clone(),
                 ..Self::label(FrameKind::Native, offset())
             });
