@@ -34,6 +34,33 @@ const FRAMEWORKS: [&str; 22] = [
     "ipykernel",
     "tornado",
 ];
+/// These tell a framework wherever it lies, as in a source build or after `pip install --target`. Its name
+/// alone would not, since projects have folders called `torch` or `triton` too.
+const FRAMEWORK_PARTS: [&str; 23] = [
+    "/torch/_",
+    "/torch/amp/",
+    "/torch/autograd/",
+    "/torch/cuda/",
+    "/torch/distributed/",
+    "/torch/distributions/",
+    "/torch/functional.py",
+    "/torch/fx/",
+    "/torch/nn/",
+    "/torch/optim/",
+    "/torch/serialization.py",
+    "/torch/utils/_",
+    "/torch/utils/checkpoint.py",
+    "/torch/utils/data/",
+    "/triton/backends/",
+    "/triton/compiler/",
+    "/triton/runtime/",
+    "/jax/_src/",
+    "/flax/linen/",
+    "/flax/nnx/",
+    "/optax/_src/",
+    "/cupy/_",
+    "/numba/cuda/",
+];
 const GENERATED: [&str; 4] = ["<frozen ", "<eval_with_key>", "<@", "<__array_function__"];
 
 const LIBRARY_FOLDERS: [&str; 8] = [
@@ -140,6 +167,9 @@ pub fn of_python(file: &str, function: &str) -> Owner {
         let package = inside.split('/').next().unwrap_or_default();
         return if FRAMEWORKS.contains(&package) { Owner::Framework } else { Owner::Package };
     }
+    if FRAMEWORK_PARTS.iter().any(|part| file.contains(part)) {
+        return Owner::Framework;
+    }
     let is_standard = ["/lib/python3.", "/lib64/python3."].iter().any(|folder| file.contains(folder));
     // As pip makes for a command.
     let is_entry_script = file.strip_suffix(file_name(file)).is_some_and(|folder| folder.ends_with("/bin/"))
@@ -205,6 +235,10 @@ mod tests {
             ("/home/me/bin/train.py", Owner::User),
             ("/venv/lib/python3.12/site-packages/transformers/modeling_llama.py", Owner::Package),
             ("/venv/lib/python3.12/site-packages/torch/nn/modules/linear.py", Owner::Framework),
+            ("/home/me/pytorch/torch/nn/modules/linear.py", Owner::Framework),
+            ("/opt/deps/triton/backends/amd/driver.py", Owner::Framework),
+            ("/home/me/torch/train.py", Owner::User),
+            ("/home/me/ops/triton/_attention.py", Owner::User),
             ("/usr/lib/python3.12/threading.py", Owner::Framework),
             ("/venv/bin/vllm", Owner::Framework),
             ("<frozen runpy>", Owner::Framework),
