@@ -20,7 +20,8 @@ fn build_hsa(rocm: &Installed, sandbox: &Sandbox, version: &str) {
 }
 
 fn build_app(rocm: &Installed, sandbox: &Sandbox, version: &str) {
-    for (name, flags) in [("app.hip", "-c -fPIC -o app.o"), ("module.hip", "--cuda-device-only -o module.co")]
+    for (name, flags) in
+        [("app.hip", "-g -c -fPIC -o app.o"), ("module.hip", "--cuda-device-only -o module.co")]
     {
         let mut clang = sandbox.command(&rocm.path("debian/usr/lib/llvm-19/bin/clang++"));
         clang.env("LD_LIBRARY_PATH", rocm.path("debian/usr/lib/x86_64-linux-gnu"));
@@ -74,6 +75,21 @@ fn assert_takes_as_told(report: &Report, name: &str, is_vendor: bool) {
     assert!(error <= if is_vendor { 10 } else { KERNEL_NS / 10 }, "{kernel}");
 }
 
+/// Checks that the line of each launch, copy, wait and allocation names that call or its kernel.
+#[track_caller]
+fn assert_lines(report: &Report, file: &str) {
+    let code = std::fs::read_to_string(source(file)).unwrap();
+    for op in report.rows("operations").iter().filter(|op| op["kind"] != "other") {
+        assert_eq!(op["source"]["file"], source(file), "{op}");
+        let line = code.lines().nth(op["source"]["line"].as_u64().unwrap() as usize - 1).unwrap();
+        let kernel = op["name"].as_str().filter(|_| op["kind"] == "kernel");
+        let names_kernel = kernel.is_some_and(|name| line.contains(name.split('<').next().unwrap()));
+        // One function has a mangled name.
+        let api = op["api"].as_str().unwrap().trim_start_matches("_Z24").split("P18").next().unwrap();
+        assert!(names_kernel || line.contains(api), "{line}: {op}");
+    }
+}
+
 fn compiled_program(version: &str) {
     let Some(rocm) = Installed::hip() else { return };
     let sandbox = Sandbox::new();
@@ -106,6 +122,7 @@ fn compiled_program(version: &str) {
             ["0000:02:00.0", &format!("HIP {version}")]
         );
         assert_takes_as_told(report, "scale<float>", is_vendor);
+        assert_lines(report, "app.hip");
     });
 }
 
@@ -132,6 +149,7 @@ fn triton_kernel(version: &str) {
                 ("HtoD=4194304", [4, 4, 0, 0])
             );
             assert_takes_as_told(report, "negate", is_vendor);
+            assert_lines(report, "triton_kernel.py");
         },
     );
 }
