@@ -106,7 +106,9 @@ fn a_node_keeps_the_stack_of_its_capture_even_from_a_pause() {
 #[test]
 fn a_trimmed_trace_keeps_the_stacks_that_it_still_needs() {
     let sandbox = Sandbox::new();
-    let report = sandbox.trace("--max-size 4M proc noise 1500000 sync");
+    // A call site that is first seen while the ring is full has no stack, so the ring holds the whole run.
+    let report = sandbox.trace("--max-size 4M --ring-size 512M proc noise 1500000 sync");
+    assert_eq!(report.number("/completeness/dropped"), 0);
     assert_has(&report.notes(), "Older detail was removed");
     assert!(report.rows("sources").iter().all(|row| row["function"].is_string()));
     assert!(report.rows("sources").iter().any(|row| row["kernels"].as_u64() > Some(1000)));
