@@ -41,6 +41,10 @@ fn loader_and_library() -> io::Result<[CString; 2]> {
     let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
     let addresses = [loader, main as *const () as usize];
     let mut files = [None, None];
+    // After `ld.so PROGRAM` the kernel gives no base, as the loader is itself the executable.
+    if loader == 0 {
+        files[0] = Some(CString::new(std::env::current_exe()?.as_os_str().as_bytes())?);
+    }
     for line in BufReader::new(File::open("/proc/self/maps")?).split(b'\n') {
         let line = line?;
         let Some(path_at) = line.iter().position(|&byte| byte == b'/') else { continue };

@@ -38,6 +38,23 @@ fn lines_from_gcc() {
 }
 
 #[test]
+fn lines_of_a_program_that_is_started_through_the_loader() {
+    let sandbox = Sandbox::new();
+    build(&sandbox, "cc -g", "lines.c");
+    let loader = if cfg!(target_arch = "aarch64") {
+        "/lib/ld-linux-aarch64.so.1"
+    } else {
+        "/lib64/ld-linux-x86-64.so.2"
+    };
+    let line = format!("{loader} ./a.out");
+    for mut command in [sandbox.gputrace(&line), sandbox.preloaded(&line)] {
+        let _ = std::fs::remove_file(sandbox.path("run.gtrace"));
+        command.env("GPUTRACE_OUTPUT", "run.gtrace").ok();
+        assert_eq!(checked_functions(&sandbox, 15), IN_C);
+    }
+}
+
+#[test]
 fn lines_from_gfortran() {
     let sandbox = Sandbox::new();
     if sandbox.words("gfortran --version").output().is_err() {
