@@ -13,6 +13,9 @@ use std::path::Path;
 
 pub type Elf<'a> = ElfFile64<'a, Endianness>;
 
+/// Old glibcs give `_start` no size. Its call of `__libc_start_main` lies within this many bytes.
+const START_SIZE: u64 = 80;
+
 #[allow(unsafe_code)]
 pub fn map(file: &File) -> Option<memmap2::Mmap> {
     // SAFETY: it is only read. If it is cut meanwhile this helper process dies, which costs only the lines.
@@ -64,9 +67,9 @@ pub fn look_up(path: &Path, wanted_build: &[u8], is_full: bool, places: &mut Pla
 fn find_functions(elf: &Elf<'_>, places: &Places, only_exports: bool, names: &mut BTreeMap<u64, String>) {
     for symbol in elf.dynamic_symbols().chain(elf.symbols().take_while(|_| !only_exports)) {
         if symbol.kind() == SymbolKind::Text && !symbol.is_undefined() {
-            for (&address, _) in
-                places.range(symbol.address()..symbol.address().saturating_add(symbol.size()))
-            {
+            let size =
+                if symbol.size() == 0 && symbol.name() == Ok("_start") { START_SIZE } else { symbol.size() };
+            for (&address, _) in places.range(symbol.address()..symbol.address().saturating_add(size)) {
                 names.entry(address).or_insert_with(|| symbol.name().unwrap_or_default().into());
             }
         }
