@@ -24,16 +24,22 @@ fn checked_functions(sandbox: &Sandbox, launches: usize) -> String {
 
 const IN_C: &str = "called inlined main with_array";
 
+/// Traces a build of `lines.c` with the library alone and with the launcher. A failure names `case`.
+#[track_caller]
+fn check_lines_in_c(sandbox: &Sandbox, line: &str, case: &str) {
+    for mut command in [sandbox.preloaded(line), sandbox.gputrace(line)] {
+        let _ = std::fs::remove_file(sandbox.path("run.gtrace"));
+        assert_has(&command.env("GPUTRACE_OUTPUT", "run.gtrace").ok().stderr, "lines.c:18 inlined");
+        assert_eq!(checked_functions(sandbox, 15), IN_C, "{case}");
+    }
+}
+
 #[test]
 fn lines_from_gcc() {
     let sandbox = Sandbox::new();
     for flags in ["-O0", "-O2", "-O2 -no-pie -gdwarf-4", "-O2 -gz -Wl,--build-id=none", "-O2 -gsplit-dwarf"] {
         build(&sandbox, &format!("cc -g {flags}"), "lines.c");
-        for mut command in [sandbox.preloaded("./a.out"), sandbox.gputrace("./a.out")] {
-            let _ = std::fs::remove_file(sandbox.path("run.gtrace"));
-            assert_has(&command.env("GPUTRACE_OUTPUT", "run.gtrace").ok().stderr, "lines.c:18 inlined");
-            assert_eq!(checked_functions(&sandbox, 15), IN_C, "{flags}");
-        }
+        check_lines_in_c(&sandbox, "./a.out", flags);
     }
 }
 
@@ -46,12 +52,7 @@ fn lines_of_a_program_that_is_started_through_the_loader() {
     } else {
         "/lib64/ld-linux-x86-64.so.2"
     };
-    let line = format!("{loader} ./a.out");
-    for mut command in [sandbox.gputrace(&line), sandbox.preloaded(&line)] {
-        let _ = std::fs::remove_file(sandbox.path("run.gtrace"));
-        command.env("GPUTRACE_OUTPUT", "run.gtrace").ok();
-        assert_eq!(checked_functions(&sandbox, 15), IN_C);
-    }
+    check_lines_in_c(&sandbox, &format!("{loader} ./a.out"), loader);
 }
 
 #[test]
