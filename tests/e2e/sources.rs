@@ -107,7 +107,8 @@ fn a_node_keeps_the_stack_of_its_capture_even_from_a_pause() {
 fn a_trimmed_trace_keeps_the_stacks_that_it_still_needs() {
     let sandbox = Sandbox::new();
     // A call site that is first seen while the ring is full has no stack, so the ring holds the whole run.
-    let report = sandbox.trace("--max-size 4M --ring-size 512M proc noise 1500000 sync");
+    // With a timer, GPU times that arrive late can be all that a trim keeps.
+    let report = sandbox.trace("--max-size 4M --ring-size 512M --timer off proc noise 1500000 sync");
     assert_eq!(report.number("/completeness/dropped"), 0);
     assert_has(&report.notes(), "Older detail was removed");
     assert!(report.rows("sources").iter().all(|row| row["function"].is_string()));
