@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -105,6 +105,27 @@ impl Sandbox {
         let mut traces: Vec<String> = names.filter(|name: &String| name.ends_with(".gtrace")).collect();
         traces.sort();
         traces
+    }
+
+    /// The folders of the runs that were started here: on disk, and in shared memory.
+    pub fn run_folders(&self) -> Vec<PathBuf> {
+        let entries = self.0.path().read_dir().unwrap().flatten();
+        let runs = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("gputrace-run-"));
+        runs.flat_map(|entry| [entry.path(), Path::new("/dev/shm").join(entry.file_name())]).collect()
+    }
+
+    /// Waits until killed runs have let go of their folders and rings, as a report leaves those alone until then.
+    /// That can be after the launcher and the program are gone: a helper has the launcher's locks until its `exec`.
+    pub fn wait_for_locks(&self) {
+        for folder in self.run_folders() {
+            let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            for path in files.chain([folder.clone()]) {
+                let Ok(file) = std::fs::File::open(path) else { continue };
+                eventually(|| file.try_lock().is_ok());
+                // Closing it would not do, as another test may have forked meanwhile.
+                file.unlock().unwrap();
+            }
+        }
     }
 
     pub fn command(&self, program: &str) -> Command {

@@ -121,6 +121,7 @@ fn a_kill_during_a_trim_leaves_only_the_trace() {
     });
     kill_process_group(Pid::from_child(&launcher), Signal::KILL).unwrap();
     launcher.wait_with_output().unwrap();
+    sandbox.wait_for_locks();
     assert_eq!(sandbox.report("run.gtrace").number("/runs/0/damaged_bytes"), 0);
     assert_eq!(files(&sandbox), ["run.gtrace"]);
 }

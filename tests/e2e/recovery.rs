@@ -3,7 +3,6 @@
 use crate::common::*;
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Stdio;
 
 fn counted(sandbox: &Sandbox) -> u64 {
@@ -35,6 +34,7 @@ fn after_sigkill_every_launch_that_returned_is_in_the_trace() {
         }
         child.wait().unwrap();
         eventually(|| is_dead(&pid));
+        sandbox.wait_for_locks();
         let report = sandbox.report("run.gtrace");
         // The last launch may have returned without being counted.
         let launches = report.number("/totals/launches");
@@ -118,10 +118,7 @@ fn kills_at_any_moment_lose_nothing_and_leave_nothing() {
         let mut command =
             if round % 3 == 2 { sandbox.preloaded(line) } else { sandbox.gputrace(&format!("-q {line}")) };
         let (mut child, pid) = command.process_group(0).start();
-        let folders =
-            std::fs::read_dir(sandbox.path("")).unwrap().flatten().filter(|entry| entry.path().is_dir());
-        let folders: Vec<_> =
-            folders.flat_map(|entry| [entry.path(), Path::new("/dev/shm").join(entry.file_name())]).collect();
+        let folders = sandbox.run_folders();
         drop(child.stdin.take());
         std::thread::sleep(std::time::Duration::from_micros(seed >> 50));
         if round % 3 == 1 {
@@ -131,6 +128,7 @@ fn kills_at_any_moment_lose_nothing_and_leave_nothing() {
         }
         child.wait().unwrap();
         eventually(|| is_dead(&pid));
+        sandbox.wait_for_locks();
         let report = sandbox.report("proc.gtrace");
         let (launches, returned) = (report.number("/totals/launches"), counted(&sandbox));
         assert!((returned..=returned + 1).contains(&launches), "round {round}: {launches} of {returned}");
