@@ -8,9 +8,10 @@ use gputrace_report::trim::Digests;
 use gputrace_report::{Analysis, Format, Names, Report, Selection, View};
 use gputrace_trace::file::{Origin, SegmentBuilder, header};
 use gputrace_trace::record::{
-    Call, Direction, MemoryAction, Other, Outcome, Sample, ScopeKind, Throttle, TimerKind, Timing, Transfer,
+    Call, Direction, Launch, MemoryAction, Other, Outcome, Sample, ScopeKind, Throttle, TimerKind, Timing,
+    Transfer,
 };
-use gputrace_trace::units::{Bytes, DeviceId, Key, Nanos};
+use gputrace_trace::units::{Bytes, Correlation, DeviceId, Key, Nanos};
 
 const GIB: u64 = 1 << 30;
 
@@ -139,6 +140,39 @@ fn a_median_is_of_the_whole_run_or_missing() {
     assert_eq!((slows.median_ns, slows.min_ns, slows.max_ns), (None, Some(Nanos(10)), Some(Nanos(70))));
     assert_eq!((late.median_ns, late.median_exact), (Some(Nanos(60)), true));
     assert_eq!(trimmed.apis[0].median_ns, None);
+}
+
+#[test]
+fn work_that_is_folded_before_its_time_arrives_is_said_to_be_left_out() {
+    let waiting = |trace: &mut Trace| {
+        goes_on(trace);
+        let (call, name) =
+            (Call { correlation: Correlation(900), ..trace.call("launch") }, trace.text("work"));
+        trace.add(Launch { call, name, ..Launch::default() });
+        let (call, direction) =
+            (Call { correlation: Correlation(901), ..trace.call("copy") }, Direction::HostToDevice);
+        trace.add(Transfer { call, direction, bytes: Bytes(64), count: 1, ..Transfer::default() });
+    };
+    let says_so = |report: &Report| {
+        report
+            .completeness
+            .missing
+            .iter()
+            .any(|sentence| sentence.starts_with("The times leave out 2 operations"))
+    };
+    let [whole, trimmed] = whole_and_trimmed(waiting, goes_on);
+    assert_eq!((trimmed.completeness.seen, trimmed.completeness.timed), (4, 2));
+    assert!(says_so(&trimmed) && !says_so(&whole), "{:?}", trimmed.completeness.missing);
+
+    let [_, all_timed] = whole_and_trimmed(goes_on, goes_on);
+    let no_timer = |trace: &mut Trace| {
+        trace.add(Timing { timer: TimerKind::Off, ..Timing::default() });
+        waiting(trace);
+    };
+    let [_, never_timed] = whole_and_trimmed(no_timer, goes_on);
+    for report in [all_timed, never_timed] {
+        assert!(!has_note(&report, "The times leave out"), "{:?}", report.notes);
+    }
 }
 
 #[test]

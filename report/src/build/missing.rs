@@ -1,5 +1,6 @@
 //! Says what may be absent from the traces, and which quantities that leaves uncertain.
 
+use crate::digest::Digest;
 use crate::metadata::{Metadata, ProcessInfo};
 use crate::model::Quantity;
 use crate::op::Work;
@@ -39,6 +40,7 @@ impl Missing {
         }
         missing.add_files(metadata);
         missing.add_losses(snapshot);
+        missing.add_trimmed_times(snapshot);
         missing.add_endings(snapshot);
         missing
     }
@@ -109,6 +111,32 @@ impl Missing {
             self.add(sentence, quantities);
         } else if unjoined > 0 {
             self.add(format!("{} matched no recorded call.", counted(unjoined, "GPU record")), GPU_WORK);
+        }
+    }
+
+    /// A GPU time that arrives after its call was folded has nothing to join.
+    fn add_trimmed_times(&mut self, Snapshot { metadata, selection, passes, .. }: &Snapshot) {
+        let has_timer = metadata.processes.iter().any(|process| process.timer() != TimerKind::Off);
+        if !has_timer || passes.timing.is_sampled || selection.has_filters() {
+            return;
+        }
+        let untimed = sum_counts(metadata.digests.iter().map(|digest| match *digest {
+            Digest::Kernel { count, times, .. } | Digest::Replays { count, times, .. } => {
+                count.saturating_sub(times.count)
+            }
+            // A copy of no bytes gets no time.
+            Digest::Transfers { traffic, .. } if traffic.timed_bytes < traffic.bytes => {
+                traffic.count.saturating_sub(traffic.timed)
+            }
+            _ => 0,
+        }));
+        if untimed > 0 {
+            let sentence = format!(
+                "The times leave out {} that --max-size folded with no GPU time. A larger size gives times \
+                 longer to arrive.",
+                counted(untimed, "operation")
+            );
+            self.add(sentence, &[Quantity::Time]);
         }
     }
 

@@ -194,7 +194,7 @@ fn remark_on_trimming(metadata: &Metadata, remarks: &mut Vec<String>) {
         None => &[],
         Some(true) => &[
             "Older detail was removed to keep to --max-size. The counts, bytes and times of kernels, transfers, calls \
-             and processes, peak memory, telemetry and failures cover the whole run unless they are filtered. \
+             and processes, peak memory, telemetry and failures include the removed part unless they are filtered. \
              Medians that need the removed detail are left out. All else covers what is left.",
         ],
         Some(false) => &[
