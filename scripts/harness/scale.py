@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -20,10 +21,9 @@ PROGRAM_MIB = 32
 COMMAND_MIB = 256
 
 LIMIT_S = 120
-# A busy machine only ever adds time, so a figure is the least of its runs. The usual size gets this many,
-# as far as they fit into ENOUGH_S. The large size gets one, and up to this many while it misses its target.
-RUNS = 3
-ENOUGH_S = 2.0
+# A shared machine changes its speed from second to second. So a round has one large run in the middle of ten usual
+# ones, which take as long. If it misses the target, the median of this many rounds decides.
+ROUNDS = 3
 EXPORTS = {"html": "html", "perfetto": "pftrace", "chrome": "json", "sqlite": "sqlite"}
 
 
@@ -83,17 +83,32 @@ def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str] 
     return Cost(cpu_s, wall_s, peak_kib / 1024, failure)
 
 
-def least(attempt: Attempt, is_enough: Callable[[list[Cost]], bool]) -> Cost:
-    """The cheapest run, or the first that fails."""
-    costs = [attempt()]
-    while not costs[-1].failure and len(costs) < RUNS and not is_enough(costs):
-        costs.append(attempt())
-    return min(costs, key=lambda cost: (not cost.failure, cost.cpu_s))
+def mean(costs: Sequence[Cost]) -> Cost:
+    return Cost(
+        statistics.mean(cost.cpu_s for cost in costs),
+        statistics.mean(cost.wall_s for cost in costs),
+        max(cost.peak_mib for cost in costs),
+        next((cost.failure for cost in costs if cost.failure), ""),
+    )
+
+
+def growth_of(costs: tuple[Cost, Cost]) -> float:
+    return costs[1].cpu_s / costs[0].cpu_s
+
+
+def one_round(usual: Attempt, tenfold: Attempt) -> tuple[Cost, Cost]:
+    before, large, after = [usual() for _ in range(5)], tenfold(), [usual() for _ in range(5)]
+    return mean(before + after), large
 
 
 def at_both_sizes(usual: Attempt, tenfold: Attempt) -> tuple[Cost, Cost]:
-    small = least(usual, lambda costs: sum(cost.wall_s for cost in costs) > ENOUGH_S)
-    return small, least(tenfold, lambda costs: costs[-1].cpu_s <= GROWTH * small.cpu_s)
+    """The round that decides, or the first in which a run fails."""
+    rounds: list[tuple[Cost, Cost]] = []
+    while len(rounds) < ROUNDS:
+        rounds.append(one_round(usual, tenfold))
+        if any(cost.failure for cost in rounds[-1]) or growth_of(rounds[0]) <= GROWTH:
+            return rounds[-1]
+    return sorted(rounds, key=growth_of)[ROUNDS // 2]
 
 
 def program(name: str, count: int, per_second: int) -> list[str]:
@@ -174,7 +189,7 @@ def print_rows(name: str) -> bool:
     usual, tenfold = Job(name, dimension.usual), Job(name, 10 * dimension.usual)
     for command, attempt in usual.attempts().items():
         small, large = at_both_sizes(attempt, tenfold.attempts()[command])
-        growth = large.cpu_s / small.cpu_s
+        growth = growth_of((small, large))
         misses = [failure] if (failure := small.failure or large.failure) else []
         if growth > GROWTH:
             misses.append("growth")
