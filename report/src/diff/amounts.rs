@@ -3,8 +3,10 @@
 use crate::model::Quantity;
 use crate::model::{Report, Test, Work};
 use crate::text::{count, size, time};
+use foldhash::{HashMap, HashSet};
 use gputrace_trace::units::{Bytes, Nanos};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::hash::Hash;
 
 /// Each is `None` where it is unknown, or does not apply. A test's are means over its runs.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -117,16 +119,16 @@ pub struct Pair<T> {
 }
 
 /// Each key of either side, with what each has for it.
-pub fn paired<K: Ord, T>(
+pub fn paired<K: Ord + Hash, T>(
     base: impl IntoIterator<Item = (K, T)>,
     new: impl IntoIterator<Item = (K, T)>,
 ) -> BTreeMap<K, Pair<T>> {
-    let mut pairs: BTreeMap<_, _> =
+    let mut pairs: HashMap<_, _> =
         base.into_iter().map(|(key, value)| (key, Pair { base: Some(value), new: None })).collect();
     for (key, value) in new {
         pairs.entry(key).or_insert(Pair { base: None, new: None }).new = Some(value);
     }
-    pairs
+    pairs.into_iter().collect()
 }
 
 /// One test in one report.
@@ -153,14 +155,14 @@ fn name(test: &Test) -> &str {
 }
 
 /// The names that several programs have a test of.
-fn shared_names(report: &Report) -> BTreeSet<&str> {
-    let mut seen = BTreeSet::new();
+fn shared_names(report: &Report) -> HashSet<&str> {
+    let mut seen = HashSet::default();
     report.tests.iter().map(name).filter(|name| !seen.insert(*name)).collect()
 }
 
 /// A `shared` name gets its program's file name, or its path if that is shared too.
-fn tests_by_name<'a>(report: &'a Report, shared: &BTreeSet<&str>) -> BTreeMap<String, TestResult<'a>> {
-    let mut tests = BTreeMap::new();
+fn tests_by_name<'a>(report: &'a Report, shared: &HashSet<&str>) -> HashMap<String, TestResult<'a>> {
+    let mut tests = HashMap::default();
     for test in &report.tests {
         let mut key = name(test).to_owned();
         if shared.contains(name(test)) {
