@@ -146,6 +146,12 @@ pub struct Filter {
     /// Work submitted before that long
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub to: Option<Nanos>,
+    /// Work after warm-up, from the first steady step of each process on
+    #[arg(long)]
+    pub steady: bool,
+    /// The range that begins each step [default: found from the work]
+    #[arg(long, value_name = "PATTERN")]
+    pub step_range: Vec<String>,
     /// Whose work a range holds
     #[arg(long, value_enum, default_value = "thread", ignore_case = true)]
     pub range_scope: RangeScope,
@@ -164,6 +170,9 @@ impl Filter {
             from: self.from,
             to: self.to,
             ranges_span_threads: self.range_scope == RangeScope::Process,
+            step_ranges: self.step_range.clone(),
+            is_steady: self.steady,
+            ..Selection::default()
         }
     }
 }
@@ -211,6 +220,12 @@ pub struct Diff {
     /// Exit with 1 if launches, bytes, syncs, allocations or time grew, as in launches,bytes:5%,time:10%
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     pub fail_on: Vec<Rule>,
+    /// Compare the mean steady step, so that the runs may differ in length
+    #[arg(long)]
+    pub per_step: bool,
+    /// The range that begins each step of a trace [default: found from the work]
+    #[arg(long, value_name = "PATTERN", requires = "per_step")]
+    pub step_range: Vec<String>,
     /// How to print it
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
     pub format: DiffFormat,

@@ -4,13 +4,14 @@ use crate::cli::{self, DiffFormat};
 use crate::failure::Failure;
 use crate::progress::{self, Progress};
 use crate::{overwrite, report};
+use gputrace_report::attribute::Selection;
 use gputrace_report::diff::{Comparison, Figures, Standing};
-use gputrace_report::{Style, printable_path};
+use gputrace_report::{Analysis, Style, printable_path};
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::ExitCode;
 
-fn load(path: &Path, verb: &'static str) -> Result<Figures, String> {
+fn load(path: &Path, step_ranges: &[String], verb: &'static str) -> Result<Figures, String> {
     let unreadable = |error: &dyn std::fmt::Display| format!("cannot read {}: {error}", printable_path(path));
     let mut text = Vec::new();
     if !path.is_dir() {
@@ -23,13 +24,19 @@ fn load(path: &Path, verb: &'static str) -> Result<Figures, String> {
     }
     let inputs = report::inputs(&[path.into()]).map_err(|error| error.to_string())?;
     let bar = Progress::new(verb, progress::LONG);
-    Figures::from_traces_with(inputs, &|done| bar.set(done)).map_err(|error| error.to_string())
+    let selection = Selection { step_ranges: step_ranges.into(), ..Selection::default() };
+    Figures::from_analysis(Analysis::new(inputs, selection), &|done| bar.set(done))
+        .map_err(|error| error.to_string())
 }
 
 pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
-    let base = load(&options.base, "Reading the base").map_err(Failure::error)?;
-    let new = load(&options.new, "Reading the new run").map_err(Failure::error)?;
-    let comparison = Comparison::new(&base, &new, &options.fail_on);
+    let base = load(&options.base, &options.step_range, "Reading the base").map_err(Failure::error)?;
+    let new = load(&options.new, &options.step_range, "Reading the new run").map_err(Failure::error)?;
+    let comparison = if options.per_step {
+        Comparison::per_step(&base, &new, &options.fail_on).map_err(Failure::error)?
+    } else {
+        Comparison::new(&base, &new, &options.fail_on)
+    };
     let text = match options.format {
         DiffFormat::Table => comparison.table(Style::for_stream(io::stdout())),
         DiffFormat::Json => comparison.json(),

@@ -3,13 +3,14 @@
 use crate::attribute::{Attributor, Event, Selection};
 use crate::correlate::{Correlator, Message, SegmentMetadata};
 use crate::error::Error;
-use crate::findings::SteadyStates;
 use crate::metadata::{Metadata, ProcessIndex, RunIndex, RunInfo};
 use crate::op::{Op, Work};
 use crate::passes::{Pass, Passes};
 use crate::peaks::SelectedPeaks;
 use crate::read::{Input, Item, TraceFiles};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{OtherPasses, Snapshot};
+use crate::steps::Steps;
+use crate::streams::Streams;
 use gputrace_trace::file::End;
 use gputrace_trace::record::{Record, Sample};
 use std::io;
@@ -46,16 +47,42 @@ pub struct Analysis {
 impl Analysis {
     /// Nothing is read yet.
     pub fn new(inputs: Vec<Input>, selection: impl Into<Selection>) -> Self {
-        let selection = selection.into();
+        Self::of_files(TraceFiles::new(inputs), selection.into())
+    }
+
+    fn of_files(files: TraceFiles, selection: Selection) -> Self {
         let peaks = if selection.keeps_devices_whole() { None } else { Some(SelectedPeaks::default()) };
+        let others = OtherPasses { peaks, steps: Steps::new(&selection), ..OtherPasses::default() };
         let aggregator =
-            Aggregator { attributor: Attributor::new(selection), peaks, ..Aggregator::default() };
-        Self {
-            files: TraceFiles::new(inputs),
-            correlator: Correlator::default(),
-            aggregator,
-            has_symbols: false,
+            Aggregator { attributor: Attributor::new(selection), others, ..Aggregator::default() };
+        Self { files, correlator: Correlator::default(), aggregator, has_symbols: false }
+    }
+
+    /// Keeps a row for each step, so memory then grows with their number.
+    pub fn keep_each_step(&mut self) {
+        self.aggregator.others.steps.keep_each();
+    }
+
+    /// Adds the rows of streams to the report.
+    pub fn measure_streams(&mut self) {
+        self.aggregator.others.streams = Some(Streams::default());
+    }
+
+    /// Reads the traces once through, for the steps and so for the end of each process's warm-up.
+    fn find_warm_up(&mut self) -> Result<(), Error> {
+        let own = &mut self.aggregator;
+        let Selection { processes, from, to, .. } = own.attributor.selection.clone();
+        let mut first =
+            Self::of_files(self.files.again()?, Selection { processes, from, to, ..Selection::default() });
+        first.aggregator.others.steps = std::mem::take(&mut own.others.steps);
+        let first = first.finish()?;
+        for process in &first.metadata.processes {
+            own.attributor.selection.warm_up_ends[process.index] =
+                first.end_of_warm_up(process).unwrap_or_default();
         }
+        own.others.steps = first.steps;
+        own.has_steps = true;
+        Ok(())
     }
 
     /// A second reading of the traces that gave `first`, with its selection. The two share their texts.
@@ -65,6 +92,8 @@ impl Analysis {
         analysis.aggregator.metadata.texts = first.metadata.texts.clone();
         analysis.aggregator.metadata.symbols = first.metadata.symbols.clone();
         analysis.has_symbols = true;
+        analysis.aggregator.others.steps = first.steps.clone();
+        analysis.aggregator.has_steps = true;
         analysis
     }
 
@@ -119,6 +148,9 @@ impl Analysis {
         if !self.aggregator.attributor.selection.sources.is_empty() {
             self.read_symbols_first()?;
         }
+        if self.aggregator.attributor.selection.is_steady && !self.aggregator.has_steps {
+            self.find_warm_up()?;
+        }
         match self.read_on_two_threads(observer, progress) {
             Some(outcome) => outcome?,
             // The process may be at its limit of threads.
@@ -172,9 +204,9 @@ struct Aggregator {
     metadata: Metadata,
     attributor: Attributor,
     passes: Passes,
-    /// `None` unless the filters call for them.
-    peaks: Option<SelectedPeaks>,
-    steady_states: SteadyStates,
+    others: OtherPasses,
+    /// An earlier reading has found the steps.
+    has_steps: bool,
 }
 
 impl Aggregator {
@@ -192,11 +224,19 @@ impl Aggregator {
                 self.add_metadata(segment, observer)?;
             }
             Message::Ops(process, ops) => self.add_ops(process, &ops, observer)?,
-            Message::Unjoined(process, count) => self.metadata.processes[process.0].unjoined = count,
+            Message::Unjoined(process, unjoined) => {
+                let info = &mut self.metadata.processes[process.0];
+                info.unjoined = unjoined;
+                if info.end.is_some() {
+                    self.others.steps.end_process(process);
+                }
+            }
             Message::EndOfFile(damaged) => {
                 let run = self.metadata.last_run();
                 self.metadata.runs[run.0].damaged = damaged;
                 self.passes.end_file();
+                self.others.steps.end_file();
+                self.others.streams.iter_mut().for_each(Streams::end_file);
             }
         }
         Ok(())
@@ -232,16 +272,22 @@ impl Aggregator {
                 continue;
             }
             let event = self.attributor.attribute(&self.metadata, process, op);
-            if let Some(peaks) = &mut self.peaks {
+            if let Some(peaks) = &mut self.others.peaks {
                 peaks.follow(&event, &self.passes.memory);
             }
             self.passes.follow(&event);
-            if let Some(peaks) = &mut self.peaks {
+            if let Some(peaks) = &mut self.others.peaks {
                 peaks.follow(&event, &self.passes.memory);
             }
             if event.is_selected {
                 self.passes.add(&event);
-                self.steady_states.add(&event);
+                self.others.steady_states.add(&event);
+                if let Some(streams) = &mut self.others.streams {
+                    streams.add(&event);
+                }
+                if !self.has_steps {
+                    self.others.steps.add(&event);
+                }
             }
             observer.operation(&event, &self.passes)?;
         }
@@ -252,6 +298,6 @@ impl Aggregator {
         let Attributor { selection, ranges, graphs, .. } = self.attributor;
         let unended = self.metadata.processes.iter().map(|process| ranges.unended(process.index)).collect();
         drop(ranges);
-        Snapshot::new(self.metadata, selection, unended, graphs, self.passes, self.peaks, self.steady_states)
+        Snapshot::new(self.metadata, selection, unended, graphs, self.passes, self.others)
     }
 }

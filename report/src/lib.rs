@@ -1,7 +1,7 @@
 //! From trace files to one typed [`Report`], and from that to text, JSON, CSV and comparisons.
 //!
 //! ```text
-//! read ─► correlate ─► attribute ─► passes, findings ─► snapshot ─► build ─► Report ─► render, diff
+//! read ─► correlate ─► attribute ─► passes, steps, findings ─► snapshot ─► build ─► Report ─► render, diff
 //! ```
 //!
 //! An [`Analysis`] drives the first four stages, and can stop and go on while a trace grows. Memory grows
@@ -42,6 +42,8 @@ mod selection_0_1;
 pub mod snapshot;
 pub mod sources;
 pub mod stats;
+pub mod steps;
+pub mod streams;
 pub mod text;
 pub mod trim;
 

@@ -127,6 +127,51 @@ impl Work {
     pub fn is_gpu_work(&self) -> bool {
         matches!(self, Self::Kernel { .. } | Self::Transfer(_) | Self::Replay { .. })
     }
+
+    /// Whether it is a copy from host to host, which the CPU makes.
+    #[inline]
+    pub fn is_on_host(&self) -> bool {
+        matches!(self, Self::Transfer(copy) if copy.direction == Direction::HostToHost)
+    }
+
+    /// What it does, if it takes memory from the system or gives it back, as a pool does not.
+    #[inline]
+    pub fn allocation(&self) -> Option<MemoryAction> {
+        match self {
+            Self::Memory(memory) if memory.space != Space::Pool && memory.address.0 != 0 => {
+                Some(memory.action)
+            }
+            _ => None,
+        }
+    }
+
+    /// A number for each kernel, direction of copies and other function, which is quicker to hash than an enum.
+    #[inline(always)]
+    pub fn kind(&self, call: &Call) -> u64 {
+        match self {
+            Self::Kernel { name, .. } => name.0.into(),
+            Self::Transfer(transfer) => 1 << 32 | transfer.direction as u64,
+            Self::Replay { .. } => 2 << 32,
+            _ => 3 << 32 | u64::from(call.api.0),
+        }
+    }
+}
+
+/// GPU activities that have no call, or contradict the call with their id.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unjoined {
+    pub count: u64,
+    /// When the last of them ended, at the latest.
+    pub until: Time,
+}
+
+impl Unjoined {
+    pub fn add(&mut self, activities: &[Op]) {
+        self.count += activities.len() as u64;
+        for activity in activities {
+            self.until = self.until.max(activity.gpu.map_or(Time(u64::MAX), Interval::end));
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

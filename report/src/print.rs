@@ -76,7 +76,17 @@ pub struct Printer<'a> {
 
 impl Printer<'_> {
     /// Finishes `analysis`, and does as [`report`].
-    pub fn print(&self, analysis: Analysis, out: &mut dyn Write, aside: &mut dyn Write) -> Result<(), Error> {
+    pub fn print(
+        &self,
+        mut analysis: Analysis,
+        out: &mut dyn Write,
+        aside: &mut dyn Write,
+    ) -> Result<(), Error> {
+        match self.view {
+            Some(View::Step) => analysis.keep_each_step(),
+            Some(View::Stream) => analysis.measure_streams(),
+            _ => {}
+        }
         let table = match self.view.unwrap_or(View::Kernel).rows() {
             Rows::Report(table) => table,
             Rows::Operations(_) if self.format == Format::Json => {
@@ -107,7 +117,7 @@ impl Printer<'_> {
         aside: &mut dyn Write,
     ) -> io::Result<()> {
         let table = if self.format == Format::Csv { table.without_repeats() } else { table };
-        let note = table.note;
+        let note = table.note.clone();
         let headings = table.headings.clone();
         table.write(&mut *self.row_writer(headings, out)?)?;
         out.flush()?;

@@ -34,10 +34,10 @@ impl From<Selection> for attribute::Selection {
             processes,
             tests,
             ranges,
-            sources: Vec::new(),
             from,
             to,
             ranges_span_threads,
+            ..Self::default()
         }
     }
 }

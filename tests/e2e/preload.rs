@@ -14,14 +14,16 @@ fn it_gives_the_same_trace_and_summary() {
         assert_eq!(bare.status.code(), Some(3));
         assert_has(&bare.stderr, "exit code 3");
         assert_has(&bare.stderr, &format!("Next: gputrace report {}", sandbox.path(route).display()));
-        // The other lines, and the table of source lines, have host times in them.
+        // The other lines, the budget and the table of source lines have host times in them.
         let figures = |summary: &str| {
             let timeless = |line: &&str| {
                 !["gputrace:", "Busy", "Whole GPU", "Waiting", "Next"]
                     .iter()
                     .any(|start| line.starts_with(start))
             };
-            let not_sources = summary.split("\n\n").filter(|table| !table.starts_with("GPU time"));
+            let not_sources = summary
+                .split("\n\n")
+                .filter(|table| !table.starts_with("GPU time") && !table.contains("The GPU is busy"));
             not_sources.flat_map(str::lines).filter(timeless).collect::<Vec<_>>().join("\n")
         };
         assert_eq!(figures(&bare.stderr), figures(&launched.stderr));

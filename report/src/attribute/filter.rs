@@ -1,12 +1,12 @@
 //! Applies a selection. The name of a kernel, a stream or a test is matched against the patterns only once.
 
-use super::Selection;
+use super::{RangePatterns, Selection};
 use crate::metadata::{Metadata, ProcessIndex, ProcessInfo};
 use crate::op::{Op, Work};
 use crate::sources::{CallStacks, SourceFrame};
 use crate::text::KernelName;
 use foldhash::HashMap;
-use gputrace_trace::record::{Annotation, AnnotationKind, Scope, ScopeKind};
+use gputrace_trace::record::{Scope, ScopeKind};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::StackId;
 use wildmatch::WildMatch;
@@ -28,8 +28,7 @@ pub struct Filter {
     tests: HashMap<TextId, bool>,
     sources: HashMap<(ProcessIndex, StackId), bool>,
     stacks: CallStacks,
-    /// Every range may have a name of its own, so no result is kept for these.
-    range_patterns: Vec<WildMatch>,
+    pub ranges: RangePatterns,
 }
 
 fn matches(patterns: &[String], text: &str) -> bool {
@@ -60,7 +59,7 @@ impl Filter {
             tests: HashMap::default(),
             sources: HashMap::default(),
             stacks: CallStacks::default(),
-            range_patterns: selection.ranges.iter().map(|pattern| WildMatch::new(pattern)).collect(),
+            ranges: RangePatterns::new(&selection.ranges),
         }
     }
 
@@ -81,21 +80,6 @@ impl Filter {
         }
         let Some(stack) = self.stacks.get(candidate.metadata, key.0, key.1) else { return false };
         *self.sources.entry(key).or_insert(stack.frames.iter().any(|frame| is_frame(patterns, frame)))
-    }
-
-    /// Whether `op` begins a range that `--range` names.
-    pub fn begins_wanted_range(&self, metadata: &Metadata, op: &Op) -> bool {
-        let Work::Annotation(Annotation { kind, name, domain, .. }) = op.work else { return false };
-        if self.range_patterns.is_empty() || !matches!(kind, AnnotationKind::Push | AnnotationKind::Start) {
-            return false;
-        }
-        let name = metadata.text(name);
-        self.range_patterns.iter().any(|pattern| {
-            // Otherwise the `?` of `step 1?` would match the `@` of `step 1@`.
-            let may_have_domain = domain != TextId::NONE || pattern.pattern_chars().contains(&'@');
-            pattern.matches(&name)
-                || (may_have_domain && pattern.matches(&format!("{name}@{}", metadata.text(domain))))
-        })
     }
 
     fn is_on_stream(&mut self, patterns: &[String], candidate: &Candidate<'_>) -> bool {
@@ -138,5 +122,8 @@ impl Filter {
 }
 
 fn is_in_time(selection: &Selection, Candidate { op, process, metadata, .. }: &Candidate<'_>) -> bool {
-    op.time().is_some_and(|time| selection.includes_moment(metadata.since_start(process, time)))
+    op.time().is_some_and(|time| {
+        time >= selection.warm_up_ends[process.index]
+            && selection.includes_moment(metadata.since_start(process, time))
+    })
 }

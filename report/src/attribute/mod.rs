@@ -4,10 +4,12 @@
 
 mod filter;
 mod graphs;
+mod range_patterns;
 mod ranges;
 mod selection;
 
 pub use graphs::GraphOrigins;
+pub use range_patterns::RangePatterns;
 pub use ranges::{Lane, RangeChange, RangeName, RangeTracker, UnendedRanges};
 pub use selection::Selection;
 
@@ -131,7 +133,7 @@ impl Attributor {
         let mut matches_all_but_name = true;
         let mut begins_wanted_range = false;
         if let Some(filter) = &mut self.filter {
-            begins_wanted_range = filter.begins_wanted_range(metadata, op);
+            begins_wanted_range = filter.ranges.is_begun_by(metadata, op);
             let candidate = Candidate { op, process: info, scope, stack, metadata };
             matches_all_but_name = filter.passes(&self.selection, &candidate)
                 && (self.selection.ranges.is_empty()

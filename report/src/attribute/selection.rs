@@ -1,9 +1,9 @@
 //! Which operations a report is about.
 
-use crate::metadata::{Metadata, ProcessInfo, RunInfo};
+use crate::metadata::{Metadata, PerProcess, ProcessInfo, RunInfo};
 use crate::text::quoted;
 use gputrace_trace::record::{DigestKind, Record};
-use gputrace_trace::units::{DeviceId, Nanos};
+use gputrace_trace::units::{DeviceId, Nanos, Time};
 use wildmatch::WildMatch;
 
 /// An operation must pass each list that is not empty, by any of its entries.
@@ -21,6 +21,12 @@ pub struct Selection {
     pub to: Option<Nanos>,
     /// A range holds the work of its whole process, not of its thread alone.
     pub ranges_span_threads: bool,
+    /// The ranges that begin a step. With none, steps are found from the work.
+    pub step_ranges: Vec<String>,
+    /// Warm-up is left out.
+    pub is_steady: bool,
+    /// For that, an analysis finds when each process was done with it. It is 0 for one that has no steps.
+    pub warm_up_ends: PerProcess<Time>,
 }
 
 impl Selection {
@@ -30,7 +36,7 @@ impl Selection {
 
     #[inline]
     pub(crate) fn limits_time(&self) -> bool {
-        self.from.is_some() || self.to.is_some()
+        self.from.is_some() || self.to.is_some() || self.is_steady
     }
 
     /// Whether all the work of a process in a stretch of time passes, if any does.
@@ -103,6 +109,7 @@ impl Selection {
         ] {
             words.extend(values.iter().map(|value| format!("--{option} {}", quoted(value.as_bytes()))));
         }
+        words.extend(self.is_steady.then(|| "--steady".into()));
         if words.is_empty() { None } else { Some(words.join(" ")) }
     }
 }

@@ -1,11 +1,12 @@
-//! The rows of kernels, transfers, copies and driver calls.
+//! The rows of kernels, transfers, copies, streams and driver calls.
 
 use super::Names;
-use crate::model::{Api, CopyGroup, Kernel, Rate, Share, Transfer};
+use crate::model::{Api, CopyGroup, Kernel, Rate, Share, Stream, Transfer};
 use crate::passes::collectives::Communication;
 use crate::passes::estimates::{Estimate, Subject};
 use crate::passes::transfers::DirectionTotals;
 use crate::snapshot::Snapshot;
+use crate::steps::has_times;
 use crate::text::{KernelName, kernel_labels};
 use foldhash::HashMap;
 use gputrace_trace::record::Direction;
@@ -175,4 +176,29 @@ pub fn apis(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Api> {
         }
     });
     rows.collect()
+}
+
+pub fn streams(Snapshot { metadata, streams, .. }: &Snapshot) -> Option<Vec<Stream>> {
+    let mut rows = Vec::new();
+    for (&(process, device), totals) in &streams.as_ref()?.by_device {
+        let process = metadata.process(process);
+        for stream in &totals.streams {
+            let delays = stream.delays.statistics();
+            let is_timed = has_times(process) && delays.count > 0;
+            rows.push(Stream {
+                pid: process.pid(),
+                device: device.known(),
+                stream: stream.id.0,
+                name: process.stream_names.get(&stream.id).map(|&name| metadata.text(name)),
+                calls: stream.calls,
+                timed: delays.count,
+                busy_ns: is_timed.then_some(stream.busy),
+                overlap_ns: is_timed.then_some(stream.overlap),
+                median_delay_ns: delays.median,
+                max_delay_ns: delays.max,
+            });
+        }
+    }
+    rows.sort_by_key(|row| (Reverse((row.busy_ns, row.calls)), row.pid, row.device, row.stream));
+    Some(rows)
 }

@@ -87,7 +87,7 @@ impl Missing {
             sum_counts(losses().map(|losses| losses.operations).chain([passes.timing.dropped_earlier]));
         let others = sum_counts(losses().map(|losses| losses.others));
         let activities = sum_counts(losses().map(|losses| losses.activities));
-        let unjoined = sum_counts(metadata.processes.iter().map(|process| process.unjoined));
+        let unjoined = sum_counts(metadata.processes.iter().map(|process| process.unjoined.count));
 
         let mut lost = Vec::new();
         for (count, noun) in [(operations, "operation"), (others, "other call"), (activities, "GPU time")] {

@@ -10,6 +10,7 @@ mod post_mortem;
 mod ranks;
 mod scopes;
 mod sources;
+mod steps;
 
 pub use operations::Operations;
 
@@ -56,6 +57,7 @@ impl Snapshot {
         let (tests, outside_tests) = scopes::tests(self).partition(|test| test.status.is_some());
         let clocks = ranks::clocks(self);
         let sources = sources::sources(self);
+        let steps = steps::steps(self);
         Report {
             schema: SCHEMA,
             filter: self.selection.describe(),
@@ -81,6 +83,9 @@ impl Snapshot {
             clock_alignment: clocks.map(|clocks| clocks.sentence),
             sources: sources.lines,
             operators: sources.operators,
+            budget: if steps.is_none() { steps::whole_budget(self) } else { None },
+            steps,
+            streams: gpu_work::streams(self),
             has_stacks: sources.has_stacks,
             completeness,
             totals,
@@ -104,7 +109,7 @@ fn completeness(snapshot: &Snapshot, missing: &Missing) -> Completeness {
         timed: sum_counts(transfers().map(|traffic| traffic.timed).chain([passes.kernels.timed()])),
         corrected: passes.timing.corrected,
         dropped,
-        unjoined: sum_counts(snapshot.selected_processes().map(|process| process.unjoined)),
+        unjoined: sum_counts(snapshot.selected_processes().map(|process| process.unjoined.count)),
         opaque_replays: passes.graphs.opaque_replays,
         is_sampled: passes.timing.is_sampled,
         is_whole: missing.sentences().is_empty(),

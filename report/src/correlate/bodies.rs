@@ -5,7 +5,7 @@
 
 use super::entry::Entry;
 use super::queue::{Key, Queue};
-use crate::op::Op;
+use crate::op::{Op, Unjoined};
 use foldhash::HashMap;
 use gputrace_trace::record::Replay;
 use gputrace_trace::units::Time;
@@ -91,7 +91,7 @@ impl Bodies {
         }
         graph.emitted = Some(replay);
         if !replay.paused {
-            entry.emit(&mut |op: &Op| emit(op));
+            entry.emit(&mut Unjoined::default(), &mut |op: &Op| emit(op));
         }
         Some(strays)
     }

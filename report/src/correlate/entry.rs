@@ -1,6 +1,6 @@
 //! The operations of one call, and the activities that carry its id.
 
-use crate::op::{Interval, Op, Work};
+use crate::op::{Interval, Op, Unjoined, Work};
 use gputrace_trace::record::Call;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Correlation, Nanos, Time};
@@ -110,15 +110,12 @@ impl Entry {
         }
     }
 
-    /// Emits the call's operations, and returns how many activities fitted none of them.
+    /// Emits the call's operations, and counts the activities that fitted none of them.
     #[inline(always)]
-    pub fn emit(&mut self, emit: &mut impl FnMut(&Op)) -> u64 {
+    pub fn emit(&mut self, unjoined: &mut Unjoined, emit: &mut impl FnMut(&Op)) {
         match std::mem::replace(&mut self.rest, Rest::Nothing) {
-            Rest::Parts(parts) => parts.emit(&self.first, emit),
-            _ => {
-                emit(&self.first);
-                0
-            }
+            Rest::Parts(parts) => parts.emit(&self.first, unjoined, emit),
+            _ => emit(&self.first),
         }
     }
 }
@@ -168,7 +165,7 @@ impl Parts {
         }
     }
 
-    fn emit(self, first: &Op, emit: &mut dyn FnMut(&Op)) -> u64 {
+    fn emit(self, first: &Op, unjoined: &mut Unjoined, emit: &mut dyn FnMut(&Op)) {
         if self.is_opaque(first) {
             // The parts of a batch have finished, but their one time cannot be shared out.
             let gpu =
@@ -181,20 +178,20 @@ impl Parts {
                     ..*part
                 });
             }
-            return 0;
+            return;
         }
         let first = *first;
         let Self { further, mut activities, is_cut } = self;
         if matches!(first.work, Work::Replay { .. }) {
             emit_replay(first, activities, is_cut, emit);
-            return 0;
+            return;
         }
         let is_alone = further.is_empty();
         for mut part in std::iter::once(first).chain(further) {
             take_activities(&mut part, &mut activities, is_alone);
             emit(&part);
         }
-        activities.len() as u64
+        unjoined.add(&activities);
     }
 }
 

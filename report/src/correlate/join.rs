@@ -6,7 +6,7 @@ use super::bodies::Bodies;
 use super::entry::Entry;
 use super::index::Index;
 use super::queue::{Key, Queue};
-use crate::op::{Op, Work};
+use crate::op::{Op, Unjoined, Work};
 use foldhash::{HashMap, HashSet};
 use gputrace_trace::record::{Call, MemoryAction, Replay};
 use gputrace_trace::units::{Correlation, Time};
@@ -38,8 +38,7 @@ pub struct Joiner {
     pub is_whole: bool,
     /// The calls that had returned by this time have all their activities.
     pub collected: Time,
-    /// How many activities have no call, or contradict the call with their id.
-    pub unjoined: u64,
+    pub unjoined: Unjoined,
 }
 
 impl Joiner {
@@ -206,7 +205,7 @@ impl Joiner {
             let strays = self.bodies.emit_replay(key, &mut self.entries, may_run_on, emit);
             self.emit_unmatched(&strays.unwrap_or_default(), emit);
         } else {
-            self.unjoined += entry.emit(emit);
+            entry.emit(&mut self.unjoined, emit);
         }
         self.entries.remove(key);
     }
@@ -227,7 +226,7 @@ impl Joiner {
         if self.has_pauses {
             return;
         }
-        self.unjoined += activities.len() as u64;
+        self.unjoined.add(activities);
         if !self.calls_missing {
             for activity in activities {
                 emit(activity);
@@ -278,7 +277,7 @@ mod tests {
         joiner.advance(&mut |_: &Op| panic!("too early"));
         joiner.add_call(launch(1, 100, 7));
         joiner.add_activity(Correlation(1), kernel(7, 10));
-        assert_eq!((times(&mut joiner), joiner.unjoined), (vec![Some(10), Some(20)], 0));
+        assert_eq!((times(&mut joiner), joiner.unjoined.count), (vec![Some(10), Some(20)], 0));
     }
 
     #[test]
@@ -286,7 +285,7 @@ mod tests {
         let mut joiner = Joiner::default();
         joiner.add_call(launch(1, 100, 7));
         joiner.add_activity(Correlation(1), kernel(8, 10));
-        assert_eq!((times(&mut joiner), joiner.unjoined), (vec![None], 1));
+        assert_eq!((times(&mut joiner), joiner.unjoined.count), (vec![None], 1));
     }
 
     #[test]
@@ -294,7 +293,7 @@ mod tests {
         for (calls_missing, expected) in [(false, vec![Some(10)]), (true, vec![])] {
             let mut joiner = Joiner { calls_missing, ..Joiner::default() };
             joiner.add_activity(Correlation(1), kernel(7, 10));
-            assert_eq!((times(&mut joiner), joiner.unjoined), (expected, 1));
+            assert_eq!((times(&mut joiner), joiner.unjoined.count), (expected, 1));
         }
     }
 
@@ -322,7 +321,7 @@ mod tests {
             for activity in activities {
                 joiner.add_activity(Correlation(1), activity);
             }
-            assert_eq!((times(&mut joiner), joiner.unjoined), expected);
+            assert_eq!((times(&mut joiner), joiner.unjoined.count), expected);
         }
     }
 
@@ -355,7 +354,7 @@ mod tests {
             }
         }
         joiner.finish(&mut check);
-        assert_eq!((nodes, joiner.unjoined), (2 * WINDOW + 10, 0));
+        assert_eq!((nodes, joiner.unjoined.count), (2 * WINDOW + 10, 0));
     }
 
     #[test]
@@ -378,6 +377,6 @@ mod tests {
             };
             joiner.add_activity(Correlation(1), activity(piece, duration));
         }
-        assert_eq!((times(&mut joiner), joiner.unjoined), (vec![Some(30), Some(5)], 0));
+        assert_eq!((times(&mut joiner), joiner.unjoined.count), (vec![Some(30), Some(5)], 0));
     }
 }

@@ -11,7 +11,7 @@ mod join;
 mod queue;
 
 use crate::metadata::ProcessIndex;
-use crate::op::{Op, Work};
+use crate::op::{Op, Unjoined, Work};
 use crate::read::Item;
 use clocks::Clocks;
 use dependent::DependentLaunches;
@@ -35,8 +35,8 @@ pub enum Message {
     Segment(SegmentMetadata),
     /// In the order of their calls.
     Ops(ProcessIndex, Vec<Op>),
-    /// How many of the process's GPU activities have matched no call so far.
-    Unjoined(ProcessIndex, u64),
+    /// The process's GPU activities that have matched no call so far. It follows the operations of each segment.
+    Unjoined(ProcessIndex, Unjoined),
     /// The file is over, and this much of it was no intact segment.
     EndOfFile(Bytes),
 }

@@ -37,6 +37,19 @@ impl Amounts {
         }
     }
 
+    /// The means over the steady steps of the chief loop.
+    pub fn of_step(report: &Report) -> Option<Self> {
+        let work = report.steps.as_ref()?.chief.steady;
+        let mean = |total: u64| total as f64 / work.steps.max(1) as f64;
+        Some(Self {
+            launches: Some(mean(work.kernels)),
+            bytes: Some(mean(work.bytes.0)),
+            syncs: Some(mean(work.syncs)),
+            allocations: Some(mean(work.allocations)),
+            time: work.kernel_ns.map(|time| mean(time.0)),
+        })
+    }
+
     pub fn of_work(work: &Work) -> Self {
         Self {
             syncs: Some(work.syncs as f64),

@@ -17,6 +17,7 @@ pub enum Kind {
     Rank,
     Transfer,
     Source,
+    Step,
 }
 
 #[derive(Clone, PartialEq)]
@@ -70,6 +71,15 @@ impl Change {
         let rule = Rule::from(Quantity::Time);
         self.kind != Kind::Transfer && (rule.is_broken(from, to, noise) || rule.is_broken(to, from, noise))
     }
+}
+
+pub const MEAN_STEP: &str = "(mean step)";
+
+/// How the mean step has changed. `None` unless both have steps.
+pub fn of_step(base: &Report, new: &Report) -> Option<Vec<Change>> {
+    let pair = Pair { base: Some(Amounts::of_step(base)?), new: Some(Amounts::of_step(new)?) };
+    let change = Change::new(Kind::Step, MEAN_STEP.into(), pair, Side::from);
+    Some(Vec::from_iter(change.is_notable(base, new).then_some(change)))
 }
 
 /// The largest effect comes first in each kind: on time, then on launches, then on bytes.

@@ -17,8 +17,11 @@ impl Figures {
     }
 
     pub fn from_traces_with(inputs: Vec<Input>, progress: Progress<'_>) -> Result<Self, Error> {
-        let snapshot = Analysis::new(inputs, Selection::default()).finish_with(&mut (), progress)?;
-        Ok(Self(snapshot.report(Names::Short)))
+        Self::from_analysis(Analysis::new(inputs, Selection::default()), progress)
+    }
+
+    pub fn from_analysis(analysis: Analysis, progress: Progress<'_>) -> Result<Self, Error> {
+        Ok(Self(analysis.finish_with(&mut (), progress)?.report(Names::Short)))
     }
 
     pub fn from_json(bytes: &[u8]) -> Result<Self, String> {

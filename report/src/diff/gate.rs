@@ -1,7 +1,7 @@
 //! Applies the rules. docs/ci.md states them.
 
 use super::amounts::{Amounts, Pair, describe_change, paired_tests, time_noise};
-use super::changes::{Change, Kind};
+use super::changes::{Change, Kind, MEAN_STEP};
 use super::rule::Rule;
 use crate::model::{Completeness, Quantity, Report};
 use serde::Serialize;
@@ -209,7 +209,8 @@ impl Rules<'_> {
     }
 }
 
-pub fn judge(base: &Report, new: &Report, asked: &[Rule]) -> Gate {
+/// With `is_per_step` both have steps, and the rules apply to the mean one.
+pub fn judge(base: &Report, new: &Report, asked: &[Rule], is_per_step: bool) -> Gate {
     if asked.is_empty() {
         return Gate::default();
     }
@@ -226,6 +227,11 @@ pub fn judge(base: &Report, new: &Report, asked: &[Rule]) -> Gate {
         }
     }
 
+    if is_per_step {
+        let steps = Amounts::of_step(base).zip(Amounts::of_step(new));
+        gate.judged.extend(steps.map(|(before, after)| rules.apply(MEAN_STEP, before, after)));
+        return gate;
+    }
     let tests = paired_tests(base, new);
     let mut is_same_suite = true;
     for (name, &Pair { base: before, new: after }) in &tests {

@@ -24,9 +24,20 @@ pub struct Comparison {
 impl Comparison {
     pub fn new(base: &Figures, new: &Figures, rules: &[Rule]) -> Self {
         let changes = changes::between(&base.0, &new.0);
-        let mut gate = gate::judge(&base.0, &new.0, rules);
+        let mut gate = gate::judge(&base.0, &new.0, rules, false);
         gate.name_lines(&changes);
         Self { changes, gate }
+    }
+
+    /// Compares the mean steps, so that the runs may differ in length. An error says which has no steps.
+    pub fn per_step(base: &Figures, new: &Figures, rules: &[Rule]) -> Result<Self, String> {
+        let Some(changes) = changes::of_step(&base.0, &new.0) else {
+            let side = if base.0.steps.is_none() { "base" } else { "new" };
+            return Err(format!(
+                "the {side} run has no steps to compare. See `gputrace report --by step`; a report that 0.1.0 saved has none"
+            ));
+        };
+        Ok(Self { changes, gate: gate::judge(&base.0, &new.0, rules, true) })
     }
 
     pub fn standing(&self) -> Standing {

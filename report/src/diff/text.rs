@@ -48,6 +48,7 @@ fn columns(kind: Kind) -> [Column<Change>; 6] {
         Kind::Test => ("Launches", "Test"),
         Kind::Source => ("Launches", "Source"),
         Kind::Kernel => ("Launches", "Kernel"),
+        Kind::Step => ("Launches", "Step"),
         Kind::Rank => ("Launches", "Rank"),
         Kind::Transfer => ("Count", "Transfer"),
     };

@@ -8,7 +8,6 @@ use super::rules::{self, RULES};
 use super::submission::GapTracker;
 use crate::attribute::Event;
 use crate::metadata::PerProcess;
-use crate::op::Work;
 use crate::passes::Pass;
 use foldhash::HashSet;
 use gputrace_trace::record::Call;
@@ -43,7 +42,7 @@ impl Slice {
 #[derive(Clone, Default)]
 pub struct History {
     gaps: GapTracker,
-    /// The [`kind`] of each call so far.
+    /// The kind of each call so far.
     kinds: HashSet<u64>,
     slices: Vec<Slice>,
     /// A slice is full at two to this power of calls.
@@ -68,17 +67,6 @@ impl Pass for SteadyStates {
     }
 }
 
-/// A number for each kernel, direction of copies and other function, which is quicker to hash than an enum.
-#[inline(always)]
-fn kind(work: &Work, call: &Call) -> u64 {
-    match work {
-        Work::Kernel { name, .. } => name.0.into(),
-        Work::Transfer(transfer) => 1 << 32 | transfer.direction as u64,
-        Work::Replay { .. } => 2 << 32,
-        _ => 3 << 32 | u64::from(call.api.0),
-    }
-}
-
 impl History {
     #[inline(always)]
     fn add(&mut self, event: &Event<'_>, call: Call) {
@@ -87,7 +75,7 @@ impl History {
         }
         let Some(slice) = self.slices.last_mut() else { return };
         slice.calls += 1;
-        let kind = kind(&event.op.work, &call);
+        let kind = event.op.work.kind(&call);
         if !self.kinds.contains(&kind) {
             self.kinds.insert(kind);
             slice.has_something_new = true;

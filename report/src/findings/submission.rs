@@ -3,13 +3,10 @@
 use crate::attribute::{Event, RangeName};
 use crate::op::{Op, Work};
 use crate::stats::LastKeyCache;
-use gputrace_trace::record::{Call, Direction, MemoryAction, Space};
+use crate::steps::{LONG, PROMPT};
+use gputrace_trace::record::{Call, Direction};
 use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 
-/// Work that starts this soon after its call was not waiting in a queue.
-const PROMPT: Nanos = Nanos(50_000);
-/// A longer gap is more than the cost of a call.
-const LONG: Nanos = Nanos(200_000);
 /// A smaller copy costs more to start than to do.
 pub const TINY: Bytes = Bytes(64 << 10);
 
@@ -56,16 +53,6 @@ impl Submission<'_> {
     pub fn repeats_tiny_copy(&self) -> bool {
         self.before.tiny_copy.is_some() && self.before.tiny_copy == self.tiny_copy()
     }
-
-    /// What it does, if it takes memory from the system or gives it back, as a pool does not.
-    pub fn allocation(&self) -> Option<MemoryAction> {
-        match self.op.work {
-            Work::Memory(memory) if memory.space != Space::Pool && memory.address.0 != 0 => {
-                Some(memory.action)
-            }
-            _ => None,
-        }
-    }
 }
 
 /// Follows the calls of one process, in order, to find the GPU's idle time before each.
@@ -96,8 +83,7 @@ impl GapTracker {
         let mut submission =
             Submission { op, call, gap: Nanos(0), idle_in_call, before: self.before, range: None };
 
-        let is_on_host = matches!(op.work, Work::Transfer(copy) if copy.direction == Direction::HostToHost);
-        if op.work.is_gpu_work() && !is_on_host {
+        if op.work.is_gpu_work() && !op.work.is_on_host() {
             if let (Some(gpu), Some(idle_from)) = (op.gpu, *busy_until) {
                 let idle_to = if gpu.start.since(returned) < PROMPT { gpu.start } else { returned };
                 submission.gap = idle_to.since(idle_from).saturating_sub(self.before.idle_in_allocations);
@@ -113,7 +99,7 @@ impl GapTracker {
             };
         } else if matches!(op.work, Work::Wait) {
             self.before.waited = true;
-        } else if submission.allocation().is_some() {
+        } else if op.work.allocation().is_some() {
             self.before.idle_in_allocations += idle_in_call;
         }
         submission

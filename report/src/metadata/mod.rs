@@ -127,9 +127,12 @@ impl Metadata {
 
     /// Whether the GPU ran nothing that is absent from the recorded stretches, so that a gap shows it idle.
     pub fn has_all_gpu_work(&self) -> bool {
-        self.processes
-            .iter()
-            .all(|info| info.losses.operations == 0 && info.losses.activities == 0 && info.unjoined == 0)
+        self.has_lost_nothing() && self.processes.iter().all(|info| info.unjoined.count == 0)
+    }
+
+    /// The same, but some GPU work may have matched no call.
+    pub fn has_lost_nothing(&self) -> bool {
+        self.processes.iter().all(|info| info.losses.operations == 0 && info.losses.activities == 0)
             && self.runs.iter().all(RunInfo::is_intact)
             && !self.notes.iter().any(|note| matches!(note.topic, Topic::Gap | Topic::UnseenWork))
     }

@@ -2,6 +2,7 @@
 
 use super::RunIndex;
 use crate::digest::ProcessWork;
+use crate::op::Unjoined;
 use foldhash::HashMap;
 use gputrace_trace::record::{
     AnnotationKind, Device, Frame, InFlightCall, Losses, Managed, Outcome, Process, ProcessEnd, Progress,
@@ -62,8 +63,7 @@ pub struct ProcessInfo {
     pub first_stall: Option<Stall>,
     /// The streams whose progress the GPU marked.
     pub progress: BTreeMap<StreamId, Progress>,
-    /// How many GPU activities matched no call.
-    pub unjoined: u64,
+    pub unjoined: Unjoined,
     /// Its timer was flushed in case it ended without its exit handlers.
     pub was_flushed: bool,
     pub managed: Option<Managed>,

@@ -119,3 +119,20 @@ pub struct Api {
     #[serde(skip)]
     pub times: Statistics<Nanos>,
 }
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Stream {
+    pub pid: u32,
+    pub device: Option<u32>,
+    pub stream: u64,
+    pub name: Option<String>,
+    /// Launches, replays, copies and memsets.
+    pub calls: u64,
+    pub timed: u64,
+    pub busy_ns: Option<Nanos>,
+    /// The part of that in which another stream of its process kept the same device busy.
+    pub overlap_ns: Option<Nanos>,
+    /// From a call to the start of its work.
+    pub median_delay_ns: Option<Nanos>,
+    pub max_delay_ns: Option<Nanos>,
+}

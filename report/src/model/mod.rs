@@ -12,13 +12,15 @@ mod operation;
 mod post_mortem;
 mod scopes;
 mod sources;
+mod steps;
 
-pub use gpu_work::{Api, CopyGroup, Kernel, Managed, ManagedUse, Transfer};
+pub use gpu_work::{Api, CopyGroup, Kernel, Managed, ManagedUse, Stream, Transfer};
 pub use host::{Device, Gauge, Process, Rank, Run, Straggler, Telemetry};
 pub use operation::Operation;
 pub use post_mortem::{BlockedCall, Fault, Incident, PostMortem, StreamHistory, Unfinished};
 pub use scopes::{Mark, Range, Test, Work};
 pub use sources::{Operator, Source, SourceLine};
+pub use steps::{Budget, Cause, Idle, Loop, Phase, Step, StepWork, Steps, WholeBudget};
 
 use crate::text::{counted, quoted};
 use gputrace_trace::units::{Bytes, Nanos};
@@ -84,6 +86,14 @@ pub struct Report {
     pub sources: Vec<SourceLine>,
     #[serde(skip_deserializing)]
     pub operators: Vec<Operator>,
+    #[serde(default)]
+    pub steps: Option<Steps>,
+    /// Only where there are no steps.
+    #[serde(skip_deserializing)]
+    pub budget: Option<WholeBudget>,
+    /// The busiest first. Only `--by stream` has them.
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    pub streams: Option<Vec<Stream>>,
 
     #[serde(skip)]
     pub has_stacks: bool,

@@ -27,6 +27,7 @@ fn stretches(run: &RunInfo, process: &ProcessInfo, selection: &Selection) -> Vec
         return Vec::new();
     }
     let earliest = run.detail_from.unwrap_or_default().max(began + selection.from.unwrap_or_default());
+    let earliest = earliest.max(selection.warm_up_ends[process.index]);
     let clipped = process.recorded(began, ended).into_iter().map(|(start, end)| {
         let start = start.max(earliest);
         let end = selection.to.map_or(end, |to| end.min(began + to)).max(start);

@@ -3,14 +3,13 @@
 use crate::attribute::Event;
 use crate::op::{Op, Work};
 use crate::stats::add_count;
-use gputrace_trace::record::{Direction, MemoryAction};
+use gputrace_trace::record::MemoryAction;
 use gputrace_trace::units::{Bytes, Nanos, Time};
 
 /// For how long a timed operation kept the GPU busy. The CPU makes a copy from host to host.
 #[inline(always)]
 pub fn busy_time(op: &Op) -> Option<Nanos> {
-    let is_on_host = matches!(op.work, Work::Transfer(copy) if copy.direction == Direction::HostToHost);
-    op.gpu_time().map(|time| if is_on_host { Nanos(0) } else { time })
+    op.gpu_time().map(|time| if op.work.is_on_host() { Nanos(0) } else { time })
 }
 
 #[derive(Clone, Copy, Default)]

@@ -14,6 +14,8 @@ use crate::metadata::{Metadata, ProcessIndex, ProcessInfo, RunIndex};
 use crate::passes::devices::GpuIndex;
 use crate::passes::{Pass, Passes};
 use crate::peaks::SelectedPeaks;
+use crate::steps::Steps;
+use crate::streams::Streams;
 use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 
 pub struct Snapshot {
@@ -24,11 +26,24 @@ pub struct Snapshot {
     pub graph_origins: GraphOrigins,
     pub passes: Passes,
     pub steady_states: SteadyStates,
+    pub steps: Steps,
+    /// `None` unless they were asked for.
+    pub streams: Option<Streams>,
     pub job: Job,
     pub suites: Suites,
     /// When the first run began, in nanoseconds since 1970.
     pub origin: Time,
     peaks: Option<SelectedPeaks>,
+}
+
+/// The passes that are not in [`Passes`], as they run only at times or build on others.
+#[derive(Clone, Default)]
+pub(crate) struct OtherPasses {
+    /// `None` unless the filters call for them.
+    pub peaks: Option<SelectedPeaks>,
+    pub steady_states: SteadyStates,
+    pub steps: Steps,
+    pub streams: Option<Streams>,
 }
 
 impl Snapshot {
@@ -39,8 +54,7 @@ impl Snapshot {
         unended_ranges: Vec<UnendedRanges>,
         graph_origins: GraphOrigins,
         mut passes: Passes,
-        peaks: Option<SelectedPeaks>,
-        steady_states: SteadyStates,
+        OtherPasses { peaks, steady_states, steps, streams }: OtherPasses,
     ) -> Self {
         passes.finish(&metadata, &selection);
         if !selection.has_filters() {
@@ -59,6 +73,8 @@ impl Snapshot {
             graph_origins,
             passes,
             steady_states,
+            steps,
+            streams,
             job,
             suites,
             origin,
@@ -85,6 +101,11 @@ impl Snapshot {
             }
         }
         extent
+    }
+
+    /// When the process began its first step after warm-up. The tests of a suite are no steps.
+    pub fn end_of_warm_up(&self, process: &ProcessInfo) -> Option<Time> {
+        self.steps.end_of_warm_up(process).filter(|_| self.suites.tests.is_empty())
     }
 
     /// From the origin: when the busiest process was done warming up, and when its last work ended.

@@ -132,6 +132,17 @@ impl<T: From<u64> + Into<u64>> Distribution<T> {
         }
     }
 
+    /// The least value that this percentage of them does not exceed.
+    pub fn percentile(&self, percent: u64) -> Option<T> {
+        let (min, max) = self.extremes.filter(|_| self.detail == Detail::Each)?;
+        let rank = (self.count * percent).div_ceil(100).max(1);
+        let value = match &self.histogram {
+            Some(histogram) => histogram.at_rank(rank).clamp(min, max),
+            None => *self.values.clone().select_nth_unstable(rank as usize - 1).1,
+        };
+        Some(value.into())
+    }
+
     /// The two values that the median lies between.
     fn middle(&self) -> Option<(u64, u64)> {
         if self.detail != Detail::Each {
@@ -139,7 +150,7 @@ impl<T: From<u64> + Into<u64>> Distribution<T> {
         }
         let (min, max) = self.extremes?;
         if let Some(histogram) = &self.histogram {
-            let median = histogram.median().clamp(min, max);
+            let median = histogram.at_rank(self.count.div_ceil(2)).clamp(min, max);
             return Some((median, median));
         }
         let last = self.values.len().checked_sub(1)?;

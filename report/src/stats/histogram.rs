@@ -1,4 +1,4 @@
-//! The median of any number of values, to 0.1%. With `hdrhistogram` a report takes a tenth longer.
+//! The percentiles of any number of values, to 0.1%. With `hdrhistogram` a report takes a tenth longer.
 
 /// Values fall together if they agree in this many bits after their highest.
 const BITS: u32 = 10;
@@ -19,14 +19,14 @@ impl Histogram {
         self.counts[bucket] += 1;
     }
 
-    pub fn median(&self) -> u64 {
-        let half = self.counts.iter().sum::<u64>().div_ceil(2);
+    /// The value that is at this place in their order, from 1.
+    pub fn at_rank(&self, rank: u64) -> u64 {
         let mut below = 0;
-        let reaches_half = |count: &u64| {
+        let reaches_rank = |count: &u64| {
             below += count;
-            below >= half
+            below >= rank
         };
-        let bucket = self.counts.iter().position(reaches_half).unwrap_or(0) as u64;
+        let bucket = self.counts.iter().position(reaches_rank).unwrap_or(0) as u64;
         let shift = (bucket >> BITS).saturating_sub(1);
         (bucket - (shift << BITS)) << shift | (1 << shift) >> 1
     }
@@ -45,7 +45,7 @@ mod tests {
             for value in [0, value, u64::MAX] {
                 histogram.add(value);
             }
-            assert!(histogram.median().abs_diff(value) <= value / 2000, "{value}");
+            assert!(histogram.at_rank(2).abs_diff(value) <= value / 2000, "{value}");
         }
     }
 }

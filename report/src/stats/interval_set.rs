@@ -31,7 +31,7 @@ impl IntervalSet {
 
     /// Adds up and forgets all but the latest `count` intervals.
     pub fn shrink_to(&mut self, count: usize) {
-        merge(&mut self.intervals);
+        merge_intervals(&mut self.intervals);
         let surplus = self.intervals.len().saturating_sub(count);
         for (start, end) in self.intervals.drain(..surplus) {
             self.before += end.since(start);
@@ -46,7 +46,7 @@ impl IntervalSet {
             return None;
         }
         let mut intervals = self.intervals.clone();
-        merge(&mut intervals);
+        merge_intervals(&mut intervals);
         Some(self.before + intervals.iter().map(|&(start, end)| end.since(start)).sum::<Nanos>())
     }
 }
@@ -57,7 +57,8 @@ impl From<Vec<(Time, Time)>> for IntervalSet {
     }
 }
 
-fn merge(intervals: &mut Vec<(Time, Time)>) {
+/// Sorts them, and joins those that overlap.
+pub fn merge_intervals(intervals: &mut Vec<(Time, Time)>) {
     intervals.sort();
     intervals.dedup_by(|later, earlier| {
         let overlaps = later.0 <= earlier.1;

@@ -6,7 +6,7 @@ mod interval_set;
 mod last_key_cache;
 
 pub use distribution::{Distribution, Statistics};
-pub use interval_set::IntervalSet;
+pub use interval_set::{IntervalSet, merge_intervals};
 pub use last_key_cache::LastKeyCache;
 
 use gputrace_trace::units::Nanos;

@@ -126,22 +126,33 @@ impl Trace {
 
     /// A call whose work the GPU does at once. The clock moves to the end of that.
     pub fn timed_call(&mut self, api: &str, nanos: u64) -> Call {
+        let call = self.queued_call(api, 0, nanos);
+        self.wait(nanos);
+        call
+    }
+
+    /// A call whose work starts after `delay`. The clock stays.
+    fn queued_call(&mut self, api: &str, delay: u64, nanos: u64) -> Call {
         self.last_id += 1;
         let call = Call { correlation: Correlation(self.last_id), ..self.call(api) };
         self.add(GpuActivity {
             kind: ActivityKind::Call,
             correlation: call.correlation,
-            start: GpuTime(call.start.0),
+            start: GpuTime(call.start.0 + delay),
             duration: Nanos(nanos),
             device: call.device,
             ..GpuActivity::default()
         });
-        self.wait(nanos);
         call
     }
 
     pub fn launch(&mut self, kernel: &str, nanos: u64) {
         let (name, call) = (self.text(kernel), self.timed_call("launch", nanos));
+        self.add(Launch { call, name, ..Launch::default() });
+    }
+
+    pub fn launch_after(&mut self, kernel: &str, delay: u64, nanos: u64) {
+        let (name, call) = (self.text(kernel), self.queued_call("launch", delay, nanos));
         self.add(Launch { call, name, ..Launch::default() });
     }
 

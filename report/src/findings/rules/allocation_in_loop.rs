@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
 /// the other calls are the amount.
 #[inline(always)]
 fn weigh(submission: &Submission<'_>) -> Option<Evidence> {
-    let action = submission.allocation()?;
+    let action = submission.op.work.allocation()?;
     let evidence = Evidence::new(submission.idle_in_call, submission.call.api);
     Some(if action == MemoryAction::Free { evidence } else { Evidence { count: 0, amount: 1, ..evidence } })
 }

@@ -2,6 +2,7 @@
 
 mod lines;
 mod next_command;
+pub(super) mod steps;
 
 use super::table::{Cell, Table};
 use super::views::{kernel, range, rank, source, test, transfer};
@@ -29,6 +30,7 @@ pub fn text(report: &Report, style: Style) -> String {
     text += &post_mortem::text(&report.post_mortem, style);
     if report.has_gpu_work() {
         text += &devices(report, style);
+        text += &steps::text(report, style);
         text += &tables(report, style);
         text.push('\n');
         for line in lines::totals(report) {

@@ -109,7 +109,7 @@ pub struct Table {
     /// Which rows repeat a part of another, and so are not in CSV. It may be empty.
     pub only_for_people: Vec<bool>,
     /// What to tell the user besides.
-    pub note: Option<&'static str>,
+    pub note: Option<String>,
 }
 
 impl Table {

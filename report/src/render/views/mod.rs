@@ -67,4 +67,8 @@ views! {
     Process in process,
     /// A rank of a parallel job
     Rank in rank,
+    /// A step of the program's loop
+    Step in step,
+    /// A stream, with its busy time, overlap and delay
+    Stream in stream,
 }

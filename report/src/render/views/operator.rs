@@ -19,11 +19,9 @@ fn all(report: &Report) -> Table {
     columns.push(Column::text_only("Operator", |row| Cell::text(row.name.as_deref().unwrap_or("(none)"))));
     let mut table = Table::new(&columns, &report.operators);
     if report.operators.is_empty() && report.filter.is_none() {
-        table.note = Some(if report.has_stacks {
-            "No operator of PyTorch or XLA made a GPU call."
-        } else {
-            NO_STACKS
-        });
+        let note =
+            if report.has_stacks { "No operator of PyTorch or XLA made a GPU call." } else { NO_STACKS };
+        table.note = Some(note.into());
     }
     table
 }

@@ -18,7 +18,7 @@ impl AsRef<Work> for Range {
 fn all(report: &Report) -> Table {
     let mut table = Table::new(&columns(), &report.ranges);
     if report.ranges.is_empty() && report.filter.is_none() {
-        table.note = Some("No NVTX or ROCTx range was recorded.");
+        table.note = Some("No NVTX or ROCTx range was recorded.".into());
     }
     table
 }

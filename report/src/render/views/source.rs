@@ -21,7 +21,7 @@ struct Row<'a> {
 fn all(report: &Report) -> Table {
     let mut table = table(&report.sources, INSIDE);
     if !report.has_stacks && report.filter.is_none() {
-        table.note = Some(NO_STACKS);
+        table.note = Some(NO_STACKS.into());
     }
     table
 }

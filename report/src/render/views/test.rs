@@ -22,7 +22,7 @@ impl AsRef<Work> for Row<'_> {
 fn all(report: &Report) -> Table {
     let mut table = table(&report.tests_and_the_rest().collect::<Vec<_>>(), usize::MAX);
     if table.rows.is_empty() && report.filter.is_none() {
-        table.note = Some("No process that used the GPU ran GoogleTest or pytest.");
+        table.note = Some("No process that used the GPU ran GoogleTest or pytest.".into());
     }
     table
 }

@@ -1,0 +1,124 @@
+//! The steps of the chief process, or its budget as a whole if no process has steps.
+
+use crate::metadata::ProcessInfo;
+use crate::model::{Budget, Cause, Idle, Loop, Phase, Source, Step, StepWork, Steps, WholeBudget};
+use crate::snapshot::Snapshot;
+use crate::sources::CallStacks;
+use crate::steps;
+use foldhash::HashMap;
+use gputrace_trace::units::{Nanos, Time};
+use std::cmp::Reverse;
+
+/// The tests of a suite are no steps, and the time between them is not the program's.
+fn processes(snapshot: &Snapshot) -> impl Iterator<Item = &ProcessInfo> {
+    snapshot.selected_processes().filter(|_| snapshot.suites.tests.is_empty())
+}
+
+pub fn steps(snapshot: &Snapshot) -> Option<Steps> {
+    let weighed = processes(snapshot).filter_map(|process| {
+        Some((snapshot.steps.loops(process).first()?.weight(), Reverse(process.index), process))
+    });
+    let (.., process) = weighed.max_by_key(|&(weight, index, _)| (weight, index))?;
+    let loops = snapshot.steps.loops(process);
+    let mut rows = loops.iter().filter_map(|each| one_loop(snapshot, process, each));
+    let has_start = process.windows.is_empty()
+        && snapshot.metadata.run(process.run).detail_from.is_none()
+        && snapshot.selection.from.is_none();
+    let warm_up = snapshot.steps.end_of_warm_up(process).filter(|_| has_start);
+    Some(Steps {
+        chief: rows.next()?,
+        pid: process.pid(),
+        warm_up_ns: warm_up.map(|end| snapshot.metadata.since_start(process, end)),
+        other_loops: rows.collect(),
+        each: each_step(snapshot, process, &loops),
+    })
+}
+
+/// That of the process with the most kernels.
+pub fn whole_budget(snapshot: &Snapshot) -> Option<WholeBudget> {
+    let kernels = |process: &ProcessInfo| snapshot.passes.processes[process.index].kernels;
+    let process = processes(snapshot).max_by_key(|process| (kernels(process), Reverse(process.index)))?;
+    let whole = snapshot.steps.whole_budget(process);
+    let budget = budget(snapshot, process, &whole, 1, Time(0));
+    budget.busy_ns.filter(|busy| busy.0 > 0)?;
+    Some(WholeBudget { pid: process.pid(), duration_ns: whole.time, budget })
+}
+
+fn one_loop(snapshot: &Snapshot, process: &ProcessInfo, totals: &steps::Loop) -> Option<Loop> {
+    let moment = |time| snapshot.metadata.since_start(process, time);
+    let (slowest_step, slowest) = totals.slowest?;
+    Some(Loop {
+        count: totals.count,
+        mean_ns: Nanos(totals.budget.time.0 / totals.times.count),
+        median_ns: totals.times.statistics().median?,
+        p99_ns: totals.times.percentile(99)?,
+        budget: budget(snapshot, process, &totals.budget, totals.times.count, totals.began?),
+        slowest_ns: slowest.time,
+        slowest_step,
+        slowest_at_ns: moment(slowest.began),
+        start_ns: moment(totals.began?),
+        warm_up_steps: totals.warm_up_steps,
+        interrupted: totals.interrupted,
+        interrupted_ns: totals.interrupted_time,
+        steady: StepWork {
+            kernel_ns: totals.work.kernel_ns.filter(|_| steps::has_times(process)),
+            ..totals.work
+        },
+    })
+}
+
+/// Whether a gap in its recorded work after `from` shows that it ran none.
+fn knows_idle_time(snapshot: &Snapshot, process: &ProcessInfo, from: Time) -> bool {
+    steps::has_times(process) && snapshot.metadata.has_lost_nothing() && process.unjoined.until <= from
+}
+
+/// The mean of `count` equal parts of `totals`, which begin at `from`.
+fn budget(
+    snapshot: &Snapshot,
+    process: &ProcessInfo,
+    totals: &steps::Budget,
+    count: u64,
+    from: Time,
+) -> Budget {
+    if totals.lacks_times || !knows_idle_time(snapshot, process, from) {
+        return Budget::default();
+    }
+    let mut stacks = CallStacks::default();
+    let mut by_line = HashMap::<(Cause, Option<Source>), Nanos>::default();
+    for (&(cause, stack), &time) in &totals.idle {
+        let stack = stacks.get(&snapshot.metadata, process.index, stack);
+        let source = stack.and_then(|stack| Some(stack.source.as_ref()?.source()));
+        *by_line.entry((cause, source)).or_default() += time;
+    }
+    let means =
+        by_line.into_iter().map(|((cause, source), time)| Idle { cause, ns: Nanos(time.0 / count), source });
+    let mut idle = Vec::from_iter(means.filter(|idle| idle.ns.0 > 0));
+    idle.sort_by_cached_key(|idle| (Reverse(idle.ns), idle.cause, idle.source.clone()));
+    // What the divisions round off goes to the busy time, so that all adds up.
+    let busy = Nanos(totals.time.0 / count).saturating_sub(idle.iter().map(|idle| idle.ns).sum());
+    Budget { busy_ns: Some(busy), idle }
+}
+
+fn each_step(snapshot: &Snapshot, process: &ProcessInfo, loops: &[&steps::Loop]) -> Vec<Step> {
+    let mut rows = Vec::new();
+    for (loop_number, totals) in (1..).zip(loops) {
+        for (number, step) in (1..).zip(&totals.steps) {
+            let time = Some(step.time).filter(|_| step.phase != Phase::Untimed);
+            let knows_idle_time = knows_idle_time(snapshot, process, step.began);
+            rows.push(Step {
+                loop_number,
+                step: number,
+                phase: step.phase,
+                start_ns: snapshot.metadata.since_start(process, step.began),
+                duration_ns: time,
+                busy_ns: time.filter(|_| knows_idle_time).map(|time| time.saturating_sub(step.idle)),
+                calls: step.calls,
+            });
+        }
+    }
+    if snapshot.selection.is_steady {
+        rows.retain(|row| row.phase != Phase::WarmUp);
+    }
+    rows.sort_by_key(|row| row.start_ns);
+    rows
+}
