@@ -124,7 +124,7 @@ impl Printer<'_> {
         if let Some(note) = note {
             writeln!(aside, "Note: {note}")?;
         }
-        aside.write_all(summary::notes(report, self.style).as_bytes())
+        aside.write_all(summary::notes(&report.notes, self.style).as_bytes())
     }
 
     fn finish(&self, analysis: Analysis, observer: &mut dyn Observer) -> Result<Report, Error> {
@@ -168,7 +168,7 @@ impl Printer<'_> {
         writer.finish()?;
         drop(writer);
         out.flush()?;
-        Ok(aside.write_all(summary::notes(&report, self.style).as_bytes())?)
+        Ok(aside.write_all(summary::notes(&report.notes, self.style).as_bytes())?)
     }
 
     /// The operations are the object's first field, one on each line, and the report's fields follow.

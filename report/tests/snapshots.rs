@@ -125,6 +125,8 @@ fn each_view_as_a_table_and_as_csv() {
             View::Test => &["gtest-worse", "pytest", "basic"],
             View::Range => &["ranges", "basic"],
             View::Process => &["processes", "crash"],
+            View::Step => &["overlap", "../mistakes", "hip"],
+            View::Stream => &["overlap", "ranges", "untimed"],
             _ => &["ranks", "nccl"],
         };
         let mut transcript = Transcript::default();

@@ -35,6 +35,7 @@ mod sanitizers;
 mod secrets;
 mod selection;
 mod sources;
+mod steps;
 mod storage_hazards;
 mod supervision;
 mod telemetry;

@@ -42,9 +42,8 @@ pub fn notes(
     let mut warnings = missing.into_warnings();
     warnings.extend(metadata.notes_on(Topic::Warning));
     warnings.extend(ranks::warning(snapshot));
-    warn_of_timers(metadata, completeness, &mut warnings);
+    warn_of_timers(snapshot, completeness, &mut warnings);
     warn_of_ranges(snapshot, &mut warnings);
-    warn_of_throttling(snapshot, &mut warnings);
 
     let mut remarks: Vec<_> = metadata.notes_on(Topic::Info).collect();
     remark_on_the_run(snapshot, &mut remarks);
@@ -52,15 +51,24 @@ pub fn notes(
     remark_on_folding(snapshot, &mut remarks);
     remarks.extend(ranks::clocks(snapshot).map(|clocks| clocks.sentence));
 
-    let warnings = warnings.into_iter().map(|message| Note { level: Level::Warning, message });
-    warnings
-        .chain(remarks.into_iter().chain(on_sources).map(|message| Note { level: Level::Info, message }))
-        .collect()
+    let note = |level, is_on_throttling| move |message| Note { level, message, is_on_throttling };
+    let mut notes = Vec::from_iter(warnings.into_iter().map(note(Level::Warning, false)));
+    notes.extend(throttling(snapshot).into_iter().map(note(Level::Warning, true)));
+    notes.extend(remarks.into_iter().chain(on_sources).map(note(Level::Info, false)));
+    notes
 }
 
-fn warn_of_timers(metadata: &Metadata, completeness: &Completeness, warnings: &mut Vec<String>) {
-    let has_vendor_timer =
-        metadata.processes.iter().any(|process| process.has_exited() && process.timer() == TimerKind::Vendor);
+fn warn_of_timers(
+    Snapshot { metadata, passes, .. }: &Snapshot,
+    completeness: &Completeness,
+    warnings: &mut Vec<String>,
+) {
+    // After a fault the GPU gives no times, and the post-mortem has the cause.
+    let has_vendor_timer = metadata.processes.iter().any(|process| {
+        process.has_exited()
+            && process.timer() == TimerKind::Vendor
+            && passes.crashes[process.index].fault.is_none()
+    });
     if has_vendor_timer && completeness.timed == 0 && completeness.seen > completeness.dropped {
         warnings.push(
             "The vendor timer gave no time at all. If it is too old for this GPU, use --timer events.".into(),
@@ -92,7 +100,8 @@ fn warn_of_ranges(Snapshot { metadata, unended_ranges, passes, .. }: &Snapshot, 
     }
 }
 
-fn warn_of_throttling(Snapshot { metadata, passes, .. }: &Snapshot, warnings: &mut Vec<String>) {
+fn throttling(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<String> {
+    let mut warnings = Vec::new();
     for gpu in &passes.devices.gpus {
         let Some(telemetry) = gpu.telemetry(metadata) else { continue };
         for (cause, count) in telemetry.throttled() {
@@ -104,6 +113,7 @@ fn warn_of_throttling(Snapshot { metadata, passes, .. }: &Snapshot, warnings: &m
             ));
         }
     }
+    warnings
 }
 
 fn remark_on_the_run(Snapshot { metadata, selection, passes, .. }: &Snapshot, remarks: &mut Vec<String>) {

@@ -10,16 +10,16 @@ mod submission;
 pub use crate::model::Finding;
 pub use steady_state::SteadyStates;
 
+/// The name of the rule that a warning repeats.
+pub(crate) const THROTTLING: &str = "throttling";
+
 use crate::metadata::Metadata;
 use crate::model::Share;
 use crate::passes::Passes;
 use crate::text;
-use rule::{Case, MIN_COST, Method, PerCall};
+use rule::{Case, MIN_CASES, MIN_COST, Method, PerCall};
 use rules::RULES;
 use std::cmp::Reverse;
-
-/// Fewer cases than this are no habit.
-const MIN_CASES: u64 = 8;
 
 /// The costliest comes first. A test suite has no steady state, so `steady_states` is `None` for one.
 pub fn findings(metadata: &Metadata, passes: &Passes, steady_states: Option<&SteadyStates>) -> Vec<Finding> {
@@ -33,11 +33,11 @@ pub fn findings(metadata: &Metadata, passes: &Passes, steady_states: Option<&Ste
             }
             Method::WholeRun(find) => find(metadata, passes),
         };
-        if let Some(Case { message, cost, share, count }) = case {
+        if let Some(Case { message, advice, cost, share, count }) = case {
             findings.push(Finding {
                 rule: rule.name,
                 message,
-                advice: rule.advice,
+                advice: advice.unwrap_or(rule.advice),
                 cost_ns: cost,
                 share: share.map(Share),
                 count,
@@ -55,7 +55,8 @@ fn worst_process(method: &PerCall, index: usize, metadata: &Metadata, states: &S
         let Some(steady) = states[process.index].steady_state() else { continue };
         let evidence = steady.evidence[index];
         let share = (evidence.cost.0 as f64 / steady.length.0 as f64).min(1.0);
-        if evidence.count >= MIN_CASES && evidence.cost >= MIN_COST && share >= method.min_share {
+        let is_habit = evidence.count >= MIN_CASES && evidence.amount >= method.min_amount;
+        if is_habit && evidence.cost >= MIN_COST && share >= method.min_share {
             affected.push((process, evidence, share));
         }
     }
@@ -67,5 +68,5 @@ fn worst_process(method: &PerCall, index: usize, metadata: &Metadata, states: &S
     } else if metadata.processes.len() > 1 {
         message += &format!(" That is in {}.", process.label());
     }
-    Some(Case { message, cost: evidence.cost, share: Some(share), count: evidence.count })
+    Some(Case { message, advice: None, cost: evidence.cost, share: Some(share), count: evidence.count })
 }

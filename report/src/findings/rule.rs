@@ -8,6 +8,8 @@ use crate::text::{counted, size};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, Nanos};
 
+/// Fewer cases than this are no habit.
+pub const MIN_CASES: u64 = 8;
 /// A smaller cost is not worth anyone's time.
 pub const MIN_COST: Nanos = Nanos(1_000_000);
 
@@ -30,6 +32,8 @@ pub struct PerCall {
     pub min_share: f64,
     /// It rests on when the GPU was idle, which is known only if all its work is.
     pub needs_all_work: bool,
+    /// What the [`Evidence::amount`] must reach.
+    pub min_amount: u64,
     /// What one call adds to the evidence, if anything.
     pub weigh: fn(&Submission<'_>) -> Option<Evidence>,
     pub describe: fn(&Metadata, &Evidence) -> String,
@@ -38,6 +42,8 @@ pub struct PerCall {
 /// What a rule has found.
 pub struct Case {
     pub message: String,
+    /// In place of the rule's, where the cause calls for other.
+    pub advice: Option<&'static str>,
     pub cost: Nanos,
     pub share: Option<f64>,
     pub count: u64,

@@ -221,6 +221,8 @@ pub enum Level {
 pub struct Note {
     pub level: Level,
     pub message: String,
+    #[serde(skip)]
+    pub is_on_throttling: bool,
 }
 
 /// A fraction of 1. JSON and CSV have it to six places.

@@ -6,7 +6,7 @@ pub mod generated;
 use gputrace_report::{Format, Input, Selection, Style, View};
 use std::path::{Path, PathBuf};
 
-pub const VIEWS: [(&str, View); 9] = [
+pub const VIEWS: [(&str, View); 11] = [
     ("kernel", View::Kernel),
     ("transfer", View::Transfer),
     ("copy", View::Copy),
@@ -16,6 +16,8 @@ pub const VIEWS: [(&str, View); 9] = [
     ("range", View::Range),
     ("process", View::Process),
     ("rank", View::Rank),
+    ("step", View::Step),
+    ("stream", View::Stream),
 ];
 
 /// Goes to the folder of the traces, so that reports name them without this checkout's path.

@@ -7,7 +7,7 @@ use crate::text::{counted, time};
 
 pub const RULE: Rule = Rule {
     name: "blocking-in-loop",
-    method: Method::PerCall(PerCall { min_share: 0.1, needs_all_work: true, weigh, describe }),
+    method: Method::PerCall(PerCall { min_share: 0.1, needs_all_work: true, min_amount: 0, weigh, describe }),
     advice: "Wait once, after the loop: use asynchronous copies, and keep results on the GPU (.item() and .cpu() wait).",
 };
 

@@ -9,7 +9,7 @@ use gputrace_trace::text::TextId;
 
 pub const RULE: Rule = Rule {
     name: "idle-gaps",
-    method: Method::PerCall(PerCall { min_share: 0.1, needs_all_work: true, weigh, describe }),
+    method: Method::PerCall(PerCall { min_share: 0.1, needs_all_work: true, min_amount: 0, weigh, describe }),
     advice: "Prepare the next step while the GPU works: load data in other workers, and wait for results later.",
 };
 

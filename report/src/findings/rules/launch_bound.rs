@@ -8,7 +8,7 @@ use crate::text::{counted, time};
 
 pub const RULE: Rule = Rule {
     name: "launch-bound",
-    method: Method::PerCall(PerCall { min_share: 0.2, needs_all_work: true, weigh, describe }),
+    method: Method::PerCall(PerCall { min_share: 0.2, needs_all_work: true, min_amount: 0, weigh, describe }),
     advice: "Replay the loop as a graph (in PyTorch, torch.compile with mode=\"reduce-overhead\"), fuse kernels, \
              or use larger batches. Tracing adds a few microseconds to each wait.",
 };

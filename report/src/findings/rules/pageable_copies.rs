@@ -9,7 +9,13 @@ use gputrace_trace::record::Direction;
 
 pub const RULE: Rule = Rule {
     name: "pageable-copies",
-    method: Method::PerCall(PerCall { min_share: 0.05, needs_all_work: false, weigh, describe }),
+    method: Method::PerCall(PerCall {
+        min_share: 0.05,
+        needs_all_work: false,
+        min_amount: 0,
+        weigh,
+        describe,
+    }),
     advice: "Use pinned memory (cudaMallocHost, or pin_memory=True), which is faster and lets copies overlap with kernels.",
 };
 

@@ -1,14 +1,16 @@
 //! A GPU that ran below its best clock.
 
+use crate::findings::THROTTLING;
 use crate::findings::rule::{Case, MIN_COST, Method, Rule};
 use crate::metadata::Metadata;
 use crate::passes::Passes;
 use crate::passes::devices::Gpu;
 use crate::text::counted;
+use gputrace_trace::record::Throttle;
 use gputrace_trace::units::Nanos;
 
 pub const RULE: Rule = Rule {
-    name: "throttling",
+    name: THROTTLING,
     method: Method::WholeRun(worst_gpu),
     advice: "Check its cooling and its power limit (nvidia-smi -q -d POWER,TEMPERATURE, or rocm-smi).",
 };
@@ -37,5 +39,12 @@ fn examine(metadata: &Metadata, gpu: &Gpu) -> Option<Case> {
         cause.label(),
         counted(telemetry.samples, "sample")
     );
-    Some(Case { message, cost, share: None, count })
+    let advice = match cause {
+        Throttle::Power => Some(
+            "Heavy work can draw all the power that it may. See whether the limit can be raised (nvidia-smi -q -d POWER, or rocm-smi).",
+        ),
+        Throttle::Heat => Some("Check its cooling (nvidia-smi -q -d TEMPERATURE, or rocm-smi)."),
+        _ => None,
+    };
+    Some(Case { message, advice, cost, share: None, count })
 }

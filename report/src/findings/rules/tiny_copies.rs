@@ -7,7 +7,13 @@ use crate::op::Work;
 
 pub const RULE: Rule = Rule {
     name: "tiny-copies",
-    method: Method::PerCall(PerCall { min_share: 0.05, needs_all_work: true, weigh, describe }),
+    method: Method::PerCall(PerCall {
+        min_share: 0.05,
+        needs_all_work: true,
+        min_amount: 0,
+        weigh,
+        describe,
+    }),
     advice: "Gather the data into one buffer and copy that, or use cudaMemcpyBatchAsync.",
 };
 

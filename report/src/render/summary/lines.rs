@@ -4,7 +4,7 @@ use crate::model::{CopyGroup, Device, ManagedUse, Report, Share, Telemetry, Tota
 use crate::render::table::Cell;
 use crate::text::{count, counted, size, time};
 use gputrace_trace::record::Direction;
-use gputrace_trace::units::{Bytes, Nanos};
+use gputrace_trace::units::Bytes;
 use std::collections::BTreeSet;
 
 /// A copy is worth pointing out if it is this large, and made this often.
@@ -15,8 +15,11 @@ fn or_unknown(figure: Option<String>, what: &str) -> String {
     figure.unwrap_or_else(|| format!("{what} unknown"))
 }
 
-/// `recorded` is the time that the figures are about.
-pub fn device(device: &Device, recorded: Option<Nanos>) -> Vec<String> {
+pub fn device(device: &Device, report: &Report) -> Vec<String> {
+    let recorded = report.totals.recorded_ns.unwrap_or_default();
+    let has_warm_up =
+        report.filter.is_none() && report.steps.as_ref().is_some_and(|steps| steps.warm_up_ns.is_some());
+    let of_what = if has_warm_up { " of the run, with its warm-up" } else { "" };
     let facts = [
         or_unknown(device.arch.clone(), "architecture"),
         or_unknown(device.memory_bytes.map(|bytes| size(bytes.0)), "memory"),
@@ -25,7 +28,7 @@ pub fn device(device: &Device, recorded: Option<Nanos>) -> Vec<String> {
     ];
     let busy = match device.busy_ns {
         Some(busy) => {
-            format!("Busy {} ({})", time(busy), Cell::from(Share::of(busy, recorded.unwrap_or_default())))
+            format!("Busy {} ({}{of_what})", time(busy), Cell::from(Share::of(busy, recorded)))
         }
         None => "Busy time not measured".into(),
     };

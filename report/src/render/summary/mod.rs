@@ -7,49 +7,78 @@ pub(super) mod steps;
 use super::table::{Cell, Table};
 use super::views::{kernel, range, rank, source, test, transfer};
 use super::{Style, post_mortem};
-use crate::model::{Level, Report, Run};
+use crate::findings::THROTTLING;
+use crate::model::{Level, Note, Report, Run};
 use crate::text::{counted, fitted, signal_name, time};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-const TOP_KERNELS: usize = 10;
-const TOP_LINES: usize = 6;
-/// Of a package, under each of those.
-const TOP_INSIDE: usize = 2;
 const TOP_DEVICES: usize = 4;
-const TOP_RANKS: usize = 8;
-/// Of tests, and of ranges.
-const TOP_SCOPES: usize = 5;
+/// The tables lose rows until the summary fits a screen of this size.
+const SCREEN_LINES: usize = 45;
+const SCREEN_WIDTH: usize = 100;
 /// Names are cut to this width where there is no terminal.
 const LOG_WIDTH: usize = 120;
 /// The heading has at least this much of the command.
 const SHORTEST_TITLE: usize = 24;
 
+/// How many rows each table has at most.
+#[derive(Clone, Copy)]
+struct Limits {
+    kernels: usize,
+    lines: usize,
+    /// Lines of a package, under each of the user's.
+    inside: usize,
+    /// Of tests, and of ranges.
+    scopes: usize,
+    ranks: usize,
+}
+
+const LIMITS: [Limits; 6] = [
+    Limits { kernels: 10, lines: 6, inside: 2, scopes: 5, ranks: 8 },
+    Limits { kernels: 7, lines: 6, inside: 1, scopes: 4, ranks: 8 },
+    Limits { kernels: 5, lines: 5, inside: 1, scopes: 3, ranks: 4 },
+    Limits { kernels: 4, lines: 4, inside: 1, scopes: 2, ranks: 4 },
+    Limits { kernels: 3, lines: 4, inside: 0, scopes: 1, ranks: 4 },
+    Limits { kernels: 2, lines: 2, inside: 0, scopes: 1, ranks: 2 },
+];
+
+/// It has the same rows at every width.
 pub fn text(report: &Report, style: Style) -> String {
+    let screen = Style { width: Some(SCREEN_WIDTH), full_names: false };
+    let [larger @ .., least] = LIMITS;
+    let fits = |limits: &Limits| text_within(report, screen, *limits).lines().count() <= SCREEN_LINES;
+    text_within(report, style, larger.into_iter().find(fits).unwrap_or(least))
+}
+
+fn text_within(report: &Report, style: Style, limits: Limits) -> String {
     let mut text = heading(report, style);
     text += &post_mortem::text(&report.post_mortem, style);
     if report.has_gpu_work() {
         text += &devices(report, style);
         text += &steps::text(report, style);
-        text += &tables(report, style);
+        text += &findings(report, style);
+        text += &tables(report, style, limits);
         text.push('\n');
         for line in lines::totals(report) {
             text += &style.paragraph(&line);
         }
-        text += &findings(report, style);
     } else {
         text += &style.paragraph(&format!("No GPU work was recorded. {}", report.why_empty.join(" ")));
         if let [Run { command: Some(_), exe, .. }] = &report.runs[..] {
             text += &style.paragraph(&format!("The file that ran: {}", exe.as_deref().unwrap_or_default()));
         }
     }
-    text += &notes(report, style);
-    text + &next_command::line(report) + "\n"
+    // A finding about the one GPU that was throttled says all that its warning does.
+    let has_finding = report.findings.iter().any(|finding| finding.rule == THROTTLING);
+    let is_said = has_finding && report.notes.iter().filter(|note| note.is_on_throttling).count() == 1;
+    text += &notes(report.notes.iter().filter(|note| !(is_said && note.is_on_throttling)), style);
+    text + &next_command::line(report, limits) + "\n"
 }
 
-pub fn notes(report: &Report, style: Style) -> String {
+pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, style: Style) -> String {
     let mut text = String::new();
-    for note in &report.notes {
+    for note in notes {
         let level = if note.level == Level::Warning { "Warning" } else { "Note" };
         text += &style.paragraph(&format!("{level}: {}", note.message));
     }
@@ -94,35 +123,35 @@ fn more(rows: usize, most: usize, noun: &str) -> String {
 fn devices(report: &Report, style: Style) -> String {
     let mut text = String::new();
     for device in report.devices.iter().take(TOP_DEVICES) {
-        for line in lines::device(device, report.totals.recorded_ns) {
+        for line in lines::device(device, report) {
             text += &style.paragraph(&line);
         }
     }
     text + &more(report.devices.len(), TOP_DEVICES, "more GPU")
 }
 
-fn tables(report: &Report, style: Style) -> String {
+fn tables(report: &Report, style: Style, limits: Limits) -> String {
     let style = Style { width: style.width.or(Some(LOG_WIDTH)), ..style };
     let draw = |table: Table| {
         if table.rows.is_empty() { String::new() } else { format!("\n{}", table.into_text(style)) }
     };
 
-    let mut text = draw(Table::new(kernel::COLUMNS, report.kernels.iter().take(TOP_KERNELS)));
-    text += &more(report.kernels.len(), TOP_KERNELS, "more kernel");
+    let mut text = draw(Table::new(kernel::COLUMNS, report.kernels.iter().take(limits.kernels)));
+    text += &more(report.kernels.len(), limits.kernels, "more kernel");
     text += &draw(transfer::table(report));
-    text += &draw(source::table(&report.sources[..report.sources.len().min(TOP_LINES)], TOP_INSIDE));
-    text += &more(report.sources.len(), TOP_LINES, "more line");
+    text += &draw(source::table(&report.sources[..report.sources.len().min(limits.lines)], limits.inside));
+    text += &more(report.sources.len(), limits.lines, "more line");
 
     let mut tests: Vec<_> = report.tests_and_the_rest().filter(|test| !test.work.is_empty).collect();
     tests.sort_by_key(|test| Reverse((test.work.gpu_ns, test.work.operations)));
-    text += &draw(test::table(&tests, TOP_SCOPES));
-    text += &more(tests.len(), TOP_SCOPES, "more test");
+    text += &draw(test::table(&tests, limits.scopes));
+    text += &more(tests.len(), limits.scopes, "more test");
 
-    text += &draw(Table::new(&range::columns(), report.ranges.iter().take(TOP_SCOPES)));
-    text += &more(report.ranges.len(), TOP_SCOPES, "more range");
+    text += &draw(Table::new(&range::columns(), report.ranges.iter().take(limits.scopes)));
+    text += &more(report.ranges.len(), limits.scopes, "more range");
     if report.ranks.len() > 1 {
-        text += &draw(Table::new(rank::COLUMNS, report.ranks.iter().take(TOP_RANKS)));
-        text += &more(report.ranks.len(), TOP_RANKS, "more rank");
+        text += &draw(Table::new(rank::COLUMNS, report.ranks.iter().take(limits.ranks)));
+        text += &more(report.ranks.len(), limits.ranks, "more rank");
     }
     text
 }

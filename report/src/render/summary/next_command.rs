@@ -1,13 +1,13 @@
 //! The summary's last line: what to type next.
 
-use super::{TOP_KERNELS, TOP_LINES, TOP_SCOPES};
+use super::Limits;
 use crate::model::Report;
 use crate::text::quoted;
 
 /// More files than this are not spelled out.
 const FILES: usize = 3;
 
-pub fn line(report: &Report) -> String {
+pub(super) fn line(report: &Report, limits: Limits) -> String {
     if let Some(command) = &report.post_mortem.command_to_pinpoint {
         return format!("Next: gputrace --pinpoint -- {command}");
     }
@@ -25,11 +25,11 @@ pub fn line(report: &Report) -> String {
         format!("Next: gputrace report {files} --by api")
     } else if report.tests_and_the_rest().next().is_some() {
         format!("Next: gputrace report {files} --by test")
-    } else if report.sources.len() > TOP_LINES {
+    } else if report.sources.len() > limits.lines {
         format!("Next: gputrace report {files} --by source")
-    } else if report.ranges.len() > TOP_SCOPES {
+    } else if report.ranges.len() > limits.scopes {
         format!("Next: gputrace report {files} --by range")
-    } else if report.kernels.len() <= TOP_KERNELS {
+    } else if report.kernels.len() <= limits.kernels {
         format!("Next: gputrace report {files} --by op")
     } else {
         format!("Next: gputrace report {files} --by kernel, or gputrace export {files} -o run.html")
