@@ -63,6 +63,12 @@ impl Analysis {
         self.aggregator.others.steps.keep_each();
     }
 
+    /// For a reading that needs only totals.
+    pub(crate) fn without_steps(mut self) -> Self {
+        self.aggregator.skips_steps = true;
+        self
+    }
+
     /// Adds the rows of streams to the report.
     pub fn measure_streams(&mut self) {
         self.aggregator.others.streams = Some(Streams::default());
@@ -81,7 +87,7 @@ impl Analysis {
                 first.end_of_warm_up(process).unwrap_or_default();
         }
         own.others.steps = first.steps;
-        own.has_steps = true;
+        own.skips_steps = true;
         Ok(())
     }
 
@@ -93,7 +99,7 @@ impl Analysis {
         analysis.aggregator.metadata.symbols = first.metadata.symbols.clone();
         analysis.has_symbols = true;
         analysis.aggregator.others.steps = first.steps.clone();
-        analysis.aggregator.has_steps = true;
+        analysis.aggregator.skips_steps = true;
         analysis
     }
 
@@ -148,7 +154,7 @@ impl Analysis {
         if !self.aggregator.attributor.selection.sources.is_empty() {
             self.read_symbols_first()?;
         }
-        if self.aggregator.attributor.selection.is_steady && !self.aggregator.has_steps {
+        if self.aggregator.attributor.selection.is_steady && !self.aggregator.skips_steps {
             self.find_warm_up()?;
         }
         match self.read_on_two_threads(observer, progress) {
@@ -205,8 +211,8 @@ struct Aggregator {
     attributor: Attributor,
     passes: Passes,
     others: OtherPasses,
-    /// An earlier reading has found the steps.
-    has_steps: bool,
+    /// They are not wanted, or an earlier reading has found them.
+    skips_steps: bool,
 }
 
 impl Aggregator {
@@ -285,7 +291,7 @@ impl Aggregator {
                 if let Some(streams) = &mut self.others.streams {
                     streams.add(&event);
                 }
-                if !self.has_steps {
+                if !self.skips_steps {
                     self.others.steps.add(&event);
                 }
             }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::generated::Trace;
+use common::generated::{Trace, has_note};
 use gputrace_report::attribute::Selection;
 use gputrace_report::model::{Cause, Loop, Phase, Steps};
 use gputrace_report::{Analysis, Input, Names, Report};
@@ -290,6 +290,30 @@ fn a_run_without_steps_has_the_budget_as_a_whole() {
     assert!(report.steps.is_none());
     assert_eq!((whole.duration_ns.0 / US, whole.budget.busy_ns), (10_000, Some(Nanos(3 * MS))));
     assert_eq!(whole.budget.idle[0].cause, Cause::HostCode);
+}
+
+#[test]
+fn a_very_long_run_of_allocations_keeps_its_time() {
+    let report = run(|trace| {
+        trace.launch("first", MS);
+        for address in 1..=300_000 {
+            trace.wait(US - 1);
+            trace.memory(MemoryAction::Allocate, address);
+        }
+        trace.launch("second", MS);
+    });
+    let whole = report.budget.unwrap();
+    assert_eq!(
+        (whole.duration_ns.0 / US, whole.budget.idle[0].cause, whole.budget.idle[0].ns),
+        (302_000, Cause::DriverCall, Nanos(300 * MS))
+    );
+}
+
+#[test]
+fn steady_says_when_it_has_found_no_warm_up() {
+    let report =
+        run_with(Selection { is_steady: true, ..Selection::default() }, |trace| trace.launch("once", MS));
+    assert!(report.totals.launches == 1 && has_note(&report, "--steady leaves nothing out"));
 }
 
 #[test]

@@ -120,6 +120,11 @@ fn remark_on_the_run(Snapshot { metadata, selection, passes, .. }: &Snapshot, re
     if let Some(filters) = selection.describe() {
         remarks.push(format!("Only what matches {filters} is counted."));
     }
+    if selection.is_steady
+        && metadata.processes.iter().all(|process| selection.warm_up_ends[process.index].0 == 0)
+    {
+        remarks.push("No steps were found, so --steady leaves nothing out.".into());
+    }
     if metadata.has_pauses() {
         remarks.push(
             "Work that was submitted while recording was paused counts only toward peak memory.".into(),

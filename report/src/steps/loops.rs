@@ -65,12 +65,12 @@ impl Loops {
         timeline.forget(end);
     }
 
-    /// Takes in the whole timeline, as its process has ended or paused.
+    /// Takes in the whole timeline.
     pub fn take_all(&mut self, timeline: &mut Timeline, options: Options) {
         timeline.measure_idle_time();
         let calls = 0..timeline.len();
         self.take(timeline, calls.clone(), self.find(timeline, calls, options), options, 0);
-        timeline.restart();
+        timeline.forget(timeline.len());
     }
 
     fn find(

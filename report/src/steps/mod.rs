@@ -93,6 +93,7 @@ impl Steps {
         if process.windows.get(own.switches).is_some_and(|window| window.time <= time) {
             own.switches = process.windows.partition_point(|window| window.time <= time);
             own.loops.take_all(&mut own.timeline, self.options);
+            own.timeline.restart();
         } else if own.timeline.is_full() {
             own.loops.take_older(&mut own.timeline, self.options);
             if own.timeline.is_full() {
@@ -111,17 +112,26 @@ impl Pass for Steps {
             return;
         }
         let (op, process) = (event.op, event.process);
-        if let Some(call) = &op.own_call() {
-            self.timeline_at(process, call.start).add_call(event, call, has_times(process));
-        } else if op.call.is_some() {
-            self.by_process[process.index].timeline.add_part(op);
-        } else if self.step_ranges.is_begun_by(event.metadata, op)
-            && let Some(time) = op.time()
-        {
-            self.timeline_at(process, time).add_step_range(time);
+        let has_times = has_times(process);
+        if op.call.is_none() {
+            if self.step_ranges.is_begun_by(event.metadata, op)
+                && let Some(time) = op.time()
+            {
+                self.timeline_at(process, time).add_step_range(time);
+            }
+            return;
         }
-        if op.gpu.is_some() && has_times(process) {
-            self.by_process[process.index].timeline.add_busy_time(op);
+        let timeline = if let Some(call) = &op.own_call() {
+            let timeline = self.timeline_at(process, call.start);
+            timeline.add_call(event, call, has_times);
+            timeline
+        } else {
+            let timeline = &mut self.by_process[process.index].timeline;
+            timeline.add_part(op);
+            timeline
+        };
+        if has_times {
+            timeline.add_busy_time(op);
         }
     }
 

@@ -22,6 +22,8 @@ pub const LONG: Nanos = Nanos(200_000);
 /// A timeline is full at this many calls, or at this many pieces of GPU work.
 const CALLS: usize = 1 << 17;
 const INTERVALS: usize = 1 << 19;
+/// A longer run of allocations and frees goes to the line of the last one that has a span.
+const SPANS_OF_A_CALL: usize = 1 << 10;
 
 /// Calls have the same site if they do the same thing from the same stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -96,6 +98,14 @@ impl Timeline {
         if self.clock.0 == 0 || !(is_entry || is_allocation) {
             return;
         }
+        if is_allocation
+            && self.spans.len() - self.before(self.len()).spans_end >= SPANS_OF_A_CALL
+            && let Some(last) = self.spans.last_mut().filter(|last| last.cause == Cause::DriverCall)
+        {
+            self.clock = self.clock.max(returned);
+            last.until = self.clock;
+            return;
+        }
         if call.start.since(self.clock) >= LONG || !has_times {
             self.advance(call.start, Cause::HostCode, stack);
         }
@@ -147,11 +157,11 @@ impl Timeline {
         }
     }
 
-    /// Takes all that ran on the GPU, each after its call.
+    /// Takes the GPU work of each call, after that call.
     #[inline(always)]
     pub fn add_busy_time(&mut self, op: &Op) {
         let (Some(gpu), Some(time)) = (op.gpu, busy_time(op)) else { return };
-        if matches!(op.work, Work::Replay { nodes: 1.., .. } | Work::Migration(..)) {
+        if matches!(op.work, Work::Replay { nodes: 1.., .. }) {
             return;
         }
         if self.busy.len() < 2 * INTERVALS {
@@ -252,7 +262,9 @@ impl Timeline {
         self.sites.drain(..count);
         self.entries.drain(..count);
         self.spans.drain(..last.spans_end);
-        self.busy.retain(|&(_, end)| end > last.until);
+        // Work that no later call accounts for must not keep the timeline full.
+        let has_calls = !self.entries.is_empty();
+        self.busy.retain(|&(_, end)| has_calls && end > last.until);
         for entry in &mut self.entries {
             entry.spans_end -= last.spans_end;
         }

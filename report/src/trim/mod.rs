@@ -27,7 +27,7 @@ impl Digests {
     /// For the calls in the first `length` bytes of the trace at `path`.
     pub fn of(path: &Path, length: u64) -> Result<Self, Error> {
         let input = Input::open(path)?.detailed_until(length);
-        let snapshot = Analysis::new(vec![input], Selection::default()).finish()?;
+        let snapshot = Analysis::new(vec![input], Selection::default()).without_steps().finish()?;
         let kept = Kept::new(&snapshot);
         let (staying, leaving): (Vec<_>, Vec<_>) =
             snapshot.metadata.processes.iter().partition(|process| kept.has_process(process));
