@@ -7,16 +7,17 @@ mod mutate;
 mod seeds;
 
 use gputrace_export::FORMATS;
+use gputrace_report::attribute::Selection;
 use gputrace_report::diff::{Comparison, Figures};
 use gputrace_report::trim::Digests;
-use gputrace_report::{Error, Format, Input, NsysReport, Selection, Style, View};
+use gputrace_report::{Analysis, Error, Format, Input, NsysReport, Printer, Style, View};
 use gputrace_trace::file::Reader;
 use gputrace_trace::units::Nanos;
-use std::io::sink;
+use std::io::{Write, sink};
 use std::path::Path;
 
 const STYLE: Style = Style { width: Some(80), full_names: false };
-const VIEWS: [View; 15] = [
+const VIEWS: [View; 17] = [
     View::Source,
     View::Operator,
     View::Kernel,
@@ -28,6 +29,8 @@ const VIEWS: [View; 15] = [
     View::Range,
     View::Process,
     View::Rank,
+    View::Step,
+    View::Stream,
     View::Nsys(NsysReport::Kernels),
     View::Nsys(NsysReport::Calls),
     View::Nsys(NsysReport::CopyTimes),
@@ -48,24 +51,32 @@ fn selection(byte: u8) -> Selection {
         4 => selection.from = Some(Nanos(300_000_000)),
         5 => selection.to = Some(Nanos(500_000_000)),
         6 => selection.ranges_span_threads = true,
+        7 => selection.is_steady = true,
+        8 => selection.step_ranges = vec!["*e*".into()],
         _ => {}
     }
     selection
+}
+
+fn print(
+    inputs: Vec<Input>,
+    selection: Selection,
+    view: Option<View>,
+    format: Format,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    Printer { view, format, style: STYLE, progress: &|_| {} }.print(
+        Analysis::new(inputs, selection),
+        out,
+        &mut sink(),
+    )
 }
 
 /// With the trace itself as a saved report, and as two runs.
 fn compare(trace: &Path) -> Result<(), Error> {
     let mut saved = Vec::new();
     let inputs = vec![Input::open(trace)?];
-    gputrace_report::report(
-        inputs,
-        Selection::default(),
-        None,
-        Format::Json,
-        STYLE,
-        &mut saved,
-        &mut sink(),
-    )?;
+    print(inputs, Selection::default(), None, Format::Json, &mut saved)?;
     let base = Figures::from_json(&saved).expect("a report is a baseline");
     let new = Figures::from_traces(vec![Input::open(trace)?, Input::open(trace)?])?;
     let rules = ["launches", "bytes", "syncs", "allocations", "time"].map(|rule| rule.parse().unwrap());
@@ -76,6 +87,7 @@ fn compare(trace: &Path) -> Result<(), Error> {
         comparison.json(),
         comparison.junit(),
     ]);
+    std::hint::black_box(Comparison::per_step(&base, &new, &rules).map(|by_step| by_step.json()).ok());
     Ok(())
 }
 
@@ -87,13 +99,19 @@ fn run(trace: &Path, length: u64, [command, filter, view, format, ..]: [u8; 8]) 
         1 => return Digests::of(trace, length * u64::from(view) / 255).map(drop),
         2 | 3 => {
             let out = trace.with_file_name("export");
-            return gputrace_export::export(inputs, selection, pick(FORMATS, format), &out, &|_| {})
-                .map(drop);
+            return gputrace_export::export_selection(
+                inputs,
+                selection,
+                pick(FORMATS, format),
+                &out,
+                &|_| {},
+            )
+            .map(drop);
         }
         4 | 5 => (Some(*pick(&VIEWS, view)), *pick(&[Format::Table, Format::Json, Format::Csv], format)),
         _ => (None, Format::Table),
     };
-    gputrace_report::report(inputs, selection, view, format, STYLE, &mut sink(), &mut sink())
+    print(inputs, selection, view, format, &mut sink())
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
