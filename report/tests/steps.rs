@@ -335,6 +335,17 @@ fn a_range_may_name_the_step() {
 }
 
 #[test]
+fn a_long_named_step_is_whole_or_missing() {
+    for (launches, expected) in [(100_000, Some((3, 100_000))), (200_000, None)] {
+        let selection = Selection { step_ranges: vec!["epoch".into()], ..Selection::default() };
+        let epoch = |trace: &mut Trace, _| {
+            trace.range("epoch", repeated(launches, |trace, _| trace.launch("work", US - 1)))
+        };
+        assert_eq!(run_with(selection, repeated(3, epoch)).steps.map(|steps| shape(&steps.chief)), expected);
+    }
+}
+
+#[test]
 fn steady_leaves_out_warm_up_and_keeps_the_same_steps() {
     let program = |trace: &mut Trace| {
         trace.launch("set-up", MS);

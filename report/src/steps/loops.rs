@@ -58,7 +58,14 @@ impl Loops {
         if let Some((marker, at)) = &mut found
             && let Some(&last) = at.last()
         {
-            end = if last >= half { last } else { (last + marker.calls).clamp(half, timeline.len()) };
+            if last >= half || (options.are_named && last > 0) {
+                end = last;
+            } else if options.are_named {
+                // It is longer than a timeline, and a part of it would pass for a step.
+                at.clear();
+            } else {
+                end = (last + marker.calls).clamp(half, timeline.len());
+            }
             at.retain(|&index| index < end);
         }
         self.take(timeline, 0..end, found, options, 0);
@@ -120,21 +127,17 @@ impl Loops {
                 }
             }
             let phase = self.add_step(index, timeline, &turn, &usual, options);
-            // Other work may be a loop of its own.
-            if !is_long || is_last {
-                if phase == Phase::Steady {
-                    self.loops[index].budget.add(timeline, &turn);
-                } else {
-                    self.add_rest(timeline, &turn);
-                }
-                others.extend((taken < turn.start).then_some(taken..turn.start));
-                taken = turn.end;
-            } else {
-                let own = turn.start..turn.start + marker.calls;
-                self.add_rest(timeline, &own);
-                others.extend((taken < own.start).then_some(taken..own.start));
-                taken = own.end;
+            if is_long {
+                // The other work in it may be a loop of its own.
+                turn.end = turn.start + marker.calls;
             }
+            if phase == Phase::Steady {
+                self.loops[index].budget.add(timeline, &turn);
+            } else {
+                self.add_rest(timeline, &turn);
+            }
+            others.extend((taken < turn.start).then_some(taken..turn.start));
+            taken = turn.end;
         }
         others.extend((taken < calls.end).then_some(taken..calls.end));
         for calls in others {
