@@ -11,7 +11,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::process::ExitCode;
 
-fn load(path: &Path, step_ranges: &[String], verb: &'static str) -> Result<Figures, String> {
+fn load(path: &Path, options: &cli::Diff, verb: &'static str) -> Result<Figures, String> {
     let unreadable = |error: &dyn std::fmt::Display| format!("cannot read {}: {error}", printable_path(path));
     let mut text = Vec::new();
     if !path.is_dir() {
@@ -24,14 +24,17 @@ fn load(path: &Path, step_ranges: &[String], verb: &'static str) -> Result<Figur
     }
     let inputs = report::inputs(&[path.into()]).map_err(|error| error.to_string())?;
     let bar = Progress::new(verb, progress::LONG);
-    let selection = Selection { step_ranges: step_ranges.into(), ..Selection::default() };
-    Figures::from_analysis(Analysis::new(inputs, selection), &|done| bar.set(done))
-        .map_err(|error| error.to_string())
+    let selection = Selection { step_ranges: options.step_range.clone(), ..Selection::default() };
+    let mut analysis = Analysis::new(inputs, selection);
+    if !options.per_step {
+        analysis.skip_steps();
+    }
+    Figures::from_analysis(analysis, &|done| bar.set(done)).map_err(|error| error.to_string())
 }
 
 pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
-    let base = load(&options.base, &options.step_range, "Reading the base").map_err(Failure::error)?;
-    let new = load(&options.new, &options.step_range, "Reading the new run").map_err(Failure::error)?;
+    let base = load(&options.base, options, "Reading the base").map_err(Failure::error)?;
+    let new = load(&options.new, options, "Reading the new run").map_err(Failure::error)?;
     let comparison = if options.per_step {
         Comparison::per_step(&base, &new, &options.fail_on).map_err(Failure::error)?
     } else {

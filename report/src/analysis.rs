@@ -63,10 +63,9 @@ impl Analysis {
         self.aggregator.others.steps.keep_each();
     }
 
-    /// For a reading that needs only totals.
-    pub(crate) fn without_steps(mut self) -> Self {
-        self.aggregator.skips_steps = true;
-        self
+    /// Saves the time of finding the steps, unless `--steady` needs them.
+    pub fn skip_steps(&mut self) {
+        self.aggregator.skips_steps |= !self.aggregator.attributor.selection.is_steady;
     }
 
     /// Adds the rows of streams to the report.

@@ -87,6 +87,10 @@ impl Printer<'_> {
             Some(View::Stream) => analysis.measure_streams(),
             _ => {}
         }
+        let is_summary = self.format == Format::Table && self.view.is_none();
+        if !(is_summary || self.format == Format::Json || self.view == Some(View::Step)) {
+            analysis.skip_steps();
+        }
         let table = match self.view.unwrap_or(View::Kernel).rows() {
             Rows::Report(table) => table,
             Rows::Operations(_) if self.format == Format::Json => {

@@ -234,6 +234,23 @@ fn a_run_far_longer_than_the_timeline_loses_no_step() {
 }
 
 #[test]
+fn a_loop_that_has_settled_may_still_be_interrupted_or_end() {
+    let report = run(|trace| {
+        for number in 1..=4000 {
+            trace.copy(Direction::HostToDevice, 512, US);
+            train(trace, 8);
+            if number == 2500 {
+                (0..8).for_each(|_| forward(trace, 8));
+            }
+        }
+        repeated(1000, |trace, _| kernels(trace, "assemble smooth", MS))(trace);
+    });
+    let steps = report.steps.unwrap();
+    assert_eq!((shape(&steps.chief), shape(&steps.other_loops[0])), ((4000, 1921), (1000, 2000)));
+    assert_eq!(phases(&steps, Phase::OtherWork), [2500]);
+}
+
+#[test]
 fn each_gap_goes_to_its_cause_and_all_adds_up() {
     let steps = steps_of(21, |trace, _| {
         trace.wait(3 * MS);

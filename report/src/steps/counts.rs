@@ -53,6 +53,7 @@ impl Counts {
         }
     }
 
+    #[inline(always)]
     pub fn since(&self, earlier: &Self) -> Self {
         Self {
             kernels: self.kernels - earlier.kernels,

@@ -21,6 +21,11 @@ const LESSER: u128 = 10;
 /// The steps hold a quarter as many calls as lie outside all loops, or a quarter as much GPU time.
 const MIN_PART: u64 = 4;
 
+/// A loop that has settled is taken in by this many steps, and at least this many calls, at a time. Those
+/// stay in the processor's cache, which a full timeline does not.
+const BATCH_STEPS: usize = 16;
+const BATCH_CALLS: usize = 1 << 11;
+
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     /// A range marks the steps.
@@ -34,6 +39,10 @@ pub struct Loops {
     /// All that is in no steady step.
     rest: Budget,
     calls_in_rest: u64,
+    /// The marker that was found in the last full timeline.
+    latest: Option<Marker>,
+    /// The same, if the timeline before had it too, and its steps have been regular since.
+    settled: Option<Marker>,
 }
 
 /// What the steps of one loop are like, in the stretch at hand.
@@ -49,11 +58,40 @@ impl Usual {
 }
 
 impl Loops {
-    /// Takes in the older calls of a full timeline. The step that is under way stays in it.
-    pub fn take_older(&mut self, timeline: &mut Timeline, options: Options) {
+    /// Takes in the older calls, if it is time to.
+    #[inline(always)]
+    pub fn make_room(&mut self, timeline: &mut Timeline, options: Options) {
+        if timeline.is_full() {
+            self.take_older(timeline, options);
+            if timeline.is_full() {
+                self.take_all(timeline, options);
+            }
+        } else if let Some(marker) = self.settled
+            && timeline.len() >= BATCH_CALLS.max(BATCH_STEPS * marker.calls)
+        {
+            self.take_batch(timeline, marker, options);
+        }
+    }
+
+    /// Needs no search. The newest quarter stays, as its work may fill the gaps before it.
+    fn take_batch(&mut self, timeline: &mut Timeline, marker: Marker, options: Options) {
+        let older = 0..timeline.len() / 4 * 3;
+        self.settled = None;
+        let Some(mut at) = repetition::regular_run(timeline, older, &marker) else { return };
+        let Some(end) = at.pop() else { return };
+        self.settled = Some(marker);
+        timeline.measure_idle_time();
+        self.take(timeline, 0..end, Some((marker, at)), options, 0);
+        timeline.forget(end);
+    }
+
+    /// Searches a full timeline. The step that is under way stays in it.
+    fn take_older(&mut self, timeline: &mut Timeline, options: Options) {
         timeline.measure_idle_time();
         let half = timeline.len().div_ceil(2);
         let mut found = self.find(timeline, 0..timeline.len(), options);
+        let before = std::mem::replace(&mut self.latest, found.as_ref().map(|&(marker, _)| marker));
+        self.settled = self.latest.filter(|latest| before.is_some_and(|before| before.site == latest.site));
         let mut end = half;
         if let Some((marker, at)) = &mut found
             && let Some(&last) = at.last()

@@ -94,12 +94,8 @@ impl Steps {
             own.switches = process.windows.partition_point(|window| window.time <= time);
             own.loops.take_all(&mut own.timeline, self.options);
             own.timeline.restart();
-        } else if own.timeline.is_full() {
-            own.loops.take_older(&mut own.timeline, self.options);
-            if own.timeline.is_full() {
-                own.loops.take_all(&mut own.timeline, self.options);
-            }
         }
+        own.loops.make_room(&mut own.timeline, self.options);
         &mut own.timeline
     }
 }

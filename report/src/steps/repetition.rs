@@ -205,9 +205,19 @@ pub fn find(timeline: &Timeline, calls: Range<usize>, known: &[Marker]) -> Optio
     Some((marker, positions.remove(&marker.site)?))
 }
 
+/// Where the marker is among `calls`, if they are nothing but its regular turns, and the start of one more.
+pub fn regular_run(timeline: &Timeline, calls: Range<usize>, marker: &Marker) -> Option<Vec<usize>> {
+    let at = positions_of(marker.site, timeline, calls.clone());
+    (at.len() > MIN_TURNS && at[0] == calls.start && turns(&at).all(|turn| marker.fits(&turn))).then_some(at)
+}
+
+fn positions_of(site: Site, timeline: &Timeline, calls: Range<usize>) -> Vec<usize> {
+    calls.filter(|&index| timeline.sites[index] == site).collect()
+}
+
 /// The steps that `--step-range` marks among `calls`.
 pub fn named(timeline: &Timeline, calls: Range<usize>) -> Option<(Marker, Vec<usize>)> {
-    let at = Vec::from_iter(calls.clone().filter(|&index| timeline.sites[index] == Site::STEP_RANGE));
+    let at = positions_of(Site::STEP_RANGE, timeline, calls.clone());
     let usual = median(turns(&at).map(|turn| turn.len())).unwrap_or(calls.end - at.first()?);
     Some((Marker { site: Site::STEP_RANGE, calls: usual }, at))
 }

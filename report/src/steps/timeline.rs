@@ -74,6 +74,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -233,24 +234,29 @@ impl Timeline {
         }
     }
 
+    #[inline(always)]
     fn before(&self, index: usize) -> &Entry {
         index.checked_sub(1).map_or(&self.origin, |last| &self.entries[last])
     }
 
     /// When the host made the call.
+    #[inline(always)]
     pub fn called(&self, index: usize) -> Time {
         self.entries[index].called
     }
 
     /// The time that these calls account for.
+    #[inline(always)]
     pub fn time(&self, calls: &Range<usize>) -> Nanos {
         self.before(calls.end).until.since(self.before(calls.start).until)
     }
 
+    #[inline(always)]
     pub fn spans(&self, calls: &Range<usize>) -> &[Span] {
         &self.spans[self.before(calls.start).spans_end..self.before(calls.end).spans_end]
     }
 
+    #[inline(always)]
     pub fn counts(&self, calls: &Range<usize>) -> Counts {
         self.before(calls.end).counts.since(&self.before(calls.start).counts)
     }

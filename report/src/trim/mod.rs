@@ -27,7 +27,9 @@ impl Digests {
     /// For the calls in the first `length` bytes of the trace at `path`.
     pub fn of(path: &Path, length: u64) -> Result<Self, Error> {
         let input = Input::open(path)?.detailed_until(length);
-        let snapshot = Analysis::new(vec![input], Selection::default()).without_steps().finish()?;
+        let mut analysis = Analysis::new(vec![input], Selection::default());
+        analysis.skip_steps();
+        let snapshot = analysis.finish()?;
         let kept = Kept::new(&snapshot);
         let (staying, leaving): (Vec<_>, Vec<_>) =
             snapshot.metadata.processes.iter().partition(|process| kept.has_process(process));
