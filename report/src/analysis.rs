@@ -9,12 +9,12 @@ use crate::passes::{Pass, Passes};
 use crate::peaks::SelectedPeaks;
 use crate::read::{Input, Item, TraceFiles};
 use crate::snapshot::{OtherPasses, Snapshot};
-use crate::steps::Steps;
+use crate::steps::{Feed, Label, Labeller, Steps, has_times};
 use crate::streams::Streams;
 use gputrace_trace::file::End;
 use gputrace_trace::record::{Record, Sample};
 use std::io;
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{Sender, channel, sync_channel};
 
 /// By how many messages the thread that correlates may be ahead.
 const AHEAD: usize = 64;
@@ -42,6 +42,7 @@ pub struct Analysis {
     correlator: Correlator,
     aggregator: Aggregator,
     has_symbols: bool,
+    knows_warm_up: bool,
 }
 
 impl Analysis {
@@ -53,9 +54,23 @@ impl Analysis {
     fn of_files(files: TraceFiles, selection: Selection) -> Self {
         let peaks = if selection.keeps_devices_whole() { None } else { Some(SelectedPeaks::default()) };
         let others = OtherPasses { peaks, steps: Steps::new(&selection), ..OtherPasses::default() };
-        let aggregator =
-            Aggregator { attributor: Attributor::new(selection), others, ..Aggregator::default() };
-        Self { files, correlator: Correlator::default(), aggregator, has_symbols: false }
+        let labeller = Labeller::new(&selection);
+        // A gap is real only if all the work around it is known.
+        let skips_steps = !selection.keeps_stretches_whole();
+        let aggregator = Aggregator {
+            attributor: Attributor::new(selection),
+            others,
+            labeller,
+            skips_steps,
+            ..Aggregator::default()
+        };
+        Self {
+            files,
+            correlator: Correlator::default(),
+            aggregator,
+            has_symbols: false,
+            knows_warm_up: false,
+        }
     }
 
     /// Keeps a row for each step, so memory then grows with their number.
@@ -63,9 +78,9 @@ impl Analysis {
         self.aggregator.others.steps.keep_each();
     }
 
-    /// Saves the time of finding the steps, unless `--steady` needs them.
+    /// Saves the time of finding the steps. `--steady` still finds them.
     pub fn skip_steps(&mut self) {
-        self.aggregator.skips_steps |= !self.aggregator.attributor.selection.is_steady;
+        self.aggregator.skips_steps = true;
     }
 
     /// Adds the rows of streams to the report.
@@ -97,6 +112,7 @@ impl Analysis {
         analysis.aggregator.metadata.texts = first.metadata.texts.clone();
         analysis.aggregator.metadata.symbols = first.metadata.symbols.clone();
         analysis.has_symbols = true;
+        analysis.knows_warm_up = true;
         analysis.aggregator.others.steps = first.steps.clone();
         analysis.aggregator.skips_steps = true;
         analysis
@@ -153,7 +169,7 @@ impl Analysis {
         if !self.aggregator.attributor.selection.sources.is_empty() {
             self.read_symbols_first()?;
         }
-        if self.aggregator.attributor.selection.is_steady && !self.aggregator.skips_steps {
+        if self.aggregator.attributor.selection.is_steady && !self.knows_warm_up {
             self.find_warm_up()?;
         }
         match self.read_on_two_threads(observer, progress) {
@@ -186,20 +202,32 @@ impl Analysis {
     ) -> Option<Result<(), Error>> {
         let Self { files, correlator, aggregator, .. } = self;
         let (sender, receiver) = sync_channel(AHEAD);
+        // The thread that correlates has time to spare, so the operations go back to it for their steps.
+        let (to_steps, mut feeds) = channel();
+        let mut steps = std::mem::take(&mut aggregator.others.steps);
+        aggregator.to_steps = Some(to_steps);
+        let (its_steps, its_feeds) = (&mut steps, &mut feeds);
         let correlate = move || {
             let mut is_wanted = true;
             while is_wanted && let Some(item) = files.next(End::Final)? {
-                correlator.feed(item, &mut |message| is_wanted &= sender.send(message).is_ok());
+                correlator.feed(item, &mut |message| {
+                    is_wanted &= sender.send(message).is_ok();
+                    its_feeds.try_iter().for_each(|feed| its_steps.take(feed));
+                });
             }
             Ok(())
         };
-        std::thread::scope(|scope| {
+        let outcome = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().spawn_scoped(scope, correlate).ok()?;
             let taken =
                 receiver.into_iter().try_for_each(|message| aggregator.take(message, observer, progress));
             let read = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Some(taken.map_err(Error::from).and(read))
-        })
+        });
+        feeds.try_iter().for_each(|feed| steps.take(feed));
+        aggregator.others.steps = steps;
+        aggregator.to_steps = None;
+        outcome
     }
 }
 
@@ -210,6 +238,9 @@ struct Aggregator {
     attributor: Attributor,
     passes: Passes,
     others: OtherPasses,
+    labeller: Labeller,
+    /// The way to the thread that has the steps, while another one does.
+    to_steps: Option<Sender<Feed>>,
     /// They are not wanted, or an earlier reading has found them.
     skips_steps: bool,
 }
@@ -228,19 +259,19 @@ impl Aggregator {
                 progress(segment.progress);
                 self.add_metadata(segment, observer)?;
             }
-            Message::Ops(process, ops) => self.add_ops(process, &ops, observer)?,
+            Message::Ops(process, ops) => self.add_ops(process, ops, observer)?,
             Message::Unjoined(process, unjoined) => {
                 let info = &mut self.metadata.processes[process.0];
                 info.unjoined = unjoined;
                 if info.end.is_some() {
-                    self.others.steps.end_process(process);
+                    self.feed_steps(Feed::EndOfProcess(process));
                 }
             }
             Message::EndOfFile(damaged) => {
                 let run = self.metadata.last_run();
                 self.metadata.runs[run.0].damaged = damaged;
                 self.passes.end_file();
-                self.others.steps.end_file();
+                self.feed_steps(Feed::EndOfFile);
                 self.others.streams.iter_mut().for_each(Streams::end_file);
             }
         }
@@ -270,8 +301,14 @@ impl Aggregator {
         Ok(())
     }
 
-    fn add_ops(&mut self, process: ProcessIndex, ops: &[Op], observer: &mut dyn Observer) -> io::Result<()> {
-        for op in ops {
+    fn add_ops(
+        &mut self,
+        process: ProcessIndex,
+        ops: Vec<Op>,
+        observer: &mut dyn Observer,
+    ) -> io::Result<()> {
+        let mut labels = vec![Label::NOTHING; ops.len()];
+        for (op, label) in ops.iter().zip(&mut labels) {
             if let Work::GraphNode(node) = &op.work {
                 self.attributor.follow_node(&self.metadata, process, node);
                 continue;
@@ -291,12 +328,28 @@ impl Aggregator {
                     streams.add(&event);
                 }
                 if !self.skips_steps {
-                    self.others.steps.add(&event);
+                    *label = self.labeller.label(&event);
                 }
             }
             observer.operation(&event, &self.passes)?;
         }
+        if !self.skips_steps {
+            self.feed_steps(Feed::Ops {
+                process,
+                has_times: has_times(self.metadata.process(process)),
+                ops,
+                labels,
+            });
+        }
         Ok(())
+    }
+
+    fn feed_steps(&mut self, feed: Feed) {
+        match &self.to_steps {
+            // The other end outlives the reading.
+            Some(sender) => drop(sender.send(feed)),
+            None => self.others.steps.take(feed),
+        }
     }
 
     fn into_snapshot(self) -> Snapshot {

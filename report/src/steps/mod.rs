@@ -4,17 +4,20 @@
 //! each step, and [`loops`] adds the steps to their [`totals`].
 
 mod counts;
+mod feed;
 mod loops;
 mod repetition;
 mod timeline;
 mod totals;
 
+pub(crate) use feed::{Feed, Label, Labeller};
 pub use timeline::{LONG, PROMPT};
 pub use totals::{Budget, Loop, Step};
 
-use crate::attribute::{Event, RangePatterns, Selection};
+use crate::attribute::Selection;
 use crate::metadata::{PerProcess, ProcessIndex, ProcessInfo};
-use crate::passes::Pass;
+use crate::op::Op;
+use feed::Role;
 use gputrace_trace::record::TimerKind;
 use gputrace_trace::units::Time;
 use loops::{Loops, Options};
@@ -24,8 +27,6 @@ use timeline::Timeline;
 struct ProcessSteps {
     timeline: Timeline,
     loops: Loops,
-    /// How often the process had paused or resumed by its last call.
-    switches: usize,
 }
 
 #[derive(Clone, Default)]
@@ -33,7 +34,6 @@ pub struct Steps {
     by_process: PerProcess<ProcessSteps>,
     /// The processes whose timelines hold anything.
     open: Vec<ProcessIndex>,
-    step_ranges: RangePatterns,
     options: Options,
 }
 
@@ -46,7 +46,7 @@ pub fn has_times(process: &ProcessInfo) -> bool {
 impl Steps {
     pub fn new(selection: &Selection) -> Self {
         let options = Options { are_named: !selection.step_ranges.is_empty(), keeps_each: false };
-        Self { step_ranges: RangePatterns::new(&selection.step_ranges), options, ..Self::default() }
+        Self { options, ..Self::default() }
     }
 
     /// Keeps a row for each step, so memory then grows with their number.
@@ -73,7 +73,7 @@ impl Steps {
     }
 
     /// Takes in the rest of a process that has ended, and frees its timeline.
-    pub fn end_process(&mut self, process: ProcessIndex) {
+    fn end_process(&mut self, process: ProcessIndex) {
         if let Some(position) = self.open.iter().rposition(|&open| open == process) {
             self.open.swap_remove(position);
             let own = &mut self.by_process[process];
@@ -82,58 +82,40 @@ impl Steps {
         }
     }
 
-    /// The process's timeline, with room for a call at `time`.
-    #[inline(always)]
-    fn timeline_at(&mut self, process: &ProcessInfo, time: Time) -> &mut Timeline {
-        let own = &mut self.by_process[process.index];
-        if own.timeline.len() == 0 && !self.open.contains(&process.index) {
-            self.open.push(process.index);
-        }
-        // What the GPU did during a pause is unknown.
-        if process.windows.get(own.switches).is_some_and(|window| window.time <= time) {
-            own.switches = process.windows.partition_point(|window| window.time <= time);
-            own.loops.take_all(&mut own.timeline, self.options);
-            own.timeline.restart();
-        }
-        own.loops.make_room(&mut own.timeline, self.options);
-        &mut own.timeline
-    }
-}
-
-impl Pass for Steps {
-    #[inline(always)]
-    fn add(&mut self, event: &Event<'_>) {
-        // A gap is real only if all the work around it is known.
-        if !event.ran || !event.selection.keeps_stretches_whole() {
-            return;
-        }
-        let (op, process) = (event.op, event.process);
-        let has_times = has_times(process);
-        if op.call.is_none() {
-            if self.step_ranges.is_begun_by(event.metadata, op)
-                && let Some(time) = op.time()
-            {
-                self.timeline_at(process, time).add_step_range(time);
+    pub(crate) fn take(&mut self, feed: Feed) {
+        match feed {
+            Feed::Ops { process, has_times, ops, labels } => self.add_ops(process, has_times, &ops, &labels),
+            Feed::EndOfProcess(process) => self.end_process(process),
+            Feed::EndOfFile => {
+                while let Some(&process) = self.open.last() {
+                    self.end_process(process);
+                }
             }
-            return;
-        }
-        let timeline = if let Some(call) = &op.own_call() {
-            let timeline = self.timeline_at(process, call.start);
-            timeline.add_call(event, call, has_times);
-            timeline
-        } else {
-            let timeline = &mut self.by_process[process.index].timeline;
-            timeline.add_part(op);
-            timeline
-        };
-        if has_times {
-            timeline.add_busy_time(op);
         }
     }
 
-    fn end_file(&mut self) {
-        while let Some(&process) = self.open.last() {
-            self.end_process(process);
+    fn add_ops(&mut self, process: ProcessIndex, has_times: bool, ops: &[Op], labels: &[Label]) {
+        let ProcessSteps { timeline, loops } = &mut self.by_process[process];
+        if timeline.len() == 0 && !self.open.contains(&process) {
+            self.open.push(process);
+        }
+        for (op, label) in ops.iter().zip(labels).filter(|(_, label)| label.role != Role::Nothing) {
+            if label.follows_pause {
+                loops.take_all(timeline, self.options);
+                timeline.restart();
+            }
+            if label.role == Role::StepRange {
+                loops.make_room(timeline, self.options);
+                timeline.add_step_range(op.time().unwrap_or_default());
+            } else if let Some(call) = &op.own_call() {
+                loops.make_room(timeline, self.options);
+                timeline.add_call(op, call, has_times);
+            } else {
+                timeline.add_part(op);
+            }
+            if has_times {
+                timeline.add_busy_time(op);
+            }
         }
     }
 }

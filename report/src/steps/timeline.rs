@@ -4,7 +4,6 @@
 //! earlier work to the end of its own. That is cut into spans, each with the cause of any idle time in it.
 
 use super::counts::Counts;
-use crate::attribute::Event;
 use crate::model::Cause;
 use crate::op::{Op, Work};
 use crate::passes::work::busy_time;
@@ -86,8 +85,8 @@ impl Timeline {
 
     /// Takes a call that ran. Without `has_times` the clock is the host's.
     #[inline(always)]
-    pub fn add_call(&mut self, event: &Event<'_>, call: &Call, has_times: bool) {
-        let (op, stack) = (event.op, event.stack);
+    pub fn add_call(&mut self, op: &Op, call: &Call, has_times: bool) {
+        let stack = op.stack;
         let returned = call.start + call.duration;
         self.counts.add(op);
         let is_entry = matches!(op.work, Work::Wait) || (op.work.is_gpu_work() && !op.work.is_on_host());

@@ -1,0 +1,65 @@
+//! Says what each operation is to the steps, so that they can be found with no metadata, on another thread.
+
+use crate::attribute::{Event, RangePatterns, Selection};
+use crate::metadata::{PerProcess, ProcessIndex};
+use crate::op::Op;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It did not run, is not selected, or has no call.
+    Nothing,
+    Work,
+    /// It begins a range that `--step-range` names.
+    StepRange,
+}
+
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub role: Role,
+    /// It is the first since its process paused or resumed. What the GPU did in between is unknown.
+    pub follows_pause: bool,
+}
+
+/// What [`Steps`](super::Steps) takes, in order.
+pub enum Feed {
+    Ops { process: ProcessIndex, has_times: bool, ops: Vec<Op>, labels: Vec<Label> },
+    EndOfProcess(ProcessIndex),
+    EndOfFile,
+}
+
+impl Label {
+    pub const NOTHING: Self = Self { role: Role::Nothing, follows_pause: false };
+}
+
+#[derive(Clone, Default)]
+pub struct Labeller {
+    step_ranges: RangePatterns,
+    /// How often each process had paused or resumed by its last operation.
+    switches: PerProcess<usize>,
+}
+
+impl Labeller {
+    pub fn new(selection: &Selection) -> Self {
+        Self { step_ranges: RangePatterns::new(&selection.step_ranges), ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn label(&mut self, event: &Event<'_>) -> Label {
+        let (op, windows) = (event.op, &event.process.windows);
+        let role = if !event.is_selected || !event.ran {
+            Role::Nothing
+        } else if op.call.is_some() {
+            Role::Work
+        } else if self.step_ranges.is_begun_by(event.metadata, op) {
+            Role::StepRange
+        } else {
+            Role::Nothing
+        };
+        let follows_pause = role != Role::Nothing && !windows.is_empty() && {
+            let switches = windows.partition_point(|window| Some(window.time) <= op.time());
+            let before = &mut self.switches[event.process.index];
+            switches > std::mem::replace(before, switches.max(*before))
+        };
+        Label { role, follows_pause }
+    }
+}
