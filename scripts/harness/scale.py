@@ -21,8 +21,8 @@ PROGRAM_MIB = 32
 COMMAND_MIB = 256
 
 LIMIT_S = 120
-# A shared machine changes its speed from second to second. So a round has one large run in the middle of ten usual
-# ones, which take as long. If it misses the target, the median of this many rounds decides.
+# A shared machine changes its speed from second to second. So a round has one large run in the middle of
+# ten usual ones, which take as long. If it misses the target, the median of this many rounds decides.
 ROUNDS = 3
 EXPORTS = {"html": "html", "perfetto": "pftrace", "chrome": "json", "sqlite": "sqlite"}
 
