@@ -130,6 +130,7 @@ fn names_of_any_length_outlive_the_launcher_that_first_read_them() {
     child.kill().unwrap();
     drop(input);
     child.wait_with_output().unwrap();
+    sandbox.wait_for_locks();
     let report = sandbox.report("run.gtrace");
     let lengths = |list, name, count| {
         let rows = report

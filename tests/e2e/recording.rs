@@ -116,4 +116,5 @@ fn work_that_outlasts_the_program_is_listed_as_unfinished() {
     assert_eq!(report.kernels("total_ns"), "endless=null quick=1000");
     let names: Vec<_> = report.rows("unfinished").iter().map(|row| &row["name"]).collect();
     assert_eq!(names, ["endless"]);
+    assert_has(&report.missing(), "exited before the timer had the last GPU times");
 }

@@ -53,6 +53,7 @@ fn the_program_outlives_a_killed_launcher_and_finishes_the_trace() {
     child.wait().unwrap();
     drop(input);
     eventually(|| is_dead(&pid));
+    sandbox.wait_for_locks();
     assert_eq!(sandbox.report("run.gtrace").kernels("timed"), "a=5 b=7");
 }
 

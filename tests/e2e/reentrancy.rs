@@ -51,7 +51,9 @@ fn a_handler_may_exit_in_the_middle_of_a_launch() {
         for report in run(&sandbox, &[("GPUTRACE_TIMER", timer)], "launches exit", 4) {
             // The thread may hold a lock of the driver, which the timer then waits for in vain.
             let [seen, timed, ..] = report.completeness();
-            assert!(seen > 0 && (timed + 1 >= seen || report.notes().contains("abruptly")), "{report:?}");
+            let says_so =
+                ["abruptly", "exited before the timer"].iter().any(|part| report.missing().contains(part));
+            assert!(seen > 0 && (timed + 1 >= seen || says_so), "{report:?}");
         }
     }
 }

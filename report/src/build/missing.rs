@@ -143,6 +143,7 @@ impl Missing {
     fn add_endings(&mut self, Snapshot { metadata, passes, .. }: &Snapshot) {
         let mut abrupt = Vec::new();
         let mut running = Vec::new();
+        let mut outlasted = Vec::new();
         let mut is_replay_cut = false;
         for process in &metadata.processes {
             if process.is_paused() || process.is_meant_to_die() {
@@ -154,8 +155,16 @@ impl Missing {
                     .flat_map(|tail| tail.unfinished.iter().chain(&tail.latest))
                     .filter(|op| op.awaits_time())
             };
+            let crash = &passes.crashes[process.index];
+            let has_unfinished_work =
+                crash.streams.values().flat_map(|tail| &tail.unfinished).any(|op| op.awaits_time());
             match process.end {
                 None => running.push(process),
+                // After a fault, the post-mortem says why there are no times.
+                Some(end) if end.orderly && has_unfinished_work && crash.fault.is_none() => {
+                    outlasted.push(process);
+                    is_replay_cut |= untimed().any(|op| matches!(op.work, Work::Replay { .. }));
+                }
                 Some(end) if end.orderly || process.timer() == TimerKind::Off => {}
                 Some(_) if process.was_flushed && untimed().next().is_none() => {}
                 Some(_) => {
@@ -164,10 +173,14 @@ impl Missing {
                 }
             }
         }
+        let quantities = if is_replay_cut { GPU_WORK } else { &[Quantity::Time] };
         if !abrupt.is_empty() {
             let what = "ended abruptly (a signal, _exit or exec), so the last GPU times may be missing.";
-            let quantities = if is_replay_cut { GPU_WORK } else { &[Quantity::Time] };
             self.add(format!("{} {what}", name_processes(&abrupt)), quantities);
+        }
+        if !outlasted.is_empty() {
+            let what = "exited before the timer had the last GPU times, so those are missing.";
+            self.add(format!("{} {what}", name_processes(&outlasted)), quantities);
         }
         if !running.is_empty() {
             let what = "had not ended where the trace ends, so later work is not in these figures.";
