@@ -49,7 +49,8 @@ fn a_handler_may_exit_in_the_middle_of_a_launch() {
     let Some(sandbox) = with_program("handlers") else { return };
     for timer in ["vendor", "events"] {
         for report in run(&sandbox, &[("GPUTRACE_TIMER", timer)], "launches exit", 4) {
-            // The thread may hold a lock of the driver, which the timer then waits for in vain.
+            // The thread may hold a lock of the driver, the allocator or the event pool. The timer then waits
+            // for it in vain, and the warning depends on which of the timer's threads asked for it first.
             let [seen, timed, ..] = report.completeness();
             let says_so =
                 ["abruptly", "exited before the timer"].iter().any(|part| report.missing().contains(part));
