@@ -327,9 +327,9 @@ impl Aggregator {
                 if let Some(streams) = &mut self.others.streams {
                     streams.add(&event);
                 }
-                if !self.skips_steps {
-                    *label = self.labeller.label(&event);
-                }
+            }
+            if !self.skips_steps {
+                *label = self.labeller.label(&event);
             }
             observer.operation(&event, &self.passes)?;
         }

@@ -149,29 +149,24 @@ impl Missing {
             if process.is_paused() || process.is_meant_to_die() {
                 continue;
             }
-            let untimed = || {
-                let tails = passes.crashes[process.index].streams.values();
-                tails
-                    .flat_map(|tail| tail.unfinished.iter().chain(&tail.latest))
-                    .filter(|op| op.awaits_time())
+            let Some(end) = process.end else {
+                running.push(process);
+                continue;
             };
             let crash = &passes.crashes[process.index];
-            let has_unfinished_work =
-                crash.streams.values().flat_map(|tail| &tail.unfinished).any(|op| op.awaits_time());
-            match process.end {
-                None => running.push(process),
-                // After a fault, the post-mortem says why there are no times.
-                Some(end) if end.orderly && has_unfinished_work && crash.fault.is_none() => {
-                    outlasted.push(process);
-                    is_replay_cut |= untimed().any(|op| matches!(op.work, Work::Replay { .. }));
-                }
-                Some(end) if end.orderly || process.timer() == TimerKind::Off => {}
-                Some(_) if process.was_flushed && untimed().next().is_none() => {}
-                Some(_) => {
-                    abrupt.push(process);
-                    is_replay_cut |= untimed().any(|op| matches!(op.work, Work::Replay { .. }));
-                }
+            let unfinished = crash.streams.values().flat_map(|tail| &tail.unfinished);
+            let latest = crash.streams.values().flat_map(|tail| &tail.latest);
+            let mut untimed = unfinished.clone().chain(latest).filter(|op| op.awaits_time()).peekable();
+            let is_flushed = process.was_flushed && untimed.peek().is_none();
+            // After a fault, the post-mortem says why there are no times.
+            if end.orderly && crash.fault.is_none() && unfinished.clone().any(|op| op.awaits_time()) {
+                outlasted.push(process);
+            } else if !end.orderly && process.timer() != TimerKind::Off && !is_flushed {
+                abrupt.push(process);
+            } else {
+                continue;
             }
+            is_replay_cut |= untimed.any(|op| matches!(op.work, Work::Replay { .. }));
         }
         let quantities = if is_replay_cut { GPU_WORK } else { &[Quantity::Time] };
         if !abrupt.is_empty() {

@@ -76,10 +76,11 @@ impl Loops {
     /// Needs no search. The newest quarter stays, as its work may fill the gaps before it.
     fn take_batch(&mut self, timeline: &mut Timeline, marker: Marker, options: Options) {
         let older = 0..timeline.len() / 4 * 3;
-        self.settled = None;
-        let Some(mut at) = repetition::regular_run(timeline, older, &marker) else { return };
-        let Some(end) = at.pop() else { return };
-        self.settled = Some(marker);
+        let mut at = repetition::regular_run(timeline, older, &marker).unwrap_or_default();
+        let Some(end) = at.pop() else {
+            self.settled = None;
+            return;
+        };
         timeline.measure_idle_time();
         self.take(timeline, 0..end, Some((marker, at)), options, 0);
         timeline.forget(end);

@@ -1,7 +1,8 @@
 //! Finds the steps of each process from the repetition of its work, and why the GPU is idle in them.
 //!
-//! Calls go into a [`timeline`] of bounded length. When that is full, [`repetition`] finds the site that begins
-//! each step, and [`loops`] adds the steps to their [`totals`].
+//! Calls come through a [`feed`] into a [`timeline`] of bounded length. When that is full, [`repetition`] finds
+//! the site that begins each step, and [`loops`] adds the steps to their [`totals`]. Once two searches agree,
+//! steps are added in small batches with no search, for as long as they stay regular.
 
 mod counts;
 mod feed;
