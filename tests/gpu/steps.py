@@ -1,8 +1,14 @@
-"""The benchmark's PyTorch workloads. It takes turns as scripts/harness/turns.py describes."""
+"""The benchmark's PyTorch workloads. It takes turns as scripts/harness/turns.py describes.
+
+With the argument `switched` it turns recording on and off by cudaProfilerStart and cudaProfilerStop, and
+answers with the ratio of the two times.
+"""
 
 import contextlib
 import itertools
 import os
+import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -18,6 +24,10 @@ WORKLOADS = {
     "PyTorch graph replay, ms": graph.replay,
     "Decoding a token, ms": decoder(),
 }
+IS_SWITCHED = "switched" in sys.argv
+if IS_SWITCHED:
+    launch_bound, _, _, decoding = WORKLOADS.values()
+    WORKLOADS = {"Launch-bound step, on / off": launch_bound, "Decoding a token, on / off": decoding}
 
 
 def milliseconds(step, seconds):
@@ -30,9 +40,23 @@ def milliseconds(step, seconds):
             return took * 1e3 / done
 
 
+def after(switch, step):
+    switch()
+    milliseconds(step, 0)
+    return milliseconds(step, 0.02)
+
+
+def ratio(step, seconds):
+    end, ratios = time.perf_counter() + seconds, []
+    while time.perf_counter() < end:
+        ratios.append(after(torch.cuda.profiler.start, step) / after(torch.cuda.profiler.stop, step))
+    return statistics.median(ratios)
+
+
+measure = ratio if IS_SWITCHED else milliseconds
 for step in WORKLOADS.values():
     for _ in range(CONTEXT + 4):
-        milliseconds(step, 0)
+        measure(step, 1e-3)
 
 folder = Path(os.environ["TURNS"])
 with (folder / "answers").open("w") as answers, (folder / "questions").open() as questions:
@@ -44,5 +68,5 @@ with (folder / "answers").open("w") as answers, (folder / "questions").open() as
             torch.profiler.profile(with_stack=profiler == "stacks") if profiler else contextlib.nullcontext()
         ):
             milliseconds(step, 0)
-            answer = milliseconds(step, float(seconds))
+            answer = measure(step, float(seconds))
         print(answer, file=answers, flush=True)
