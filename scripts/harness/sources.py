@@ -89,6 +89,13 @@ def mistakes() -> str:
 
     theirs = json.loads(run([*command, "profiled"]).stdout)
     ours = {row["name"]: row["gpu_ns"] for row in trace.summary["operators"]}
+    # The host stages a pageable copy, so its time differs from run to run, whoever measures it.
+    staged = [
+        next(row["total_ns"] for row in trace.summary["transfers"] if row["kind"] == "HtoD"),
+        sum(theirs.pop(name) for name in list(theirs) if name.startswith("Memcpy")),
+    ]
+    ours["aten::copy_"] -= staged[0]
+    theirs["aten::copy_"] -= staged[1]
     errors = {
         name: ours.get(name, 0) / time - 1
         for name, time in theirs.items()
@@ -102,7 +109,8 @@ def mistakes() -> str:
     return (
         f"{with_line:.2%} has a line and {with_operator:.2%} an operator; "
         f"{at_forward_line:.1%} of the backward pass "
-        f"is at its forward line; {len(errors)} operators are within {max(map(abs, errors.values())):.1%}"
+        f"is at its forward line; {len(errors)} operators are within {max(map(abs, errors.values())):.1%}, "
+        f"without pageable copies of {staged[0] / 1e6:.2f} and {staged[1] / 1e6:.2f} ms"
     )
 
 

@@ -40,7 +40,9 @@ def mistakes():
             step()
         torch.cuda.synchronize()
     if profile:
-        events = [event for event in profile.key_averages() if event.key.startswith("aten::")]
+        events = [
+            event for event in profile.key_averages() if event.key.startswith(("aten::", "Memcpy HtoD"))
+        ]
         print(json.dumps({event.key: event.self_device_time_total * 1e3 for event in events}))
 
 
