@@ -134,8 +134,7 @@ fn answer_launcher() -> Result<(), Error> {
     // A thread cannot raise its priority again, so this one keeps its own for reading the rest.
     let follower = std::thread::Builder::new().spawn(move || follow(analysis, &requests))?;
     let (analysis, style) = follower.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    let snapshot = analysis.finish()?;
-    Ok(write!(socket, "{}\0", snapshot.summary(style))?)
+    Ok(write!(socket, "{}\0", analysis.summary(style, &|_| {})?)?)
 }
 
 /// Keeps up with the trace at the lowest priority, until the summary is asked for.

@@ -23,6 +23,16 @@ pub struct DeviceInfo {
     pub pci: Vec<u8>,
     /// Such as `CUDA 13.0`.
     pub driver: String,
+    /// How many SMs it has; the threads, blocks, registers and bytes of shared memory of each; and the shared
+    /// memory that is reserved for a block.
+    pub multiprocessors: [u32; 6],
+}
+
+/// What the compiler gave a kernel.
+pub struct KernelResources {
+    /// For each thread.
+    pub registers: u32,
+    pub static_shared: u32,
 }
 
 /// What the library knows of an address.
@@ -102,6 +112,10 @@ pub trait Gpu {
     /// Whether some kernel in the module of `kernel`, which has been launched, launches others.
     fn uses_device_runtime(&self, _kernel: Function) -> bool {
         false
+    }
+    /// For a kernel that has been launched.
+    fn kernel_resources(&self, _kernel: Function) -> Option<KernelResources> {
+        None
     }
     /// The node that a call has just added to the capture of `stream`.
     fn captured_node(&self, _: Stream) -> Option<u64> {

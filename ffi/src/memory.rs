@@ -9,6 +9,54 @@ const PAGE: usize = 4096;
 const MAX_PAGES: usize = 1 << 14;
 const RECENT: usize = 256;
 
+/// Bytes that have been found readable.
+pub trait Fields {
+    /// The value at `offset`, or zeros if that is outside.
+    fn get<T: FromBytes>(&self, offset: usize) -> T;
+}
+
+/// A way to read memory that never faults.
+pub trait Memory {
+    type Block: Fields;
+
+    fn block(&mut self, start: usize, length: usize) -> Option<Self::Block>;
+
+    #[inline(always)]
+    fn read<T: FromBytes>(&mut self, address: usize) -> Option<T> {
+        Some(self.block(address, size_of::<T>())?.get(0))
+    }
+
+    fn bytes(&mut self, start: usize, length: usize) -> Option<Vec<u8>> {
+        let block = self.block(start, length)?;
+        Some((0..length).map(|offset| block.get(offset)).collect())
+    }
+}
+
+/// Has the kernel copy each block, so it suits memory that another thread may free at any moment.
+pub struct CopiedMemory;
+
+pub struct Copied(Vec<u8>);
+
+impl Fields for Copied {
+    fn get<T: FromBytes>(&self, offset: usize) -> T {
+        let bytes = self.0.get(offset..).unwrap_or_default();
+        T::read_from_prefix(bytes).map_or_else(|_| T::new_zeroed(), |(value, _)| value)
+    }
+}
+
+impl Memory for CopiedMemory {
+    type Block = Copied;
+
+    fn block(&mut self, start: usize, length: usize) -> Option<Copied> {
+        let mut bytes = vec![0; length];
+        let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+        let from = libc::iovec { iov_base: std::ptr::without_provenance_mut(start), iov_len: length };
+        // SAFETY: `to` is the vector, and the kernel checks `from`.
+        let copied = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
+        if copied == length.cast_signed() { Some(Copied(bytes)) } else { None }
+    }
+}
+
 /// Asks the kernel about each page once. So a garbage pointer is caught, unless it leads into a page that
 /// held a true one before and has since been unmapped.
 pub struct CheckedMemory {
@@ -31,10 +79,9 @@ pub struct Block {
     length: usize,
 }
 
-impl Block {
-    /// The value at `offset`, or zeros if that is outside.
+impl Fields for Block {
     #[inline(always)]
-    pub fn get<T: FromBytes>(self, offset: usize) -> T {
+    fn get<T: FromBytes>(&self, offset: usize) -> T {
         if offset + size_of::<T>() > self.length {
             return T::new_zeroed();
         }
@@ -43,9 +90,11 @@ impl Block {
     }
 }
 
-impl CheckedMemory {
+impl Memory for CheckedMemory {
+    type Block = Block;
+
     #[inline(always)]
-    pub fn block(&mut self, start: usize, length: usize) -> Option<Block> {
+    fn block(&mut self, start: usize, length: usize) -> Option<Block> {
         let last = start.checked_add(length.max(1) - 1)? / PAGE;
         let mut page = start / PAGE;
         while page <= last {
@@ -56,17 +105,9 @@ impl CheckedMemory {
         }
         Some(Block { start, length })
     }
+}
 
-    #[inline(always)]
-    pub fn read<T: FromBytes>(&mut self, address: usize) -> Option<T> {
-        Some(self.block(address, size_of::<T>())?.get(0))
-    }
-
-    pub fn bytes(&mut self, start: usize, length: usize) -> Option<Vec<u8>> {
-        let block = self.block(start, length)?;
-        Some((0..length).map(|offset| block.get(offset)).collect())
-    }
-
+impl CheckedMemory {
     /// A C string of fewer than `limit` bytes.
     pub fn c_string(&mut self, start: usize, limit: usize) -> Option<Vec<u8>> {
         let mut text = Vec::new();

@@ -3,7 +3,7 @@
 //! The offsets were read from the headers of every release in [`KNOWN`].
 
 use crate::loader::Library;
-use crate::memory::CheckedMemory;
+use crate::memory::{CheckedMemory, Memory};
 use std::path::Path;
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::atomic::{AtomicU32, AtomicU64};

@@ -8,8 +8,9 @@ use crate::op::{Op, Work};
 use crate::passes::{Pass, Passes};
 use crate::peaks::SelectedPeaks;
 use crate::read::{Input, Item, TraceFiles};
+use crate::shapes::Shapes;
 use crate::snapshot::{OtherPasses, Snapshot};
-use crate::steps::{Feed, Label, Labeller, Steps, has_times};
+use crate::steps::{Feed, Label, Labeller, Steps};
 use crate::streams::Streams;
 use gputrace_trace::file::End;
 use gputrace_trace::record::{Record, Sample};
@@ -39,6 +40,8 @@ pub type Progress<'a> = &'a dyn Fn(f64);
 /// An analysis of some traces, of which the last may still be growing.
 pub struct Analysis {
     files: TraceFiles,
+    /// The same, for a reading after this one. `None` if there is a pipe among them.
+    pub(crate) files_again: Option<TraceFiles>,
     correlator: Correlator,
     aggregator: Aggregator,
     has_symbols: bool,
@@ -65,6 +68,7 @@ impl Analysis {
             ..Aggregator::default()
         };
         Self {
+            files_again: files.again().ok(),
             files,
             correlator: Correlator::default(),
             aggregator,
@@ -88,6 +92,11 @@ impl Analysis {
         self.aggregator.others.streams = Some(Streams::default());
     }
 
+    /// Adds the rows of launch shapes to the report.
+    pub fn measure_shapes(&mut self) {
+        self.aggregator.others.shapes = Some(Shapes::default());
+    }
+
     /// Reads the traces once through, for the steps and so for the end of each process's warm-up.
     fn find_warm_up(&mut self) -> Result<(), Error> {
         let own = &mut self.aggregator;
@@ -96,10 +105,7 @@ impl Analysis {
             Self::of_files(self.files.again()?, Selection { processes, from, to, ..Selection::default() });
         first.aggregator.others.steps = std::mem::take(&mut own.others.steps);
         let first = first.finish()?;
-        for process in &first.metadata.processes {
-            own.attributor.selection.warm_up_ends[process.index] =
-                first.end_of_warm_up(process).unwrap_or_default();
-        }
+        own.attributor.selection.warm_up_ends = first.ends_of_warm_up();
         own.others.steps = first.steps;
         own.skips_steps = true;
         Ok(())
@@ -119,7 +125,17 @@ impl Analysis {
     }
 
     pub fn can_read_twice(&self) -> bool {
-        self.files.again().is_ok()
+        self.files_again.is_some()
+    }
+
+    /// A reading of the `files` that gave `whole`, without the warm-up that it found.
+    pub(crate) fn after_warm_up(files: TraceFiles, whole: &Snapshot) -> Self {
+        let mut selection = Selection { is_steady: true, ..whole.selection.clone() };
+        selection.warm_up_ends = whole.ends_of_warm_up();
+        let mut analysis = Self::of_files(files, selection);
+        analysis.knows_warm_up = true;
+        analysis.skip_steps();
+        analysis
     }
 
     /// Looks through the traces for symbols, before anything else is read. They follow the calls that they are
@@ -313,6 +329,11 @@ impl Aggregator {
                 self.attributor.follow_node(&self.metadata, process, node);
                 continue;
             }
+            if let Work::HostSample(sample) = &op.work {
+                self.passes.compiles.add_sample(process, sample);
+                *label = Label::SAMPLE;
+                continue;
+            }
             let event = self.attributor.attribute(&self.metadata, process, op);
             if let Some(peaks) = &mut self.others.peaks {
                 peaks.follow(&event, &self.passes.memory);
@@ -323,9 +344,12 @@ impl Aggregator {
             }
             if event.is_selected {
                 self.passes.add(&event);
-                self.others.steady_states.add(&event);
+                self.others.growth.follow(&event, &self.passes.memory);
                 if let Some(streams) = &mut self.others.streams {
                     streams.add(&event);
+                }
+                if let Some(shapes) = &mut self.others.shapes {
+                    shapes.add(&event);
                 }
             }
             if !self.skips_steps {
@@ -334,12 +358,7 @@ impl Aggregator {
             observer.operation(&event, &self.passes)?;
         }
         if !self.skips_steps {
-            self.feed_steps(Feed::Ops {
-                process,
-                has_times: has_times(self.metadata.process(process)),
-                ops,
-                labels,
-            });
+            self.feed_steps(Feed::of_ops(self.metadata.process(process), ops, labels));
         }
         Ok(())
     }

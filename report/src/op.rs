@@ -1,8 +1,8 @@
 //! An operation: a call, a piece of GPU work, or the two joined.
 
 use gputrace_trace::record::{
-    self, ActivityKind, Annotation, Call, Dim, Direction, GpuActivity, GraphNode, Launch, Memory,
-    MemoryAction, Record, Space,
+    self, ActivityKind, Annotation, Call, CallKind, Dim, Direction, GpuActivity, GraphNode, HostSample,
+    Launch, Memory, MemoryAction, Record, Space,
 };
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, StackId, Time};
@@ -117,8 +117,10 @@ pub enum Work {
     Annotation(Annotation),
     /// Only the attribution of graphs' nodes sees it.
     GraphNode(GraphNode),
+    /// Only the steps and the compiles see it.
+    HostSample(HostSample),
     Wait,
-    Other,
+    Other(CallKind),
 }
 
 impl Work {
@@ -155,6 +157,12 @@ impl Work {
             _ => 3 << 32 | u64::from(call.api.0),
         }
     }
+}
+
+/// The blocks of a grid, or the threads of a block.
+#[inline(always)]
+pub fn volume(Dim { x, y, z }: Dim) -> u64 {
+    (u64::from(x) * u64::from(y)).saturating_mul(z.into())
 }
 
 /// GPU activities that have no call, or contradict the call with their id.
@@ -215,7 +223,7 @@ impl Op {
             Record::Memory(memory) => (memory.call, memory.stack, Work::Memory(memory.into())),
             Record::Prefetch(prefetch) => (prefetch.call, prefetch.stack, Work::Prefetch(prefetch.bytes)),
             Record::Wait(wait) => (wait.call, wait.stack, Work::Wait),
-            Record::Other(other) => (other.call, StackId(0), Work::Other),
+            Record::Other(other) => (other.call, other.stack, Work::Other(other.kind)),
             _ => return None,
         };
         Some(Self { call: Some(call), in_graph: false, device: call.device, work, gpu: None, stack, node: 0 })
@@ -233,7 +241,7 @@ impl Op {
             ActivityKind::Graph => Work::Replay { nodes: 0, graph: Handle(0) },
             ActivityKind::Call | ActivityKind::Piece => Work::Opaque,
             ActivityKind::Migration => Work::Migration(direction, bytes),
-            ActivityKind::Unknown => Work::Other,
+            ActivityKind::Unknown => Work::Other(CallKind::Unknown),
         };
         // The timer's id has that of a graph in its high half. Those of one replay are close together.
         let node = ((activity.node >> 32) as u32) << 20 | activity.node as u32 & 0xf_ffff;
@@ -260,6 +268,7 @@ impl Op {
         match self.work {
             Work::Annotation(annotation) => Some(annotation.time),
             Work::GraphNode(node) => Some(node.time),
+            Work::HostSample(sample) => Some(sample.time),
             _ => self.call.map(|call| call.start).or(self.gpu.map(|gpu| gpu.start)),
         }
     }

@@ -27,7 +27,22 @@ pub enum Format {
 impl Snapshot {
     /// The summary that ends a run.
     pub fn summary(&self, style: Style) -> String {
-        summary::text(&self.report(style.names()), style)
+        summary::text(&self.report(style.names()), None, style)
+    }
+}
+
+impl Analysis {
+    /// Finishes it, and gives the summary. Where warm-up may weigh much, its tables come from a second reading
+    /// that leaves that out.
+    pub fn summary(mut self, style: Style, progress: Progress<'_>) -> Result<String, Error> {
+        let files = self.files_again.take();
+        let whole = self.finish_with(&mut (), progress)?;
+        let report = whole.report(style.names());
+        let steady = match files.filter(|_| summary::wants_steady_tables(&report)) {
+            Some(files) => Some(Analysis::after_warm_up(files, &whole).finish()?.report(style.names())),
+            None => None,
+        };
+        Ok(summary::text(&report, steady.as_ref(), style))
     }
 }
 
@@ -37,7 +52,7 @@ fn analyse(input: Input) -> Result<Snapshot, Error> {
 
 /// The summary of one trace.
 pub fn summary(input: Input, style: Style) -> Result<String, Error> {
-    Ok(analyse(input)?.summary(style))
+    Analysis::new(vec![input], Selection::default()).summary(style, &|_| {})
 }
 
 /// The summary of a growing trace.
@@ -85,10 +100,13 @@ impl Printer<'_> {
         match self.view {
             Some(View::Step) => analysis.keep_each_step(),
             Some(View::Stream) => analysis.measure_streams(),
+            Some(View::Shape) => analysis.measure_shapes(),
             _ => {}
         }
-        let is_summary = self.format == Format::Table && self.view.is_none();
-        if !(is_summary || self.format == Format::Json || self.view == Some(View::Step)) {
+        if self.format == Format::Table && self.view.is_none() {
+            return Ok(out.write_all(analysis.summary(self.style, self.progress)?.as_bytes())?);
+        }
+        if !(self.format == Format::Json || self.view == Some(View::Step)) {
             analysis.skip_steps();
         }
         let table = match self.view.unwrap_or(View::Kernel).rows() {
@@ -107,7 +125,6 @@ impl Printer<'_> {
                     writeln!(aside, "Note: {NO_STACKS}")?;
                 }
             }
-            (Format::Table, None) => out.write_all(summary::text(&report, self.style).as_bytes())?,
             _ => self.write_table(table(&report), &report, out, aside)?,
         }
         Ok(())

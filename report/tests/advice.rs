@@ -51,7 +51,7 @@ fn the_timer_is_not_blamed_for_the_times_that_a_failed_assert_cost() {
         let (call, name) = (Call { correlation: Correlation(1), ..trace.call("launch") }, trace.text("work"));
         trace.add(Launch { call, name, ..Launch::default() });
         let call = Call { result, ..trace.call("cuCtxSynchronize") };
-        trace.add(Other { call });
+        trace.add(Other { call, ..Other::default() });
         trace.end();
         let report = trace.report();
         assert_eq!(has_note(&report, "too old for this GPU"), is_blamed);

@@ -26,6 +26,21 @@ fn saved(suffix: &str) -> Vec<(String, String)> {
     files
 }
 
+fn has_all_values(old: &Value, new: &Value) -> bool {
+    lost_values("", old, new).is_empty()
+}
+
+/// Its words may change. So may its cost a little, with where warm-up is taken to end and what tracing to have added.
+fn is_same_finding(old: &Value, new: &Value) -> bool {
+    let is_near = |field: &str| match (old[field].as_f64(), new[field].as_f64()) {
+        (Some(old), Some(new)) => (new / old - 1.0).abs() < 0.05,
+        (old, new) => old == new,
+    };
+    old["rule"] == new["rule"]
+        && ["message", "advice"].iter().all(|field| new[field].is_string())
+        && ["cost_ns", "share", "count"].into_iter().all(is_near)
+}
+
 /// A line for each value of `old` that `new` does not have at the same place.
 fn lost_values(path: &str, old: &Value, new: &Value) -> Vec<String> {
     let mut lost = Vec::new();
@@ -41,8 +56,9 @@ fn lost_values(path: &str, old: &Value, new: &Value) -> Vec<String> {
             }
         }
         (Value::Array(old_rows), Value::Array(new_rows)) if OPEN_LISTS.contains(&path) => {
+            let is_kept = if path == "/findings" { is_same_finding } else { has_all_values };
             for old_row in old_rows {
-                if !new_rows.iter().any(|new_row| lost_values("", old_row, new_row).is_empty()) {
+                if !new_rows.iter().any(|new_row| is_kept(old_row, new_row)) {
                     lost.push(format!("{path} had {old_row}, and is {new}"));
                 }
             }

@@ -268,11 +268,26 @@ fn each_gap_goes_to_its_cause_and_all_adds_up() {
         trace.wait(1900 * US);
     });
     let chief = &steps.chief;
-    let causes =
-        [Cause::HostCode, Cause::Launching, Cause::Synchronization, Cause::DriverCall, Cause::Queued];
-    assert_eq!(causes.map(|cause| idle(chief, cause)), [3000, 20, 70, 500, 900]);
+    let causes = [
+        Cause::HostCode,
+        Cause::Launching,
+        Cause::Synchronization,
+        Cause::DriverCall,
+        Cause::Queued,
+        Cause::Tracing,
+    ];
+    assert_eq!(causes.map(|cause| idle(chief, cause)), [3000, 20 - 6, 70 - 6, 500, 900, 6 + 6]);
     assert_eq!(chief.budget.busy_ns, Some(Nanos(4 * MS)));
     assert_eq!(chief.budget.idle.iter().map(|idle| idle.ns).sum::<Nanos>() + Nanos(4 * MS), chief.mean_ns);
+}
+
+#[test]
+fn a_step_that_is_one_inner_loop_after_another_is_found() {
+    let steps = steps_of(40, |trace, _| {
+        (0..12).for_each(|_| kernels(trace, "gemm gelu norm", 100 * US));
+        (0..20).for_each(|_| kernels(trace, "square sum", 50 * US));
+    });
+    assert_eq!(shape(&steps.chief), (40, 5600));
 }
 
 #[test]

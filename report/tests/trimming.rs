@@ -105,7 +105,7 @@ fn failed_and_crashed_tests_and_faults_are_kept() {
                 398 => drop(trace.scope(ScopeKind::Test, "Crashes")),
                 399 => {
                     let call = Call { result: 700, ..trace.call("sync") };
-                    trace.add(Other { call });
+                    trace.add(Other { call, ..Other::default() });
                 }
                 _ => {}
             }

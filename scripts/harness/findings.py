@@ -1,4 +1,4 @@
-"""The checks of findings and of parallel jobs."""
+"""The checks of findings, of occupancy and of parallel jobs."""
 
 from functools import partial
 
@@ -26,6 +26,17 @@ def flaws() -> str:
     return str(shares)
 
 
+def occupancy() -> str:
+    trace = traced([compiled("occupancy")])
+    fields = ["registers", "static_shared_bytes", "occupancy", "waves"]
+    ours = [[op[field] for field in fields] for op in trace.report["operations"] if op["kind"] == "kernel"]
+    theirs = [[float(word) for word in line.split()] for line in trace.stdout.splitlines()]
+    for own, right in zip(ours, theirs, strict=True):
+        is_close = [abs(one - other) < 1e-5 for one, other in zip(own, right, strict=True)]
+        same(f"{own} against the runtime's {right}", is_close, [True] * len(fields))
+    return f"{len(ours)} launches, with {len({row[2] for row in ours})} different occupancies"
+
+
 def torchrun(backend: str) -> str:
     python = framework("", "torch")[0]
     options = ["--nproc-per-node=2", "--master-addr=127.0.0.1"]
@@ -40,6 +51,7 @@ def torchrun(backend: str) -> str:
     return f"{complete(trace)}. {straggler['message']}"
 
 
+COUNTING: dict[str, Check] = {"occupancy": occupancy}
 TIMING: dict[str, Check] = {
     "findings": flaws,
     **{f"torchrun-{backend}": partial(torchrun, backend) for backend in ("nccl", "gloo")},

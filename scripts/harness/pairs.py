@@ -1,7 +1,7 @@
 """The check of findings on programs with one flaw each, and on their mended twins.
 
 All programs start at once, and then have the GPU in turn. Once warm, a program prints `ready` and waits for a
-line of input. It then takes its steps, prints its clock as a line of JSON, and exits.
+line of input. It then takes its steps, prints its clock as a line of JSON, and exits once its input ends.
 
 If the variable KEEP_TRACES names a folder, the traces are copied there, and the clocks to its clocks.json.
 """
@@ -77,8 +77,10 @@ class Program:
     def read_clock(self) -> None:
         self.clock = json.loads(self._line('{"steps"', time.monotonic() + TURN_S) or "{}")
 
-    def finish(self, deadline: float) -> None:
+    def end_input(self) -> None:
         self._input.close()
+
+    def finish(self, deadline: float) -> None:
         try:
             if not self.failure and (code := self.process.wait(max(0, deadline - time.monotonic()))):
                 self._fail(f"ended with {code}")
@@ -116,6 +118,8 @@ def started(commands: Mapping[str, Sequence[str]], is_traced: bool) -> Iterator[
             program.wait_until_ready(deadline)
         yield programs
         deadline = time.monotonic() + EXIT_S
+        for program in programs.values():
+            program.end_input()
         for program in programs.values():
             program.finish(deadline)
     finally:
@@ -172,7 +176,6 @@ class Pair(NamedTuple):
     rule: str
 
 
-# The first is the one that a process that is exiting would disturb most.
 PAIRS = {
     "empty-cache": Pair("with_torch.py", "allocation-in-loop"),
     "item": Pair("with_torch.py", "blocking-in-loop"),

@@ -46,3 +46,51 @@ fn the_costliest_comes_first() {
 fn work_that_a_filter_hides_is_no_gap() {
     assert_eq!(rules(&format!("{} --name compute", recorded("pageable-copies"))), [""; 0]);
 }
+
+fn trace_held(sandbox: &Sandbox) -> Report {
+    sandbox.words(&format!("cc -g {} {}", suite("held.c"), built("13000/libcuda.so.1"))).ok();
+    sandbox.trace("./a.out")
+}
+
+#[test]
+fn a_host_function_and_a_small_grid_are_found_at_their_lines() {
+    let report = trace_held(&Sandbox::new());
+    let source = std::fs::read_to_string(suite("held.c")).unwrap();
+    assert_eq!(report.rows("findings").len(), 2, "{report:?}");
+    for (finding, (rule, milliseconds)) in
+        report.rows("findings").iter().zip([("host-callbacks", 20), ("small-grid", 10)])
+    {
+        let line = source.lines().position(|line| line.ends_with(&format!("// line: {rule}"))).unwrap() + 1;
+        assert_eq!(
+            (finding["rule"].as_str(), finding["source"]["line"].as_u64()),
+            (Some(rule), Some(line as u64))
+        );
+        assert_eq!((finding["step_saving_ns"].as_f64().unwrap() / 1e6).round(), f64::from(milliseconds));
+    }
+    for (api, count) in
+        [("cuEventRecord", 20), ("cuStreamWaitEvent", 20), ("cuLaunchHostFunc", 20), ("cuModuleLoadData", 1)]
+    {
+        assert_eq!(report.row("apis", api)["count"], count);
+    }
+}
+
+#[test]
+fn a_launch_has_its_occupancy_in_the_views_and_the_exports() {
+    let sandbox = Sandbox::new();
+    trace_held(&sandbox);
+    // 40 registers let 6 blocks of 256 threads into each of 100 SMs.
+    let shapes = sandbox.report("run.gtrace --by shape");
+    let operations = sandbox.report("run.gtrace --by op");
+    for row in [shapes.row("shapes", "work"), operations.row("operations", "work")] {
+        let figures =
+            ["registers", "static_shared_bytes", "occupancy", "waves"].map(|field| row[field].as_f64());
+        assert_eq!(figures, [40.0, 512.0, 0.75, 0.006667].map(Some));
+    }
+    assert_has(&sandbox.gputrace("report run.gtrace --by shape").ok().stdout, "75.0%");
+    sandbox.gputrace("export run.gtrace -o out.json").ok();
+    assert_has(&std::fs::read_to_string(sandbox.path("out.json")).unwrap(), r#""registers per thread":40"#);
+    sandbox.gputrace("export run.gtrace -o out.sqlite").ok();
+    let query = "import sqlite3; print(*sqlite3.connect('out.sqlite').execute('select distinct registersPerThread, \
+                 staticSharedMemory from CUPTI_ACTIVITY_KIND_KERNEL'))";
+    assert_eq!(sandbox.command("python3").args(["-c", query]).ok().stdout, "(40, 512)\n");
+}

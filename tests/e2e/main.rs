@@ -13,6 +13,7 @@ mod hazards;
 mod headers;
 mod hip_real;
 mod hip_versions;
+mod host_samples;
 mod launcher;
 mod limits;
 mod live_analysis;

@@ -31,8 +31,8 @@ fn every_view_has_the_same_rows_in_every_format() {
     let sandbox = Sandbox::new();
     sandbox.trace("proc launch a 2 10 launch b 1 10 copies sync");
     let views =
-        [("kernel", "kernels", 2), ("transfer", "transfers", 4), ("copy", "copies", 4), ("api", "apis", 12)];
-    for (view, list, rows) in views.into_iter().chain([("op", "operations", 18), ("process", "processes", 1)])
+        [("kernel", "kernels", 2), ("transfer", "transfers", 4), ("copy", "copies", 4), ("api", "apis", 13)];
+    for (view, list, rows) in views.into_iter().chain([("op", "operations", 20), ("process", "processes", 1)])
     {
         assert_eq!(sandbox.report(&format!("run.gtrace --by {view}")).rows(list).len(), rows, "{view}");
         for format in ["table", "csv"] {

@@ -41,8 +41,9 @@ fn work_that_the_gpu_may_launch_is_said_to_be_missing_and_the_gate_refuses() {
 #[test]
 fn the_gpu_is_not_called_idle_if_it_may_have_run_unseen_work() {
     let sandbox = Sandbox::new();
-    assert_eq!(rules(&sandbox.trace("advanced idle work sync")), ["idle-gaps"]);
-    assert_eq!(rules(&sandbox.trace("advanced idle parent sync")).len(), 0);
+    // With stacks the program would be seen to sleep, which is no flaw.
+    assert_eq!(rules(&sandbox.trace("--stacks off advanced idle work sync")), ["idle-gaps"]);
+    assert_eq!(rules(&sandbox.trace("--stacks off advanced idle parent sync")).len(), 0);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 // `flaws RULE` has the one flaw that the finding of that name is about, and `flaws RULE mended` has none.
 // `flaws overlap` runs kernels side by side, on two streams and in a graph.
 #include <nvtx3/nvToolsExt.h>
-#include <unistd.h>
 
+#include <chrono>
 #include <string>
 
 #include "common.cuh"
@@ -17,7 +17,14 @@ char *device, *pinned, *pageable;
 void run(int microseconds) { compute<<<1, 1, 0, stream>>>(microseconds); }
 void copy(void* to, void* from, size_t bytes) { CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream)); }
 void wait() { CHECK(cudaStreamSynchronize(stream)); }
-void load() { nvtxRangePushA("load batch"), usleep(1500), nvtxRangePop(); }
+
+// It computes. A thread that sleeps is taken to wait for input, which is no flaw.
+void load() {
+  nvtxRangePushA("load batch");
+  auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(1500);
+  while (std::chrono::steady_clock::now() < end) {}
+  nvtxRangePop();
+}
 
 // Every flaw, as a program may well have them while it starts.
 void warm_up() {

@@ -10,7 +10,7 @@
 constexpr int SIZE = 32 << 20;
 
 void answer(int steps, Times times) {
-  printf("{\"steps\": %d, \"total_ns\": %ld, \"median_ns\": %ld}\n", steps, times.total_ns, times.median_ns), fflush(stdout);
+  printf("{\"steps\": %d, \"total_ns\": %ld, \"median_ns\": %ld}\n", steps, times.total_ns, times.median_ns), end_turn();
 }
 
 __global__ void multiply(const float* p, float* q) { FOR_EACH(i, SIZE) q[i] = 3 * p[i] - neighbors(p, i, SIZE); }

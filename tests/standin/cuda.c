@@ -119,7 +119,10 @@ int cuDeviceGetName(char* name, int size, int device) { return snprintf(name, si
 int cuDeviceGetCount(int* count) { return *count = 1, 0; }
 int cuDeviceGetPCIBusId(char* address, int size, int device) { return strcpy(address, "0000:3B:00.0"), 0; }
 int cuDeviceGetUuid(char* uuid, int device) { return memset(uuid, 7, 16), 0; }
-int cuDeviceGetAttribute(int* value, int attribute, int device) { return *value = attribute == 75 ? 99 : 9, 0; }
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  static const int values[112] = {[16] = 100, [39] = 2048, [75] = 99, [76] = 9, [81] = 65536, [82] = 65536, [106] = 32};
+  return *value = values[attribute], 0;
+}
 int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = 1ull << 34, 0; }
 int cuCtxGetDevice(int* device) {
   const Observer* watching = observer;
@@ -265,6 +268,11 @@ int cuEventElapsedTime(float* ms, Event* start, Event* end) {
   if (error) return error;
   return *ms = (int64_t)(end->at - start->at) / 1e6, 0;
 }
+
+int cuStreamWaitEvent(void* stream, Event* event, unsigned flags) { return check_event(event), 0; }
+// The stream is held up for as many nanoseconds as `data` says.
+int cuLaunchHostFunc(void* stream, void* function, uint64_t data) { return book(stream_of(stream), data), 0; }
+int cuFuncGetAttribute(int* value, int attribute, void* function) { return *value = attribute == 4 ? 40 : 512, 0; }
 
 // A module has one function at a time, so that the handle is used again under another name.
 int cuModuleLoadData(const char*** module, const void* image) { return *module = malloc(sizeof(char*)), 0; }

@@ -3,6 +3,7 @@
 //! A traced process pushes [`record`]s into its [`ring`]. From there they are appended to an
 //! [`output`], in the format of the trace [`file`](mod@file).
 
+pub mod activity;
 pub mod clock;
 pub mod columns;
 pub mod file;

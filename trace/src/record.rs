@@ -74,6 +74,28 @@ enums! {
         /// `node` is its next kernel, copy or memset.
         Member = 4 "member",
     }
+    /// What a call does that gives the GPU no work, and neither waits nor allocates.
+    CallKind {
+        EventRecord = 1 "event record",
+        /// It has a stream wait for an event, a value in memory or a semaphore.
+        StreamWait = 2 "stream wait",
+        /// It has a stream run a function on the host.
+        HostFunction = 3 "host function",
+        /// It instantiates, uploads or destroys an executable graph.
+        GraphInstantiation = 4 "graph instantiation",
+        GraphUpdate = 5 "graph update",
+        ModuleLoad = 6 "module load",
+    }
+    /// What a thread does between two GPU calls.
+    HostActivity {
+        Running = 1 "running",
+        Asleep = 2 "asleep",
+        DataLoading = 3 "data loading",
+        Compilation = 4 "compilation",
+        GarbageCollection = 5 "garbage collection",
+        /// It is in a call of a compiled JAX function, which has not launched anything yet.
+        Dispatch = 6 "dispatch",
+    }
     /// What the GPU ran.
     ActivityKind {
         Kernel = 1 "kernel",
@@ -165,6 +187,17 @@ structs! {
         x: u32,
         y: u32,
         z: u32,
+    }
+    /// What a device's multiprocessors (SMs) can hold at once. All zeros means unknown.
+    Multiprocessors {
+        count: u32,
+        /// These are for each of them.
+        threads: u32,
+        blocks: u32,
+        registers: u32,
+        shared: u32,
+        /// The shared memory that the driver takes for each block.
+        reserved_shared: u32,
     }
     /// What is known of every interposed call.
     Call {
@@ -285,6 +318,7 @@ records! {
         memory: Bytes,
         pci: TextId,
         driver: TextId,
+        multiprocessors: Multiprocessors,
     }
     /// The timer that the process uses from now on.
     Timing = 6 {
@@ -369,6 +403,8 @@ records! {
     /// Any other interposed call.
     Other = 15 {
         call: Call,
+        kind: CallKind,
+        stack: StackId,
     }
     /// A call that a thread was in when the segment was written, or when its process ended.
     InFlightCall = 16 {
@@ -428,6 +464,8 @@ records! {
         memory_clock_mhz: Option<u64>,
         celsius: Option<u64>,
         throttle: Throttle,
+        /// How many processes have a context on it.
+        processes: Option<u64>,
     }
     /// How far the GPU has got on a stream. Each moment is the start of a call.
     Progress = 21 {
@@ -545,5 +583,22 @@ records! {
         /// The kernel, if it is one.
         name: TextId,
         stack: StackId,
+    }
+    /// What a thread was doing, while its process had made no GPU call for a while.
+    HostSample = 33 {
+        time: Time,
+        thread: ThreadId,
+        /// It stands for this long before `time`.
+        duration: Nanos,
+        activity: HostActivity,
+        stack: StackId,
+    }
+    /// What the compiler gave a kernel. Kernels of one name may differ, so it has the shape of a launch too.
+    KernelResources = 34 {
+        name: TextId,
+        block: Dim,
+        /// For each thread.
+        registers: u32,
+        static_shared: u32,
     }
 }

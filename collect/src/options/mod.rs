@@ -142,6 +142,11 @@ impl Options {
     pub fn marks_progress(&self) -> bool {
         self.pinpoint || self.hang_after.is_some()
     }
+
+    /// Whether the host is sampled between calls. That explains idle time, which takes every GPU time to know.
+    pub fn samples_host(&self) -> bool {
+        !self.light && self.timer != TimerChoice::Off
+    }
 }
 
 impl Default for Options {

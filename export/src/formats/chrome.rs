@@ -7,6 +7,7 @@ use crate::runtime_names;
 use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
 use foldhash::HashMap;
 use gputrace_report::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo};
+use gputrace_report::model::Occupancy;
 use gputrace_report::op::{Op, Work};
 use gputrace_report::{Report, Snapshot};
 use gputrace_trace::record::Space;
@@ -132,7 +133,19 @@ fn describe(slice: &Slice<'_>, op: &Op) -> (&'static str, String, Value) {
     match (op.work, &slice.kind) {
         (Work::Kernel { grid, block, shared, .. }, SliceKind::Kernel(_, name)) => {
             let [grid, block] = [grid, block].map(|dim| [dim.x, dim.y, dim.z]);
-            ("kernel", name.demangled.clone(), json!({"grid": grid, "block": block, "shared memory": shared}))
+            let mut arguments = json!({"grid": grid, "block": block, "shared memory": shared});
+            let Occupancy { registers, static_shared_bytes, occupancy, waves } = slice.occupancy;
+            for (key, figure) in [
+                ("registers per thread", json!(registers)),
+                ("static shared memory", json!(static_shared_bytes)),
+                ("theoretical occupancy %", json!(occupancy.map(|share| (share.0 * 100.0).round() as u64))),
+                ("waves", json!(waves)),
+            ] {
+                if !figure.is_null() {
+                    arguments[key] = figure;
+                }
+            }
+            ("kernel", name.demangled.clone(), arguments)
         }
         (Work::Transfer(memset), _) if memset.is_memset() => {
             ("gpu_memset", format!("Memset ({})", space(memset.to)), size(memset.bytes.0))

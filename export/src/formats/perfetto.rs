@@ -6,10 +6,11 @@ use crate::names::{device_name, process_name, track_name, unique_pids};
 use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
 use foldhash::HashMap;
 use gputrace_report::metadata::{GAUGES, PerProcess, ProcessIndex, gauges};
+use gputrace_report::model::Occupancy;
 use gputrace_report::op::Work;
 use gputrace_report::passes::devices::GpuIndex;
 use gputrace_report::sources::CallStack;
-use gputrace_report::text::dimensions;
+use gputrace_report::text::{dimensions, percent};
 use gputrace_report::{Report, Snapshot};
 use gputrace_trace::units::DeviceId;
 use prost::Message;
@@ -141,17 +142,23 @@ fn start<'a>(snapshot: &'a Snapshot, _: Report, path: &Path) -> io::Result<Box<d
     Ok(Box::new(sink))
 }
 
-fn details(kind: &SliceKind<'_>) -> Vec<Detail> {
+fn details(slice: &Slice<'_>) -> Vec<Detail> {
     let text = |name: &str, text| Detail { name: name.into(), text, ..Detail::default() };
     let number = |name: &str, number| Detail { name: name.into(), number: Some(number), ..Detail::default() };
-    match kind {
+    match &slice.kind {
         SliceKind::Kernel(op, _) | SliceKind::OtherWork(op) => match op.work {
             Work::Kernel { grid, block, shared, .. } if grid.x > 0 => {
-                vec![
-                    text("grid", dimensions(grid)),
-                    text("block", dimensions(block)),
-                    number("shared bytes", shared.into()),
-                ]
+                let Occupancy { registers, static_shared_bytes, occupancy, waves } = slice.occupancy;
+                let details = [
+                    Some(text("grid", dimensions(grid))),
+                    Some(text("block", dimensions(block))),
+                    Some(number("shared bytes", shared.into())),
+                    registers.map(|registers| number("registers", registers.into())),
+                    static_shared_bytes.map(|bytes| number("static shared bytes", bytes.0)),
+                    occupancy.map(|share| text("occupancy", percent(share.0))),
+                    waves.map(|waves| text("waves", format!("{:.2}", waves.0))),
+                ];
+                details.into_iter().flatten().collect()
             }
             Work::Transfer(transfer) => vec![
                 number("bytes", transfer.bytes.0),
@@ -290,7 +297,7 @@ impl Perfetto<'_> {
             name: self.name(slice.name)?,
             flow: if slice.has_arrow { Some(slice.correlation) } else { None },
             category: slice.category().into(),
-            details: details(&slice.kind),
+            details: details(slice),
             value: None,
         };
         if let Some(stack) = &slice.stack {

@@ -7,6 +7,7 @@ use crate::runtime_names;
 use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
 use foldhash::{HashMap, HashSet};
 use gputrace_report::metadata::{PerProcess, ProcessIndex};
+use gputrace_report::model::Occupancy;
 use gputrace_report::op::{Op, Work};
 use gputrace_report::render::views::copy_kind;
 use gputrace_report::{Report, Snapshot};
@@ -76,10 +77,14 @@ impl Sqlite<'_> {
         u64::from(self.pids[process]) << 24 | u64::from(thread.0 & 0xff_ffff)
     }
 
-    fn insert(&self, statement: &str, values: impl IntoIterator<Item = u64>) -> Result<()> {
+    fn insert(
+        &self,
+        statement: &str,
+        values: impl IntoIterator<Item = impl Into<Option<u64>>>,
+    ) -> Result<()> {
         self.database
             .prepare_cached(statement)?
-            .execute(params_from_iter(values.into_iter().map(|value| value as i64)))
+            .execute(params_from_iter(values.into_iter().map(|value| value.into().map(u64::cast_signed))))
             .map(drop)
     }
 
@@ -157,9 +162,14 @@ impl Sqlite<'_> {
                     "blockX",
                     "blockY",
                     "blockZ",
-                    "dynamicSharedMemory"
+                    "dynamicSharedMemory",
+                    "registersPerThread",
+                    "staticSharedMemory"
                 );
-                (statement, [&names[..], &shape].concat())
+                let Occupancy { registers, static_shared_bytes, .. } = slice.occupancy;
+                let resources = [registers.map(u64::from), static_shared_bytes.map(u64::from)];
+                let known = common.into_iter().chain(names).chain(shape).map(Some);
+                return self.insert(statement, known.chain(resources));
             }
             (Work::Transfer(memset), _) if memset.is_memset() => {
                 (insert_work!("MEMSET", "bytes", "memKind"), vec![memset.bytes.0, memory_kind(memset.to)])

@@ -1,6 +1,7 @@
 //! What a timeline shows. Its times are nanoseconds since the first run began.
 
 use gputrace_report::metadata::ProcessIndex;
+use gputrace_report::model::Occupancy;
 use gputrace_report::op::{Op, Work};
 use gputrace_report::passes::collectives::Communication;
 use gputrace_report::passes::devices::GpuIndex;
@@ -78,6 +79,8 @@ pub struct Slice<'a> {
     /// It is one end of the arrow from a call to its first work.
     pub has_arrow: bool,
     pub stack: Option<Arc<CallStack>>,
+    /// For a kernel.
+    pub occupancy: Occupancy,
 }
 
 impl<'a> Slice<'a> {
@@ -99,6 +102,7 @@ impl<'a> Slice<'a> {
             correlation: 0,
             has_arrow: false,
             stack: None,
+            occupancy: Occupancy::default(),
         }
     }
 

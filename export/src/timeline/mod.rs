@@ -7,6 +7,7 @@ pub use event::{Event, Sink, Slice, SliceKind, Track};
 
 use foldhash::HashMap;
 use gputrace_report::metadata::{ProcessIndex, RunIndex};
+use gputrace_report::occupancy::occupancy;
 use gputrace_report::op::{Op, Work};
 use gputrace_report::passes::Passes;
 use gputrace_report::passes::devices::GpuIndex;
@@ -144,6 +145,7 @@ impl<'a> Timeline<'a> {
         };
         let track = Track::Stream(op.device, op.call.map(|call| call.stream).unwrap_or_default());
         let mut slice = Slice::new(process, track, [start, start.saturating_add(gpu.duration.0)], name, kind);
+        slice.occupancy = occupancy(&self.snapshot.metadata, self.snapshot.metadata.process(process), op);
         if op.call.is_some() {
             slice.correlation = self.correlation;
             slice.has_arrow = std::mem::take(&mut self.has_arrow);

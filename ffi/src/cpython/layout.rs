@@ -17,6 +17,8 @@ pub struct Layout {
     /// In a thread's state, the current frame. With `in_c_frame`, the `_PyCFrame` that has it there.
     pub thread_frame: usize,
     pub in_c_frame: Option<usize>,
+    /// In an interpreter's state, `gc.collecting`.
+    pub is_collecting: usize,
 
     pub previous: usize,
     pub code: usize,
@@ -43,6 +45,8 @@ pub struct Layout {
     pub kind_shift: u32,
 }
 
+/// In a thread's state, its interpreter's.
+pub const THREAD_INTERPRETER: usize = 16;
 /// No field above lies beyond these.
 pub const FRAME_BYTES: usize = 108;
 pub const CODE_BYTES: usize = 232;
@@ -51,6 +55,7 @@ const V9: Layout = Layout {
     position: Position::Bytes,
     thread_frame: 24,
     in_c_frame: None,
+    is_collecting: 816,
     previous: 24,
     code: 32,
     instruction: 104,
@@ -73,6 +78,7 @@ const V11: Layout = Layout {
     position: Position::Pointer,
     thread_frame: 56,
     in_c_frame: Some(8),
+    is_collecting: 848,
     previous: 48,
     instruction: 56,
     owner: Some(69),
@@ -86,6 +92,7 @@ const V11: Layout = Layout {
 };
 const V12: Layout = Layout {
     in_c_frame: Some(0),
+    is_collecting: 312,
     previous: 8,
     code: 0,
     owner: Some(70),
@@ -97,7 +104,14 @@ const V12: Layout = Layout {
     compact_text: 56,
     ..V11
 };
-const V13: Layout = Layout { thread_frame: 72, in_c_frame: None, bytecode: 200, first_traceable: 184, ..V12 };
+const V13: Layout = Layout {
+    thread_frame: 72,
+    in_c_frame: None,
+    is_collecting: 7600,
+    bytecode: 200,
+    first_traceable: 184,
+    ..V12
+};
 const V14: Layout = Layout { owner: Some(74), bytecode: 208, first_traceable: 192, ..V13 };
 
 impl Layout {

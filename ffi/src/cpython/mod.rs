@@ -1,4 +1,5 @@
-//! Reads the calling thread's Python frames, which stand still while it is in a call. It never takes the GIL.
+//! Reads Python frames, and never takes the GIL. The calling thread's stand still while it is in a call.
+//! Another thread's may change meanwhile, so they are read through memory that cannot fault.
 
 mod generations;
 mod layout;
@@ -8,8 +9,8 @@ mod tests;
 
 use crate::c_bytes;
 use crate::loader::Library;
-use crate::memory::CheckedMemory;
-use layout::{CODE_BYTES, Layout, Position};
+use crate::memory::{Fields, Memory};
+use layout::{CODE_BYTES, Layout, Position, THREAD_INTERPRETER};
 use std::ffi::c_char;
 
 /// A deeper stack loses its outer frames.
@@ -28,6 +29,7 @@ pub struct Python {
     this_thread: extern "C" fn() -> usize,
     is_finalizing: extern "C" fn() -> i32,
     code_type: usize,
+    list_type: usize,
 }
 
 /// What is cheap to read of a frame. Two that are equal are at the same place in the same code.
@@ -81,7 +83,8 @@ impl Python {
                 if layout.version.is_none() {
                     generations::start_counting(code_type);
                 }
-                Some(Self { layout, this_thread, is_finalizing, code_type })
+                let list_type = library.address("PyList_Type")?;
+                Some(Self { layout, this_thread, is_finalizing, code_type, list_type })
             };
             Some(known().ok_or_else(|| version.split(' ').next().unwrap_or_default().into()))
         }
@@ -94,7 +97,7 @@ impl Python {
 
     /// Visits this thread's frames, the innermost first. `is_main` spares the main thread a call.
     #[inline(always)]
-    pub fn walk(&self, is_main: bool, memory: &mut CheckedMemory, visit: impl FnMut(RawFrame)) -> Walk {
+    pub fn walk(&self, is_main: bool, memory: &mut impl Memory, visit: impl FnMut(RawFrame)) -> Walk {
         // At its end the interpreter frees the frames of daemon threads, which may still be in a call.
         let thread = if is_main || (self.is_finalizing)() == 0 { (self.this_thread)() } else { 0 };
         if thread == 0 {
@@ -104,11 +107,29 @@ impl Python {
         }
     }
 
+    /// The address of this thread's state, or 0.
+    pub fn this_thread(&self) -> usize {
+        (self.this_thread)()
+    }
+
+    /// Whether the interpreter of `thread` is collecting garbage. False if it is not laid out as expected.
+    pub fn is_collecting(&self, thread: usize, memory: &mut impl Memory) -> bool {
+        let mut read = || {
+            let interpreter: usize = memory.read(thread.wrapping_add(THREAD_INTERPRETER))?;
+            let state = memory.block(interpreter.wrapping_add(self.layout.is_collecting), 16)?;
+            // The list `gc.garbage` follows the flag.
+            let garbage = memory.block(state.get(8), self.layout.header)?;
+            Some(state.get::<u32>(0) == 1 && garbage.get::<usize>(self.layout.header - 8) == self.list_type)
+        };
+        read() == Some(true)
+    }
+
+    /// Visits the frames of the thread with this state, the innermost first. `None` if they are corrupt.
     #[inline(always)]
-    fn walk_thread(
+    pub fn walk_thread(
         &self,
         thread: usize,
-        memory: &mut CheckedMemory,
+        memory: &mut impl Memory,
         mut visit: impl FnMut(RawFrame),
     ) -> Option<Walk> {
         let layout = &self.layout;
@@ -145,12 +166,12 @@ impl Python {
         Some(if address == 0 { Walk::Whole } else { Walk::TooDeep })
     }
 
-    /// For a frame that is still on this thread's stack. `None` for one that Python itself would not show.
-    pub fn describe(&self, memory: &mut CheckedMemory, frame: RawFrame) -> Result<Option<Frame>, Corrupt> {
+    /// For a frame that is still on its thread's stack. `None` for one that Python itself would not show.
+    pub fn describe(&self, memory: &mut impl Memory, frame: RawFrame) -> Result<Option<Frame>, Corrupt> {
         self.read_frame(memory, frame).ok_or(Corrupt)
     }
 
-    fn read_frame(&self, memory: &mut CheckedMemory, frame: RawFrame) -> Option<Option<Frame>> {
+    fn read_frame(&self, memory: &mut impl Memory, frame: RawFrame) -> Option<Option<Frame>> {
         let layout = &self.layout;
         let code = memory.block(frame.code, CODE_BYTES.min(layout.bytecode.max(layout.line_table + 8)))?;
         if code.get::<usize>(layout.header - 8) != self.code_type {
@@ -182,14 +203,14 @@ impl Python {
         }))
     }
 
-    fn bytes(&self, memory: &mut CheckedMemory, object: usize) -> Option<Vec<u8>> {
+    fn bytes(&self, memory: &mut impl Memory, object: usize) -> Option<Vec<u8>> {
         let length =
             memory.read(object.checked_add(self.layout.header)?).filter(|&length| length <= MAX_TABLE)?;
         memory.bytes(object + self.layout.header + 16, length)
     }
 
     /// A string as UTF-8, with the bytes that a file's name had where it was not.
-    fn text(&self, memory: &mut CheckedMemory, object: usize) -> Option<Vec<u8>> {
+    fn text(&self, memory: &mut impl Memory, object: usize) -> Option<Vec<u8>> {
         let layout = &self.layout;
         let header = memory.block(object, layout.ascii_text)?;
         let length = header.get::<usize>(layout.header).min(MAX_NAME);

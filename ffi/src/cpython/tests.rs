@@ -1,6 +1,7 @@
 //! Garbage in place of the interpreter's memory. tests/e2e/python_stacks.rs has the real interpreters.
 
 use super::*;
+use crate::memory::{CheckedMemory, CopiedMemory};
 use proptest::prelude::*;
 
 const WORDS: usize = 128;
@@ -31,7 +32,7 @@ proptest! {
         words in prop::collection::vec((0u8..16, any::<usize>()), WORDS),
     ) {
         let layout = Layout::of(minor, is_free_threaded && minor >= 13).unwrap();
-        let python = Python { layout, this_thread: zero, is_finalizing: zero, code_type: CODE_TYPE };
+        let python = Python { layout, this_thread: zero, is_finalizing: zero, code_type: CODE_TYPE, list_type: 0 };
         // What follows it is mapped for good, so no page that has been checked goes away.
         let garbage = vec![0; 2 * WORDS].leak();
         let base = garbage.as_ptr().addr();
@@ -42,6 +43,8 @@ proptest! {
         let mut frames = Vec::new();
         python.walk_thread(base, &mut memory, |frame| frames.push(frame));
         prop_assert!(frames.len() <= MAX_FRAMES);
+        python.is_collecting(base, &mut CopiedMemory);
+        python.walk_thread(base, &mut CopiedMemory, |_| {});
         for frame in frames.into_iter().take(8) {
             if let Ok(Some(frame)) = python.describe(&mut memory, frame) {
                 prop_assert!(frame.file.len() <= 4 * MAX_NAME);
@@ -64,7 +67,9 @@ fn memory_that_is_not_mapped_is_not_read() {
     let mut memory = CheckedMemory::default();
     let value = 7u64;
     assert_eq!(memory.read::<u64>((&raw const value).expose_provenance()), Some(7));
+    assert_eq!(CopiedMemory.read::<u64>((&raw const value).expose_provenance()), Some(7));
     for address in [0, 8, 1 << 62, usize::MAX - 3] {
         assert_eq!(memory.read::<u64>(address), None);
+        assert_eq!(CopiedMemory.read::<u64>(address), None);
     }
 }

@@ -3,7 +3,7 @@
 use super::events::EventFunctions;
 use super::graphs::GraphFunctions;
 use super::pools::PoolFunctions;
-use crate::gpu::{DeviceInfo, Gpu, GraphShape, Node, PointerInfo, hex, text};
+use crate::gpu::{DeviceInfo, Gpu, GraphShape, KernelResources, Node, PointerInfo, hex, text};
 use crate::loader::Library;
 use crate::types::{Array, ArrayShape, Context, Function, Graph, GraphExec, GreenContext, Pool, Stream};
 use crate::{Failure, c_bytes, fetch, functions};
@@ -30,9 +30,16 @@ functions!(Functions {
     fn cuStreamGetDevice(stream: Stream, device: *mut u32);
     fn cuKernelGetName(name: *mut *const c_char, kernel: Function);
     fn cuFuncGetName(name: *mut *const c_char, function: Function);
+    fn cuFuncGetAttribute(value: *mut u32, attribute: u32, function: Function);
     fn cuPointerGetAttributes(count: u32, attributes: *const u32, values: *const *mut c_void, pointer: u64);
     fn cuArray3DGetDescriptor_v2(shape: *mut ArrayShape, array: Array);
 });
+
+/// The `CUdevice_attribute` of each figure in [`DeviceInfo::multiprocessors`].
+const MULTIPROCESSOR_ATTRIBUTES: [u32; 6] = [16, 39, 106, 82, 81, 111];
+/// Of `CUfunction_attribute`.
+const STATIC_SHARED: u32 = 1;
+const REGISTERS: u32 = 4;
 
 /// One loaded copy of the driver.
 pub struct Driver {
@@ -90,6 +97,9 @@ impl Gpu for Driver {
                     .version()
                     .map(|version| format!("CUDA {}.{}", version / 1000, version % 1000 / 10))
                     .unwrap_or_default(),
+                multiprocessors: MULTIPROCESSOR_ATTRIBUTES.map(|attribute| {
+                    fetch(|out| cu.cuDeviceGetAttribute(out, attribute, device)).unwrap_or(0)
+                }),
             }
         }
     }
@@ -170,6 +180,16 @@ impl Gpu for Driver {
 
     fn uses_device_runtime(&self, kernel: Function) -> bool {
         self.graphs.uses_device_runtime(kernel)
+    }
+
+    fn kernel_resources(&self, kernel: Function) -> Option<KernelResources> {
+        let [registers, static_shared] = [REGISTERS, STATIC_SHARED].map(|attribute| {
+            // SAFETY: the pointer is to a live value, and the function rejects a `CUkernel`.
+            let ask =
+                |function| fetch(|out| unsafe { self.queries.cuFuncGetAttribute(out, attribute, function) });
+            self.graphs.with_function(kernel, ask).ok()
+        });
+        Some(KernelResources { registers: registers?, static_shared: static_shared? })
     }
 
     fn captured_node(&self, stream: Stream) -> Option<u64> {

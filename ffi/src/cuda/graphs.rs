@@ -45,14 +45,21 @@ functions!(pub GraphFunctions {
 });
 
 impl GraphFunctions {
-    /// `kernel` is a `CUfunction` or a `CUkernel` that the driver has accepted.
+    /// Asks a question that takes a `CUfunction`. `kernel` is one, or a `CUkernel`, and the driver has accepted it.
+    pub(super) fn with_function<T>(
+        &self,
+        kernel: Function,
+        ask: impl Fn(Function) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        // SAFETY: the pointer is to a live value, and the function rejects the other kind of handle.
+        ask(kernel).or_else(|_| ask(fetch(|out| unsafe { self.cuKernelGetFunction(out, kernel) })?))
+    }
+
     pub(super) fn uses_device_runtime(&self, kernel: Function) -> bool {
         // SAFETY: the pointers are to live values, and each function rejects the other kind of handle.
         unsafe {
-            let module = fetch(|out| self.cuFuncGetModule(out, kernel)).or_else(|_| {
-                let function = fetch(|out| self.cuKernelGetFunction(out, kernel))?;
-                fetch(|out| self.cuFuncGetModule(out, function))
-            });
+            let module =
+                self.with_function(kernel, |function| fetch(|out| self.cuFuncGetModule(out, function)));
             module.is_ok_and(|module| {
                 self.cuModuleGetGlobal_v2(&mut 0, &mut 0, module, DEVICE_RUNTIME.as_ptr()).is_ok()
             })

@@ -144,6 +144,7 @@ impl Gpu for Runtime {
                     (0, _) => String::new(),
                     (major, minor) => format!("HIP {major}.{minor}"),
                 },
+                multiprocessors: [0; 6],
             }
         }
     }

@@ -17,6 +17,8 @@ pub struct Readings {
     pub memory_clock_mhz: Option<u64>,
     pub celsius: Option<u64>,
     pub throttle: Option<Throttle>,
+    /// How many processes have a context on it.
+    pub processes: Option<u64>,
 }
 
 /// What holds the clocks down.

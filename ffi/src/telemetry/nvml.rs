@@ -49,6 +49,7 @@ impl Monitor for NvmlMonitor {
                 .or_else(|_| device.current_throttle_reasons())
                 .ok()
                 .map(throttle),
+            processes: device.running_compute_processes_count().ok().map(u64::from),
         }
     }
 }

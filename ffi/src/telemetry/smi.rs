@@ -78,6 +78,7 @@ impl Monitor for Smi {
                     0 => Some(Throttle::Nothing),
                     _ => Some(Throttle::Other),
                 }),
+                processes: None,
             }
         }
     }

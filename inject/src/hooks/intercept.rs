@@ -77,7 +77,9 @@ pub fn intercept<V: Vendor, A: CallArgs>(
                 None => Records::NotPushed,
             };
             if records == Records::NotPushed && !state.is_paused {
-                thread.recorder.push(&Other { call: state.call }, Loss::Other);
+                thread
+                    .recorder
+                    .push(&Other { call: state.call, kind: state.kind, stack: state.stack }, Loss::Other);
             } else {
                 thread.recorder.leave();
             }
@@ -96,6 +98,9 @@ fn begin(thread: &mut ThreadState, state: &mut CallState) -> Option<&'static dyn
     state.call.thread = thread.id;
     state.call.start = clock::now();
     let Call { api, start, stream, .. } = state.call;
+    if let Some(sources) = &thread.sources {
+        sources.whereabouts.enter_call(start);
+    }
     thread.recorder.enter(&InFlightCall {
         api,
         thread: thread.id,
@@ -130,6 +135,9 @@ fn begin_work(thread: &mut ThreadState, work: &Submission) -> Option<&'static dy
 fn end<V: Vendor>(thread: &mut ThreadState, call: &mut Call, timer: Option<&dyn Timer>, result: u32) {
     call.duration = clock::now().since(call.start);
     call.result = result;
+    if let Some(sources) = &thread.sources {
+        sources.whereabouts.leave_call(call.start + call.duration);
+    }
     if let Some(timer) = timer {
         call.correlation = timer.end(&mut thread.timer_state, call);
     }

@@ -3,7 +3,7 @@
 mod exit;
 pub mod handles;
 
-use crate::context::source::Sources;
+use crate::context::source::{HostSampler, Sources};
 use crate::context::{self, Window, backlog, gtest};
 use crate::runtime::{
     self, AtomicRef, Startup, Writer, leak, logger, notices, other_tools, process, untraced,
@@ -60,6 +60,13 @@ impl Session {
                 // A program that is idle would not notice that recording has been switched.
                 session.window.is_open();
             });
+            if let Some(sources) = &session.sources
+                && runtime::options().samples_host()
+            {
+                runtime::spawn("gputrace-sample", move || {
+                    HostSampler::run(sources, || session.window.was_open() && !runtime::is_stopped());
+                });
+            }
         }
         Some(session)
     }
@@ -108,7 +115,11 @@ impl Session {
             handles: Handles::default(),
             sources: match startup.config.options.stacks {
                 StackDetail::Off => None,
-                detail => Some(Sources::new(writer, detail == StackDetail::Full)),
+                detail => Some(Sources::new(
+                    writer,
+                    detail == StackDetail::Full,
+                    startup.config.options.samples_host(),
+                )),
             },
             thread_key: create_key(on_thread_exit),
             collector,

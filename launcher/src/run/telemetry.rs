@@ -114,6 +114,7 @@ fn sample(readings: Readings, pci: &str, strings: &mut StringTable) -> Record {
         memory_clock_mhz,
         celsius,
         throttle,
+        processes: readings.processes,
     }
     .into()
 }

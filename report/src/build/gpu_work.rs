@@ -1,17 +1,18 @@
 //! The rows of kernels, transfers, copies, streams and driver calls.
 
 use super::Names;
-use crate::model::{Api, CopyGroup, Kernel, Rate, Share, Stream, Transfer};
+use super::operations::known_dimensions;
+use crate::model::{Api, CopyGroup, Kernel, LaunchShape, Rate, Share, Stream, Transfer};
 use crate::passes::collectives::Communication;
 use crate::passes::estimates::{Estimate, Subject};
 use crate::passes::transfers::DirectionTotals;
 use crate::snapshot::Snapshot;
 use crate::steps::has_times;
-use crate::text::{KernelName, kernel_labels};
+use crate::text::{KernelName, kernel_labels, printable};
 use foldhash::HashMap;
 use gputrace_trace::record::Direction;
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::Nanos;
+use gputrace_trace::units::{Bytes, Nanos};
 use std::cmp::Reverse;
 
 /// A longer name that is cut to fit says less than a short one that two kernels share.
@@ -66,6 +67,28 @@ pub fn kernels(snapshot: &Snapshot, names: Names, operators: &HashMap<TextId, St
     let cost = |kernel: &Kernel| (kernel.total_ns, kernel.count - kernel.inferred);
     kernels.sort_by(|a, b| cost(b).cmp(&cost(a)).then_with(|| a.mangled.cmp(&b.mangled)));
     kernels
+}
+
+pub fn shapes(snapshot: &Snapshot, kernels: &[Kernel]) -> Option<Vec<LaunchShape>> {
+    let mut shapes = Vec::from_iter(&snapshot.shapes.as_ref()?.0);
+    shapes.sort_by_key(|&(shape, (runs, _))| (Reverse((runs.times.total(), runs.count)), shape));
+    let names = HashMap::from_iter(kernels.iter().map(|kernel| (kernel.mangled.as_str(), &kernel.name)));
+    let rows = shapes.into_iter().map(|(shape, (runs, occupancy))| {
+        let mangled = printable(snapshot.metadata.texts.get(shape.name));
+        let times = runs.times.statistics();
+        LaunchShape {
+            name: names.get(mangled.as_str()).map_or_else(|| mangled.clone(), |&name| name.clone()),
+            total_ns: runs.times.total().filter(|_| times.count == runs.count),
+            count: runs.count,
+            timed: times.count,
+            median_ns: times.median,
+            grid: known_dimensions(shape.grid.into()),
+            block: known_dimensions(shape.block.into()),
+            shared_bytes: Bytes(shape.shared.into()),
+            occupancy: *occupancy,
+        }
+    });
+    Some(rows.collect())
 }
 
 /// A kernel whose name is another's too goes by its label everywhere.

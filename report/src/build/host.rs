@@ -29,7 +29,7 @@ pub fn processes(snapshot: &Snapshot) -> Vec<Process> {
     let metadata = &snapshot.metadata;
     let rows = snapshot.selected_processes().map(|process| {
         let totals = snapshot.process_work(process);
-        let steady_state = snapshot.steady_states[process.index].steady_state();
+        let settled = snapshot.passes.settling[process.index].settled();
         Process {
             pid: process.pid(),
             parent: process.process.parent,
@@ -42,7 +42,7 @@ pub fn processes(snapshot: &Snapshot) -> Vec<Process> {
             bytes: totals.copied_bytes,
             peak_memory_bytes: snapshot.peak_memory(process),
             dropped: process.losses.operations,
-            warm_up_ns: steady_state.map(|steady| metadata.since_start(process, steady.start)),
+            warm_up_ns: settled.map(|time| metadata.since_start(process, time)),
             ending: process.end.map(|end| if end.orderly { "exit" } else { "abrupt" }.into()),
             exe: metadata.known_text(process.process.exe),
             used_a_device: !process.devices.is_empty(),

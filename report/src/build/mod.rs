@@ -53,11 +53,11 @@ impl Snapshot {
             migrations: if are_counted { Some(migrations.clone()) } else { None },
         });
         let is_empty = completeness.seen == 0 && totals.graph_replays == 0 && managed.is_none();
-        let steady_states = if self.suites.tests.is_empty() { Some(&self.steady_states) } else { None };
         let (tests, outside_tests) = scopes::tests(self).partition(|test| test.status.is_some());
         let clocks = ranks::clocks(self);
         let sources = sources::sources(self);
         let steps = steps::steps(self);
+        let kernels = gpu_work::kernels(self, names, &sources.of_kernels);
         Report {
             schema: SCHEMA,
             filter: self.selection.describe(),
@@ -65,10 +65,11 @@ impl Snapshot {
             runs: host::runs(&self.metadata),
             processes: host::processes(self),
             devices: host::devices(self),
-            kernels: gpu_work::kernels(self, names, &sources.of_kernels),
+            shapes: gpu_work::shapes(self, &kernels),
+            kernels,
             transfers: gpu_work::transfers(self),
             copies: gpu_work::copies(self, names),
-            findings: findings(&self.metadata, &self.passes, steady_states),
+            findings: findings(self),
             ranks: ranks::ranks(self),
             straggler: ranks::straggler(self),
             clock_error_ns: clocks.as_ref().map_or(Some(Nanos(0)), |clocks| clocks.error),

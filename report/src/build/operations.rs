@@ -4,6 +4,7 @@ use super::Names;
 use crate::attribute::Event;
 use crate::metadata::{Metadata, ProcessIndex};
 use crate::model::{Operation, Source};
+use crate::occupancy::occupancy;
 use crate::op::{Op, Work};
 use crate::sources::{CallStack, CallStacks};
 use crate::text::{KernelName, dimensions, size};
@@ -25,7 +26,7 @@ fn known_space(space: Space) -> Option<&'static str> {
     if space == Space::Unknown { None } else { Some(space.label()) }
 }
 
-fn known_dimensions(dim: Dim) -> Option<String> {
+pub(super) fn known_dimensions(dim: Dim) -> Option<String> {
     Some(dimensions(dim)).filter(|text| !text.is_empty())
 }
 
@@ -68,6 +69,7 @@ impl Operations {
             operator: stack.and_then(CallStack::operator).map(String::from),
             shapes: stack.and_then(|stack| stack.shapes.clone()),
             stack: lines,
+            occupancy: occupancy(metadata, process, op),
             ..self.what_it_does(metadata, op)
         }
     }
@@ -133,7 +135,7 @@ impl Operations {
                 ..Operation::default()
             },
             Work::Wait => Operation { kind: "sync", ..Operation::default() },
-            Work::Other | Work::Opaque | Work::GraphNode(_) => {
+            Work::Other(_) | Work::Opaque | Work::GraphNode(_) | Work::HostSample(_) => {
                 Operation { kind: "other", ..Operation::default() }
             }
         };

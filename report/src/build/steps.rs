@@ -3,19 +3,13 @@
 use crate::metadata::ProcessInfo;
 use crate::model::{Budget, Cause, Idle, Loop, Phase, Source, Step, StepWork, Steps, WholeBudget};
 use crate::snapshot::Snapshot;
-use crate::sources::CallStacks;
-use crate::steps;
+use crate::steps::{self, Lines, knows_idle_time};
 use foldhash::HashMap;
 use gputrace_trace::units::{Nanos, Time};
 use std::cmp::Reverse;
 
-/// The tests of a suite are no steps, and the time between them is not the program's.
-fn processes(snapshot: &Snapshot) -> impl Iterator<Item = &ProcessInfo> {
-    snapshot.selected_processes().filter(|_| snapshot.suites.tests.is_empty())
-}
-
 pub fn steps(snapshot: &Snapshot) -> Option<Steps> {
-    let weighed = processes(snapshot).filter_map(|process| {
+    let weighed = snapshot.processes_with_steps().filter_map(|process| {
         Some((snapshot.steps.loops(process).first()?.weight(), Reverse(process.index), process))
     });
     let (.., process) = weighed.max_by_key(|&(weight, index, _)| (weight, index))?;
@@ -37,7 +31,8 @@ pub fn steps(snapshot: &Snapshot) -> Option<Steps> {
 /// That of the process with the most kernels.
 pub fn whole_budget(snapshot: &Snapshot) -> Option<WholeBudget> {
     let kernels = |process: &ProcessInfo| snapshot.passes.processes[process.index].kernels;
-    let process = processes(snapshot).max_by_key(|process| (kernels(process), Reverse(process.index)))?;
+    let process =
+        snapshot.processes_with_steps().max_by_key(|process| (kernels(process), Reverse(process.index)))?;
     let whole = snapshot.steps.whole_budget(process);
     let budget = budget(snapshot, process, &whole, 1, Time(0));
     budget.busy_ns.filter(|busy| busy.0 > 0)?;
@@ -67,11 +62,6 @@ fn one_loop(snapshot: &Snapshot, process: &ProcessInfo, totals: &steps::Loop) ->
     })
 }
 
-/// Whether a gap in its recorded work after `from` shows that it ran none.
-fn knows_idle_time(snapshot: &Snapshot, process: &ProcessInfo, from: Time) -> bool {
-    steps::has_times(process) && snapshot.metadata.has_lost_nothing() && process.unjoined.until <= from
-}
-
 /// The mean of `count` equal parts of `totals`, which begin at `from`.
 fn budget(
     snapshot: &Snapshot,
@@ -80,20 +70,25 @@ fn budget(
     count: u64,
     from: Time,
 ) -> Budget {
-    if totals.lacks_times || !knows_idle_time(snapshot, process, from) {
+    if totals.lacks_times || !knows_idle_time(&snapshot.metadata, process, from) {
         return Budget::default();
     }
-    let mut stacks = CallStacks::default();
-    let mut by_line = HashMap::<(Cause, Option<Source>), Nanos>::default();
-    for (&(cause, stack), &time) in &totals.idle {
-        let stack = stacks.get(&snapshot.metadata, process.index, stack);
-        let source = stack.and_then(|stack| Some(stack.source.as_ref()?.source()));
-        *by_line.entry((cause, source)).or_default() += time;
+    let mut lines = Lines::new(&snapshot.metadata, process.index, totals);
+    let mut by_line = HashMap::<(Cause, Option<Source>, bool), Nanos>::default();
+    by_line.insert((Cause::Tracing, None, false), totals.tracing);
+    for (reason, cases) in lines.idle(totals) {
+        let source = lines.get(reason.line).source.clone().filter(|_| reason.cause != Cause::Tracing);
+        let is_before = reason.is_before && source.is_some();
+        *by_line.entry((reason.cause, source, is_before)).or_default() += cases.time;
     }
-    let means =
-        by_line.into_iter().map(|((cause, source), time)| Idle { cause, ns: Nanos(time.0 / count), source });
+    let means = by_line.into_iter().map(|((cause, source, is_before), time)| Idle {
+        cause,
+        ns: Nanos(time.0 / count),
+        source,
+        is_before,
+    });
     let mut idle = Vec::from_iter(means.filter(|idle| idle.ns.0 > 0));
-    idle.sort_by_cached_key(|idle| (Reverse(idle.ns), idle.cause, idle.source.clone()));
+    idle.sort_by_cached_key(|idle| (Reverse(idle.ns), idle.cause, idle.source.clone(), idle.is_before));
     // What the divisions round off goes to the busy time, so that all adds up.
     let busy = Nanos(totals.time.0 / count).saturating_sub(idle.iter().map(|idle| idle.ns).sum());
     Budget { busy_ns: Some(busy), idle }
@@ -104,7 +99,7 @@ fn each_step(snapshot: &Snapshot, process: &ProcessInfo, loops: &[&steps::Loop])
     for (loop_number, totals) in (1..).zip(loops) {
         for (number, step) in (1..).zip(&totals.steps) {
             let time = Some(step.time).filter(|_| step.phase != Phase::Untimed);
-            let knows_idle_time = knows_idle_time(snapshot, process, step.began);
+            let knows_idle_time = knows_idle_time(&snapshot.metadata, process, step.began);
             rows.push(Step {
                 loop_number,
                 step: number,

@@ -209,6 +209,9 @@ impl Process {
                 Record::GraphNode(node) => {
                     self.joiner.add_without_call(Op::without_call(Work::GraphNode(node)))
                 }
+                Record::HostSample(sample) => {
+                    self.joiner.add_without_call(Op::without_call(Work::HostSample(sample)))
+                }
                 _ => match Op::from_call(record) {
                     Some(op @ Op { call: Some(call), .. }) => {
                         first = first.min(call.start);

@@ -1,72 +1,102 @@
-//! What is worth changing in a program, ranked by the time at stake.
+//! What is worth changing in a program, where, and what that would save.
 //!
-//! Each rule is a file in `rules`. Most weigh each call of a process's steady state.
+//! Each rule is a file in `rules`. Most find their evidence in the budget of a loop, and say how the calls
+//! would differ once mended. [`what_if`] then plays some of its steps again.
 
+mod advice;
+mod evidence;
+mod in_loop;
 mod rule;
 mod rules;
-mod steady_state;
-mod submission;
+mod what_if;
 
 pub use crate::model::Finding;
-pub use steady_state::SteadyStates;
 
 /// The name of the rule that a warning repeats.
 pub(crate) const THROTTLING: &str = "throttling";
+/// A flaw of another loop must save this part of the chief loop's time.
+const PART_OF_CHIEF_LOOP: u64 = 20;
 
-use crate::metadata::Metadata;
-use crate::model::Share;
-use crate::passes::Passes;
+use crate::metadata::ProcessInfo;
+use crate::model::{Share, Source};
+use crate::snapshot::Snapshot;
+use crate::steps::knows_idle_time;
 use crate::text;
-use rule::{Case, MIN_CASES, MIN_COST, Method, PerCall};
+use advice::Framework;
+use foldhash::HashMap;
+use rule::{Case, LoopInRun, Method, Rule};
 use rules::RULES;
 use std::cmp::Reverse;
 
-/// The costliest comes first. A test suite has no steady state, so `steady_states` is `None` for one.
-pub fn findings(metadata: &Metadata, passes: &Passes, steady_states: Option<&SteadyStates>) -> Vec<Finding> {
-    let has_all_work = metadata.has_all_gpu_work();
+/// What saves most comes first.
+pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (index, rule) in RULES.iter().enumerate() {
-        let case = match &rule.method {
-            Method::PerCall(method) if method.needs_all_work && !has_all_work => None,
-            Method::PerCall(method) => {
-                steady_states.and_then(|states| worst_process(method, index, metadata, states))
-            }
-            Method::WholeRun(find) => find(metadata, passes),
-        };
-        if let Some(Case { message, advice, cost, share, count }) = case {
-            findings.push(Finding {
-                rule: rule.name,
-                message,
-                advice: advice.unwrap_or(rule.advice),
-                cost_ns: cost,
-                share: share.map(Share),
-                count,
-            });
+    for rule in RULES {
+        if let Method::WholeRun(find) = rule.method {
+            findings.extend(find(snapshot).map(|case| finding(snapshot, rule, None, case)));
         }
     }
-    findings.sort_by_key(|finding| Reverse(finding.cost_ns));
+    // The ranks of a job have the same flaws, so each is told once.
+    let mut positions = HashMap::<(&str, Option<Source>), usize>::default();
+    let mut flaws: Vec<(&Rule, Vec<(&ProcessInfo, Case)>)> = Vec::new();
+    for process in snapshot.processes_with_steps() {
+        for (rule, case) in cases_in(snapshot, process) {
+            let position = *positions.entry((rule.name, case.source.clone())).or_insert(flaws.len());
+            if position == flaws.len() {
+                flaws.push((rule, Vec::new()));
+            }
+            flaws[position].1.push((process, case));
+        }
+    }
+    findings.extend(flaws.into_iter().filter_map(|(rule, cases)| worst(snapshot, rule, cases)));
+    findings.sort_by_key(|finding| Reverse(finding.saving_ns.unwrap_or(finding.cost_ns)));
     findings
 }
 
-/// The case of the rule at `index`, in the process that it costs most.
-fn worst_process(method: &PerCall, index: usize, metadata: &Metadata, states: &SteadyStates) -> Option<Case> {
-    let mut affected = Vec::new();
-    for process in &metadata.processes {
-        let Some(steady) = states[process.index].steady_state() else { continue };
-        let evidence = steady.evidence[index];
-        let share = (evidence.cost.0 as f64 / steady.length.0 as f64).min(1.0);
-        let is_habit = evidence.count >= MIN_CASES && evidence.amount >= method.min_amount;
-        if is_habit && evidence.cost >= MIN_COST && share >= method.min_share {
-            affected.push((process, evidence, share));
+fn cases_in(snapshot: &Snapshot, process: &ProcessInfo) -> Vec<(&'static Rule, Case)> {
+    let mut cases = Vec::new();
+    let loops = snapshot.steps.loops(process);
+    for (number, totals) in loops.iter().enumerate() {
+        let is_known = |began| knows_idle_time(&snapshot.metadata, process, began);
+        if totals.began.is_some_and(is_known) && !totals.budget.lacks_times {
+            let least = if number == 0 { 0 } else { loops[0].budget.time.0 / PART_OF_CHIEF_LOOP };
+            let found = in_loop::cases(&mut LoopInRun::new(snapshot, process, totals));
+            cases.extend(found.into_iter().filter(|(_, case)| case.saving.unwrap_or(case.cost).0 >= least));
         }
     }
-    let &(process, evidence, share) = affected.iter().max_by_key(|(_, evidence, _)| evidence.cost)?;
-    let mut message = (method.describe)(metadata, &evidence);
-    if affected.len() > 1 {
-        message +=
-            &format!(" That is in {}, the worst of {}.", process.label(), text::count(affected.len() as u64));
-    } else if metadata.processes.len() > 1 {
-        message += &format!(" That is in {}.", process.label());
+    for rule in RULES {
+        if let Method::InProcess(find) = rule.method {
+            cases.extend(find(snapshot, process).map(|case| (rule, case)));
+        }
     }
-    Some(Case { message, advice: None, cost: evidence.cost, share: Some(share), count: evidence.count })
+    cases
+}
+
+/// The finding of one flaw, in the process and the loop that it costs most.
+fn worst(snapshot: &Snapshot, rule: &Rule, cases: Vec<(&ProcessInfo, Case)>) -> Option<Finding> {
+    let affected = cases.chunk_by(|one, next| one.0.index == next.0.index).count();
+    let (process, mut case) = cases.into_iter().rev().max_by_key(|(_, case)| (case.saving, case.cost))?;
+    if affected > 1 {
+        case.message +=
+            &format!(" That is in {}, the worst of {}.", process.label(), text::count(affected as u64));
+    } else if snapshot.metadata.processes.len() > 1 {
+        case.message += &format!(" That is in {}.", process.label());
+    }
+    Some(finding(snapshot, rule, Some(process), case))
+}
+
+fn finding(snapshot: &Snapshot, rule: &Rule, process: Option<&ProcessInfo>, case: Case) -> Finding {
+    let framework = process.map_or(Framework::Unknown, |process| Framework::of(&snapshot.metadata, process));
+    Finding {
+        rule: rule.name,
+        message: case.message,
+        advice: case.advice.unwrap_or(rule.advice.of(framework)),
+        cost_ns: case.cost,
+        share: case.share.map(Share),
+        count: case.count,
+        source: case.source,
+        at_ns: process.zip(case.began).map(|(process, began)| snapshot.metadata.since_start(process, began)),
+        saving_ns: case.saving,
+        step_saving_ns: case.step_saving,
+    }
 }

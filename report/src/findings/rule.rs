@@ -1,12 +1,14 @@
 //! What a rule is made of.
 
-use super::submission::Submission;
-use crate::attribute::RangeName;
-use crate::metadata::Metadata;
-use crate::passes::Passes;
-use crate::text::{counted, size};
-use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Bytes, Nanos};
+use super::advice::Advice;
+use super::evidence::Evidence;
+use crate::metadata::ProcessInfo;
+use crate::model::{Cause, Source};
+use crate::snapshot::Snapshot;
+use crate::steps::{Cases, Class, LineId, Lines, Loop, Reason, Submission};
+use crate::text::counted;
+use foldhash::HashMap;
+use gputrace_trace::units::{Nanos, Time};
 
 /// Fewer cases than this are no habit.
 pub const MIN_CASES: u64 = 8;
@@ -17,29 +19,61 @@ pub struct Rule {
     /// It is part of the JSON report, and so never changes.
     pub name: &'static str,
     pub method: Method,
-    pub advice: &'static str,
+    pub advice: Advice,
 }
 
 pub enum Method {
-    /// It adds up evidence over the steady state of each process.
-    PerCall(PerCall),
-    /// It looks at the finished totals.
-    WholeRun(fn(&Metadata, &Passes) -> Option<Case>),
+    /// Its saving is found by playing steps again with the flaw mended.
+    Mend(Flaw),
+    /// These look at the totals of one loop, of one process, and of all.
+    InLoop(fn(&mut LoopInRun<'_>) -> Option<Case>),
+    InProcess(fn(&Snapshot, &ProcessInfo) -> Option<Case>),
+    WholeRun(fn(&Snapshot) -> Option<Case>),
 }
 
-pub struct PerCall {
-    /// The part of the steady state that it must cost.
-    pub min_share: f64,
-    /// It rests on when the GPU was idle, which is known only if all its work is.
-    pub needs_all_work: bool,
-    /// What the [`Evidence::amount`] must reach.
-    pub min_amount: u64,
-    /// What one call adds to the evidence, if anything.
-    pub weigh: fn(&Submission<'_>) -> Option<Evidence>,
-    pub describe: fn(&Metadata, &Evidence) -> String,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    EachLine,
+    /// One waits in vain for another's removal, so the lines that save nothing alone are tried together too.
+    EachLineThenAll,
+    AllLines,
+    /// Mending it would hide the other flaws, so it is tried after them.
+    AllLinesLast,
+}
+
+/// Something that each step does, and should not.
+pub struct Flaw {
+    pub scope: Scope,
+    /// The part of an untraced step that mending it must save: at a line of the user's own, and elsewhere.
+    pub min_share: [f64; 2],
+    /// The host's code of these causes goes away, and the idle time in it is evidence.
+    pub host_code: &'static [Cause],
+    /// These calls are its cases. Their GPU time, and the idle time that is theirs, are evidence.
+    pub calls: &'static [Class],
+    /// Whether the evidence is what it seems.
+    pub applies: fn(&mut LoopInRun<'_>, &Evidence) -> bool,
+    /// Changes each call of its lines, and each that those hold up, as the advice would.
+    pub mend: fn(&LoopInRun<'_>, &mut Submission),
+    /// The line that its finding names.
+    pub chief_line: fn(&mut LoopInRun<'_>, &Evidence) -> LineId,
+    pub describe: fn(&LoopInRun<'_>, &Evidence) -> String,
+}
+
+impl Flaw {
+    pub const DEFAULT: Self = Self {
+        scope: Scope::EachLine,
+        min_share: [0.05; 2],
+        host_code: &[],
+        calls: &[],
+        applies: |_, _| true,
+        mend: |_, _| {},
+        chief_line: |_, evidence| evidence.lines[0],
+        describe: |_, _| String::new(),
+    };
 }
 
 /// What a rule has found.
+#[derive(Default)]
 pub struct Case {
     pub message: String,
     /// In place of the rule's, where the cause calls for other.
@@ -47,55 +81,63 @@ pub struct Case {
     pub cost: Nanos,
     pub share: Option<f64>,
     pub count: u64,
+    pub source: Option<Source>,
+    /// When its worst case did.
+    pub began: Option<Time>,
+    pub saving: Option<Nanos>,
+    pub step_saving: Option<Nanos>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct WorstCall {
-    pub cost: Nanos,
-    /// Its kernel or its function.
-    pub name: TextId,
-    pub range: Option<RangeName>,
+/// A loop whose idle time is known, with all that a rule may ask about it.
+pub struct LoopInRun<'a> {
+    pub snapshot: &'a Snapshot,
+    pub process: &'a ProcessInfo,
+    pub totals: &'a Loop,
+    pub lines: Lines<'a>,
+    pub idle: HashMap<Reason, Cases>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Evidence {
-    pub count: u64,
-    pub cost: Nanos,
-    /// A second sum, whose meaning is the rule's own.
-    pub amount: u64,
-    pub worst: WorstCall,
-}
-
-impl Evidence {
-    /// That of one call.
-    #[inline]
-    pub fn new(cost: Nanos, name: TextId) -> Self {
-        Self { count: 1, cost, amount: 0, worst: WorstCall { cost, name, range: None } }
+impl<'a> LoopInRun<'a> {
+    pub fn new(snapshot: &'a Snapshot, process: &'a ProcessInfo, totals: &'a Loop) -> Self {
+        let mut lines = Lines::new(&snapshot.metadata, process.index, &totals.budget);
+        Self { snapshot, process, totals, idle: lines.idle(&totals.budget), lines }
     }
 
-    #[inline]
-    pub fn with_amount(self, amount: impl Into<u64>) -> Self {
-        Self { amount: amount.into(), ..self }
+    pub fn per_step(&self, time: Nanos) -> Nanos {
+        Nanos(time.0 / self.totals.times.count.max(1))
     }
 
-    #[inline]
-    pub fn merge(&mut self, other: &Self) {
-        self.count += other.count;
-        self.cost += other.cost;
-        self.amount = self.amount.saturating_add(other.amount);
-        self.worst = self.worst.max(other.worst);
+    /// Whether so many calls are about one in a step, or fewer.
+    pub fn is_once_a_step(&self, count: u64) -> bool {
+        count <= self.totals.times.count + self.totals.times.count / 2
     }
 
-    pub fn mean_cost(&self) -> Nanos {
-        Nanos(self.cost.0 / self.count.max(1))
+    /// The part of the steady steps' time.
+    pub fn share(&self, time: Nanos) -> f64 {
+        (time.0 as f64 / self.totals.budget.time.0.max(1) as f64).min(1.0)
     }
 
-    pub fn mean_amount<T: From<u64>>(&self) -> T {
-        T::from(self.amount / self.count.max(1))
+    pub fn idle_for(&self, cause: Cause) -> Cases {
+        let mut all = Cases::default();
+        self.idle.iter().filter(|(reason, _)| reason.cause == cause).for_each(|(_, cases)| all.merge(cases));
+        all
     }
 
-    /// Such as "3 copies of 2.00 MiB on average", where the amount is bytes.
-    pub fn describe_copies(&self) -> String {
-        format!("{} of {} on average", counted(self.count, "copy"), size(self.mean_amount::<Bytes>().0))
+    pub fn calls_of(&self, class: Class) -> Cases {
+        let mut all = Cases::default();
+        let calls = self.totals.budget.calls.iter();
+        calls.filter(|((own, _), _)| *own == class).for_each(|(_, cases)| all.merge(cases));
+        all
+    }
+
+    /// Such as "75 times in each step", or "12 times in 200 steps".
+    pub fn how_often(&self, count: u64, noun: &str) -> String {
+        let steps = self.totals.times.count;
+        if count.saturating_mul(10) >= steps.saturating_mul(9) {
+            let each = counted((count + steps / 2) / steps.max(1), noun);
+            format!("{} in each step", if each == "1 time" { "once" } else { &each })
+        } else {
+            format!("{} in {}", counted(count, noun), counted(steps, "step"))
+        }
     }
 }

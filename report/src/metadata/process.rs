@@ -5,12 +5,15 @@ use crate::digest::ProcessWork;
 use crate::op::Unjoined;
 use foldhash::HashMap;
 use gputrace_trace::record::{
-    AnnotationKind, Device, Frame, InFlightCall, Losses, Managed, Outcome, Process, ProcessEnd, Progress,
-    Record, Scope, ScopeKind, Stack, Stall, TimerKind, Timing, Window,
+    AnnotationKind, Device, Frame, InFlightCall, KernelResources, Losses, Managed, Outcome, Process,
+    ProcessEnd, Progress, Record, Scope, ScopeKind, Stack, Stall, TimerKind, Timing, Window,
 };
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, FrameId, Key, StackId, StreamId, ThreadId, Time};
 use std::collections::BTreeMap;
+
+/// How many different kernels of one name are kept.
+const MAX_NAMESAKES: usize = 64;
 
 /// A position in `Metadata::processes`. Processes are numbered as they first appear.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -73,6 +76,8 @@ pub struct ProcessInfo {
     pub stream_names: BTreeMap<StreamId, TextId>,
     pub frames: HashMap<FrameId, Frame>,
     pub stacks: HashMap<StackId, Stack>,
+    /// By kernel.
+    pub resources: HashMap<TextId, Vec<KernelResources>>,
     /// When recording was resumed or paused.
     pub windows: Vec<Window>,
     /// The totals of what a trim has removed.
@@ -151,6 +156,12 @@ impl ProcessInfo {
         match record {
             Record::Frame(frame) => _ = self.frames.insert(frame.id, frame),
             Record::Stack(stack) => _ = self.stacks.insert(stack.id, stack),
+            Record::KernelResources(resources) => {
+                let known = self.resources.entry(resources.name).or_insert_with(|| Vec::with_capacity(1));
+                if known.len() < MAX_NAMESAKES && !known.contains(&resources) {
+                    known.push(resources);
+                }
+            }
             Record::Process(process) => self.process = process,
             Record::ProcessEnd(end) => self.end = Some(end),
             Record::Timing(timing) => self.timing = Some(timing),

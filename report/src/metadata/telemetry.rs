@@ -60,6 +60,8 @@ pub struct Telemetry {
     /// These two leave out what a trim has removed, as the busy time does that they are weighed against.
     pub throttled_clock: Gauge,
     pub throttled_time: Nanos,
+    /// How many samples showed each number of processes, up to 1,024.
+    processes: BTreeMap<u64, u64>,
     latest: Time,
 }
 
@@ -75,6 +77,9 @@ impl Telemetry {
         if sample.throttle > Throttle::Nothing {
             self.throttled_clock.add(sample.clock_mhz);
             self.throttled_time += interval;
+        }
+        if let Some(processes) = sample.processes {
+            add_count(self.processes.entry(processes.min(1 << 10)).or_default(), 1);
         }
         if sample.throttle != Throttle::Unknown {
             add_count(self.throttles.entry(sample.throttle).or_default(), 1);
@@ -106,6 +111,11 @@ impl Telemetry {
             }
             _ => {}
         }
+    }
+
+    /// How many samples showed more than that many processes on it.
+    pub fn samples_with_more_than(&self, processes: u64) -> u64 {
+        self.processes.range(processes + 1..).map(|(_, samples)| samples).sum()
     }
 
     pub fn clock(&self) -> Gauge {

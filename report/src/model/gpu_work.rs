@@ -45,6 +45,34 @@ pub struct Kernel {
     pub times: Statistics<Nanos>,
 }
 
+/// How much of its GPU a launch can fill.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Occupancy {
+    /// For each thread.
+    pub registers: Option<u32>,
+    pub static_shared_bytes: Option<Bytes>,
+    /// The part of an SM's warps that can be resident.
+    pub occupancy: Option<Share>,
+    /// Its blocks, over those that all SMs can hold at once.
+    pub waves: Option<Share>,
+}
+
+/// The launches of a kernel with one grid, block and dynamic shared memory.
+#[derive(Clone, Debug, Serialize)]
+pub struct LaunchShape {
+    pub name: String,
+    /// `None` unless all were timed.
+    pub total_ns: Option<Nanos>,
+    pub count: u64,
+    pub timed: u64,
+    pub median_ns: Option<Nanos>,
+    pub grid: Option<String>,
+    pub block: Option<String>,
+    pub shared_bytes: Bytes,
+    #[serde(flatten)]
+    pub occupancy: Occupancy,
+}
+
 /// The copies, the memsets or the migrations of one direction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Transfer {

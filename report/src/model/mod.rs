@@ -14,7 +14,7 @@ mod scopes;
 mod sources;
 mod steps;
 
-pub use gpu_work::{Api, CopyGroup, Kernel, Managed, ManagedUse, Stream, Transfer};
+pub use gpu_work::{Api, CopyGroup, Kernel, LaunchShape, Managed, ManagedUse, Occupancy, Stream, Transfer};
 pub use host::{Device, Gauge, Process, Rank, Run, Straggler, Telemetry};
 pub use operation::Operation;
 pub use post_mortem::{BlockedCall, Fault, Incident, PostMortem, StreamHistory, Unfinished};
@@ -51,7 +51,7 @@ pub struct Report {
     /// `None` if no process used managed memory.
     #[serde(skip_deserializing)]
     pub managed: Option<Managed>,
-    /// The most time at stake first.
+    /// What saves most comes first.
     #[serde(skip_deserializing)]
     pub findings: Vec<Finding>,
     pub ranks: Vec<Rank>,
@@ -94,6 +94,9 @@ pub struct Report {
     /// The busiest first. Only `--by stream` has them.
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub streams: Option<Vec<Stream>>,
+    /// The costliest first. Only `--by shape` has them.
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    pub shapes: Option<Vec<LaunchShape>>,
 
     #[serde(skip)]
     pub has_stacks: bool,
@@ -203,10 +206,18 @@ pub struct Finding {
     pub rule: &'static str,
     pub message: String,
     pub advice: &'static str,
+    /// The time that it took in the traced run.
     pub cost_ns: Nanos,
-    /// Of the steady state, in the process that it costs most.
+    /// That time's part of its loop's, in the process that it costs most.
     pub share: Option<Share>,
     pub count: u64,
+    pub source: Option<Source>,
+    /// When its worst case began, from the start of the run.
+    pub at_ns: Option<Nanos>,
+    /// By how much an untraced run would be shorter if it were mended, after the findings before it.
+    pub saving_ns: Option<Nanos>,
+    /// The same for one step, where each step has it.
+    pub step_saving_ns: Option<Nanos>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,6 +1,6 @@
 //! One row of `--by op`. There are too many to keep in a report, so they are written as they come.
 
-use super::Source;
+use super::{Occupancy, Source};
 use gputrace_trace::units::{Bytes, Nanos};
 use serde::Serialize;
 use std::sync::Arc;
@@ -41,6 +41,8 @@ pub struct Operation {
     pub shapes: Option<String>,
     /// The outermost frame first.
     pub stack: Option<Arc<[String]>>,
+    #[serde(flatten)]
+    pub occupancy: Occupancy,
     /// The operation in a few words.
     #[serde(skip)]
     pub description: String,

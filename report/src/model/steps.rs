@@ -8,18 +8,29 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
-    /// The host was outside the recorded calls for long, before the call of this line.
+    /// The host was outside the recorded calls for long, and not seen doing any of the next four.
     HostCode,
+    DataLoading,
+    Compilation,
+    GarbageCollection,
+    /// The thread was asleep, as when it waits for input.
+    Waiting,
     /// The host waited here until the GPU ran dry, and then had to submit more.
     Synchronization,
     /// A short gap before a launch or a copy.
     Launching,
-    /// The host was in an allocation or a free, or for long in a launch or a copy.
+    /// The host was in a call that gives the GPU no work, or for long in a launch or a copy.
     DriverCall,
-    /// The work had been submitted, and waited for something else.
+    /// The work had been submitted, and waited for a function that its stream ran on the host.
+    HostCallback,
+    /// Or for another stream, which may be another GPU's.
+    OtherStream,
+    /// Or for something else, such as another process.
     Queued,
     /// The gaps between the nodes of a graph.
     InsideGraph,
+    /// What tracing is estimated to have added.
+    Tracing,
 }
 
 /// What a step holds besides the usual work.
@@ -29,12 +40,14 @@ pub enum Cause {
 pub enum Phase {
     WarmUp,
     Steady,
-    /// It is slow and runs a kernel for the first time, as after a compile.
+    /// It is slow, and compiles or runs a kernel for the first time.
     NewKernels,
     /// It is slow and copies much to the host.
     Checkpoint,
     /// It makes many more calls, as when an evaluation follows it.
     OtherWork,
+    /// The program slept in it for far longer than a step takes.
+    Pause,
     /// The GPU times of some of its work are missing.
     Untimed,
 }
@@ -44,6 +57,8 @@ pub struct Idle {
     pub cause: Cause,
     pub ns: Nanos,
     pub source: Option<Source>,
+    /// The time passed before that line, in code that was not seen.
+    pub is_before: bool,
 }
 
 /// The busy and the idle times add up to the time that they are about.

@@ -18,7 +18,7 @@ pub struct Executions {
 
 impl Executions {
     #[inline(always)]
-    pub(super) fn add(&mut self, op: &Op) {
+    pub(crate) fn add(&mut self, op: &Op) {
         self.count += 1;
         if let Some(time) = op.gpu_time() {
             self.times.add(time);

@@ -6,6 +6,7 @@
 pub mod allocations;
 pub mod calls;
 pub mod collectives;
+pub mod compiles;
 pub mod copies;
 pub mod crash;
 pub mod devices;
@@ -17,6 +18,7 @@ pub mod processes;
 pub mod ranges;
 pub mod recorded;
 pub mod scopes;
+pub mod settling;
 pub mod stacks;
 pub mod timing;
 pub mod transfers;
@@ -86,6 +88,7 @@ passes! {
     allocations: allocations::Allocations,
     calls: calls::Calls,
     collectives: collectives::Collectives,
+    compiles: compiles::Compiles,
     copies: copies::Copies,
     crashes: crash::Crashes,
     devices: devices::Devices,
@@ -97,6 +100,7 @@ passes! {
     ranges: ranges::Ranges,
     recorded: recorded::RecordedTime,
     scopes: scopes::Scopes,
+    settling: settling::Settling,
     stacks: stacks::Stacks,
     timing: timing::Timing,
     transfers: transfers::Transfers,

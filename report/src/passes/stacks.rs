@@ -45,7 +45,7 @@ impl Pass for Stacks {
     #[inline(always)]
     fn add(&mut self, event: &Event<'_>) {
         let op = event.op;
-        if !event.is_activity() || matches!(op.work, Work::Other | Work::Migration(..)) {
+        if !event.is_activity() || matches!(op.work, Work::Other(_) | Work::Migration(..)) {
             return;
         }
         let subject = match op.work {

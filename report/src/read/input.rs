@@ -4,8 +4,9 @@ use crate::error::Error;
 use gputrace_trace::file::{ReadError, Reader};
 use gputrace_trace::output::Output;
 use std::fs::File;
-use std::io::{self, Read, Take};
+use std::io::{self, Read, Seek, Take};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use walkdir::WalkDir;
 
 /// A trace file to report on.
@@ -18,9 +19,10 @@ pub struct Input {
 
 pub(super) enum Source {
     /// An ordinary file. It is opened only when its turn comes, as there may be thousands.
-    File {
-        length: u64,
-    },
+    File { length: u64 },
+    /// An ordinary file that is open already. Each reading starts from the beginning, so they cannot overlap.
+    Held(Arc<File>),
+    /// A pipe.
     Open(Box<Reader<Take<File>>>),
     /// It is skipped, for this reason.
     NoTrace(String),
@@ -75,8 +77,13 @@ impl Input {
 
     /// The trace in `file`, with all that is added to it while it is read. Reports call it `path`.
     pub fn from_file(file: File, path: PathBuf) -> Result<Self, Error> {
-        match Reader::new(file.take(u64::MAX)) {
-            Ok(reader) => Ok(Self::new(path, Source::Open(reader.into()))),
+        let source = if file.metadata().is_ok_and(|metadata| metadata.is_file()) {
+            rewound(&file).map(|_| Source::Held(file.into()))
+        } else {
+            Reader::new(file.take(u64::MAX)).map(|reader| Source::Open(reader.into()))
+        };
+        match source {
+            Ok(source) => Ok(Self::new(path, source)),
             Err(error) => Err(Error::Read(path, error)),
         }
     }
@@ -98,6 +105,7 @@ impl Input {
     pub fn again(&self) -> Result<Self, Error> {
         let source = match &self.source {
             &Source::File { length } => Source::File { length },
+            Source::Held(file) => Source::Held(file.clone()),
             Source::NoTrace(why) => Source::NoTrace(why.clone()),
             Source::Open(_) => {
                 let why = io::Error::other("it has to be read twice, so save it to a file first");
@@ -111,6 +119,13 @@ impl Input {
     pub(super) fn length(&self) -> u64 {
         if let Source::File { length } = self.source { length } else { 0 }
     }
+}
+
+/// A reader of all of `file`.
+pub(super) fn rewound(file: &File) -> Result<Reader<Take<File>>, ReadError> {
+    let mut file = file.try_clone()?;
+    file.rewind()?;
+    Reader::new(file.take(u64::MAX))
 }
 
 /// A reader of the first `length` bytes at `path`.

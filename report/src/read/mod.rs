@@ -99,6 +99,7 @@ impl TraceFiles {
         let Input { path, source, detail } = input;
         let reader = match source {
             Source::File { length } => input::open(&path, length)?,
+            Source::Held(file) => input::rewound(&file).map_err(|error| Error::Read(path.clone(), error))?,
             Source::Open(reader) => *reader,
             Source::NoTrace(why) => return Ok(Some(Item::Skipped(path, why))),
         };

@@ -9,11 +9,12 @@ pub use suites::{Status, Suites, TestTotals};
 
 use crate::attribute::{GraphOrigins, Selection, UnendedRanges};
 use crate::digest::ProcessWork;
-use crate::findings::SteadyStates;
-use crate::metadata::{Metadata, ProcessIndex, ProcessInfo, RunIndex};
+use crate::growth::Growth;
+use crate::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo, RunIndex};
 use crate::passes::devices::GpuIndex;
 use crate::passes::{Pass, Passes};
 use crate::peaks::SelectedPeaks;
+use crate::shapes::Shapes;
 use crate::steps::Steps;
 use crate::streams::Streams;
 use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
@@ -25,10 +26,11 @@ pub struct Snapshot {
     pub unended_ranges: Vec<UnendedRanges>,
     pub graph_origins: GraphOrigins,
     pub passes: Passes,
-    pub steady_states: SteadyStates,
+    pub growth: Growth,
     pub steps: Steps,
-    /// `None` unless they were asked for.
+    /// These two are `None` unless they were asked for.
     pub streams: Option<Streams>,
+    pub shapes: Option<Shapes>,
     pub job: Job,
     pub suites: Suites,
     /// When the first run began, in nanoseconds since 1970.
@@ -41,9 +43,10 @@ pub struct Snapshot {
 pub(crate) struct OtherPasses {
     /// `None` unless the filters call for them.
     pub peaks: Option<SelectedPeaks>,
-    pub steady_states: SteadyStates,
+    pub growth: Growth,
     pub steps: Steps,
     pub streams: Option<Streams>,
+    pub shapes: Option<Shapes>,
 }
 
 impl Snapshot {
@@ -54,7 +57,7 @@ impl Snapshot {
         unended_ranges: Vec<UnendedRanges>,
         graph_origins: GraphOrigins,
         mut passes: Passes,
-        OtherPasses { peaks, steady_states, steps, streams }: OtherPasses,
+        OtherPasses { peaks, growth, steps, streams, shapes }: OtherPasses,
     ) -> Self {
         passes.finish(&metadata, &selection);
         if !selection.has_filters() {
@@ -72,9 +75,10 @@ impl Snapshot {
             unended_ranges,
             graph_origins,
             passes,
-            steady_states,
+            growth,
             steps,
             streams,
+            shapes,
             job,
             suites,
             origin,
@@ -103,9 +107,23 @@ impl Snapshot {
         extent
     }
 
+    /// The selected processes that may have steps. The tests of a suite are none.
+    pub fn processes_with_steps(&self) -> impl Iterator<Item = &ProcessInfo> {
+        self.selected_processes().filter(|_| self.suites.tests.is_empty())
+    }
+
     /// When the process began its first step after warm-up. The tests of a suite are no steps.
     pub fn end_of_warm_up(&self, process: &ProcessInfo) -> Option<Time> {
         self.steps.end_of_warm_up(process).filter(|_| self.suites.tests.is_empty())
+    }
+
+    /// That moment for each process, or 0.
+    pub(crate) fn ends_of_warm_up(&self) -> PerProcess<Time> {
+        let mut ends = PerProcess::<Time>::default();
+        for process in &self.metadata.processes {
+            ends[process.index] = self.end_of_warm_up(process).unwrap_or_default();
+        }
+        ends
     }
 
     /// From the origin: when the busiest process was done warming up, and when its last work ended.
@@ -115,7 +133,7 @@ impl Snapshot {
         }
         let processes = self.metadata.processes.iter();
         let busiest = processes.max_by_key(|process| self.passes.processes[process.index].kernels)?;
-        let start = self.steady_states[busiest.index].steady_state()?.start;
+        let start = self.passes.settling[busiest.index].settled()?;
         let end = self.passes.crashes[busiest.index].last_timed.filter(|&end| end > start)?;
         Some([start, end].map(|time| self.since_origin(busiest.run, time)))
     }

@@ -34,6 +34,8 @@ pub struct CallStack {
     /// The innermost last.
     operators: Vec<String>,
     pub is_backward: bool,
+    /// The call comes from a vendor's library of kernels, such as cuBLAS.
+    pub is_in_library: bool,
     pub shapes: Option<String>,
 }
 
@@ -52,6 +54,7 @@ impl CallStack {
         for (index, frame) in frames.iter().enumerate() {
             self.operators.extend(frame.operator.clone());
             let is_native = frame.kind == FrameKind::Native;
+            self.is_in_library |= is_native && owner::has_kernels(&frame.file);
             is_in_runtime =
                 frame.lack.is_some() && (is_in_runtime || owner::is_runtime_call(&frame.function));
             let is_wrapper = frames.get(index + 1).is_some_and(|callee| {

@@ -73,8 +73,7 @@ const LIBRARY_FOLDERS: [&str; 8] = [
     "/opt/rocm",
     "/opt/nvidia/",
 ];
-const LIBRARY_NAMES: [&str; 34] = [
-    "libcuda",
+const KERNEL_LIBRARIES: [&str; 13] = [
     "libcublas",
     "libcudnn",
     "libcufft",
@@ -85,11 +84,14 @@ const LIBRARY_NAMES: [&str; 34] = [
     "libnccl",
     "libnvshmem",
     "libnvinfer",
-    "libamdhip",
-    "libhip",
     "libroc",
     "librccl",
     "libMIOpen",
+];
+const LIBRARY_NAMES: [&str; 21] = [
+    "libcuda",
+    "libamdhip",
+    "libhip",
     "libtorch",
     "libc10",
     "libpython",
@@ -178,11 +180,17 @@ pub fn of_python(file: &str, function: &str) -> Owner {
     if is_standard || is_entry_script || is_generated { Owner::Framework } else { Owner::User }
 }
 
+/// Whether a native module is a vendor's library of kernels.
+pub fn has_kernels(path: &str) -> bool {
+    starts_with_any(file_name(path), &KERNEL_LIBRARIES)
+}
+
 /// Whether a native module is the system's, a vendor's or an installed package's.
 pub fn is_library(path: &[u8]) -> bool {
     let path = String::from_utf8_lossy(path);
     starts_with_any(&path, &LIBRARY_FOLDERS)
         || starts_with_any(file_name(&path), &LIBRARY_NAMES)
+        || has_kernels(&path)
         || PACKAGE_FOLDERS.iter().any(|folder| path.contains(folder))
         || path.contains("/lib-dynload/")
         || file_name(&path)

@@ -1,13 +1,18 @@
 //! Says what each operation is to the steps, so that they can be found with no metadata, on another thread.
 
+use super::gaps::{Gap, Gaps};
+use super::has_times;
+use super::timeline::Setting;
 use crate::attribute::{Event, RangePatterns, Selection};
-use crate::metadata::{PerProcess, ProcessIndex};
+use crate::metadata::{PerProcess, ProcessIndex, ProcessInfo};
 use crate::op::Op;
+use gputrace_trace::text::TextId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// It did not run, is not selected, or has no call.
     Nothing,
+    /// A call, a part of one, or a sample of the host.
     Work,
     /// It begins a range that `--step-range` names.
     StepRange,
@@ -18,17 +23,28 @@ pub struct Label {
     pub role: Role,
     /// It is the first since its process paused or resumed. What the GPU did in between is unknown.
     pub follows_pause: bool,
+    pub gap: Gap,
 }
 
 /// What [`Steps`](super::Steps) takes, in order.
 pub enum Feed {
-    Ops { process: ProcessIndex, has_times: bool, ops: Vec<Op>, labels: Vec<Label> },
+    Ops { process: ProcessIndex, setting: Setting, ops: Vec<Op>, labels: Vec<Label> },
     EndOfProcess(ProcessIndex),
     EndOfFile,
 }
 
 impl Label {
-    pub const NOTHING: Self = Self { role: Role::Nothing, follows_pause: false };
+    pub const NOTHING: Self =
+        Self { role: Role::Nothing, follows_pause: false, gap: Gap::InRange(TextId::NONE) };
+    pub const SAMPLE: Self = Self { role: Role::Work, ..Self::NOTHING };
+}
+
+impl Feed {
+    pub fn of_ops(process: &ProcessInfo, ops: Vec<Op>, labels: Vec<Label>) -> Self {
+        let counts = process.devices.values().map(|device| device.multiprocessors.count);
+        let setting = Setting { has_times: has_times(process), multiprocessors: counts.min().unwrap_or(0) };
+        Self::Ops { process: process.index, setting, ops, labels }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -36,6 +52,7 @@ pub struct Labeller {
     step_ranges: RangePatterns,
     /// How often each process had paused or resumed by its last operation.
     switches: PerProcess<usize>,
+    gaps: PerProcess<Gaps>,
 }
 
 impl Labeller {
@@ -60,6 +77,7 @@ impl Labeller {
             let before = &mut self.switches[event.process.index];
             switches > std::mem::replace(before, switches.max(*before))
         };
-        Label { role, follows_pause }
+        let gap = self.gaps[event.process.index].follow(event);
+        Label { role, follows_pause, gap }
     }
 }

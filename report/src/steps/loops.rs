@@ -1,9 +1,10 @@
 //! Cuts one process's timeline into the steps of its loops, each time that it is full.
 
+use super::budget::Budget;
 use super::repetition::{self, Marker, median};
 use super::timeline::Timeline;
-use super::totals::{Budget, Loop, Step};
-use crate::model::Phase;
+use super::totals::{Loop, Step};
+use crate::model::{Cause, Phase};
 use gputrace_trace::units::{Bytes, Nanos};
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -14,6 +15,9 @@ const LOOPS: usize = 32;
 const DEPTH: usize = 3;
 /// A step that copies this much to the host, and ten times the usual, is saving something.
 const CHECKPOINT: Bytes = Bytes(1 << 20);
+/// A sleep of this long, and of this many usual steps, is a pause.
+const PAUSE: Nanos = Nanos(500_000_000);
+const STEPS_IN_A_PAUSE: u64 = 20;
 
 /// A loop has this many steady steps, and a tenth of the chief loop's time.
 const MIN_STEPS: u64 = 3;
@@ -54,6 +58,10 @@ struct Usual {
 impl Usual {
     fn is_slow(&self, time: Nanos) -> bool {
         self.time.is_some_and(|usual| time.0 / 2 > usual.0)
+    }
+
+    fn is_pause(&self, asleep: Nanos) -> bool {
+        asleep >= PAUSE && self.time.is_some_and(|usual| asleep.0 / STEPS_IN_A_PAUSE > usual.0)
     }
 }
 
@@ -172,6 +180,7 @@ impl Loops {
             }
             if phase == Phase::Steady {
                 self.loops[index].budget.add(timeline, &turn);
+                self.loops[index].excerpts.add(timeline, &turn);
             } else {
                 self.add_rest(timeline, &turn);
             }
@@ -234,8 +243,11 @@ impl Loops {
             Phase::Checkpoint
         } else if is_long {
             Phase::OtherWork
-        } else if has_new_kernels && is_slow {
+        } else if is_slow && (has_new_kernels || timeline.time_seen(calls, Cause::Compilation).0 > time.0 / 4)
+        {
             Phase::NewKernels
+        } else if is_slow && usual.is_pause(timeline.time_seen(calls, Cause::Waiting)) {
+            Phase::Pause
         } else {
             Phase::Steady
         };
@@ -267,10 +279,9 @@ impl Loops {
         let last_start = loops.iter().filter_map(|each| each.began).max().unwrap_or_default();
         loops.retain(|each| !each.is_set_up_for(last_start));
 
-        let busy = |budget: &Budget| budget.time.saturating_sub(budget.idle.values().copied().sum());
         let calls: u64 = loops.iter().map(|each| each.calls).sum();
-        let time: Nanos = loops.iter().map(|each| busy(&each.budget)).sum();
-        let has_time = time.0 > 0 && time.0 >= busy(&self.rest).0 / MIN_PART;
+        let time: Nanos = loops.iter().map(|each| each.budget.busy()).sum();
+        let has_time = time.0 > 0 && time.0 >= self.rest.busy().0 / MIN_PART;
         if are_named || has_time || calls >= self.calls_in_rest / MIN_PART { loops } else { Vec::new() }
     }
 }

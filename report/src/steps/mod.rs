@@ -4,25 +4,38 @@
 //! the site that begins each step, and [`loops`] adds the steps to their [`totals`]. Once two searches agree,
 //! steps are added in small batches with no search, for as long as they stay regular.
 
+mod budget;
 mod counts;
+mod excerpts;
 mod feed;
+mod gaps;
+mod holds;
+mod lines;
 mod loops;
 mod repetition;
+mod sites;
+mod submissions;
 mod timeline;
 mod totals;
+mod trend;
 
+pub use budget::{Budget, Cases, WorstCase};
+pub use excerpts::Excerpt;
 pub(crate) use feed::{Feed, Label, Labeller};
-pub use timeline::{LONG, PROMPT};
-pub use totals::{Budget, Loop, Step};
+pub use lines::{Line, LineId, Lines, Reason};
+pub use submissions::{Class, Submission};
+pub use timeline::LONG;
+pub use totals::{Loop, Step};
+pub use trend::Stretch;
 
 use crate::attribute::Selection;
-use crate::metadata::{PerProcess, ProcessIndex, ProcessInfo};
-use crate::op::Op;
+use crate::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo};
+use crate::op::{Op, Work};
 use feed::Role;
 use gputrace_trace::record::TimerKind;
 use gputrace_trace::units::Time;
 use loops::{Loops, Options};
-use timeline::Timeline;
+use timeline::{Setting, Timeline};
 
 #[derive(Clone, Default)]
 struct ProcessSteps {
@@ -42,6 +55,11 @@ pub struct Steps {
 #[inline]
 pub fn has_times(process: &ProcessInfo) -> bool {
     process.timer() != TimerKind::Off && !process.is_sampled()
+}
+
+/// Whether a gap in its recorded work after `from` shows that it ran none.
+pub fn knows_idle_time(metadata: &Metadata, process: &ProcessInfo, from: Time) -> bool {
+    has_times(process) && metadata.has_lost_nothing() && process.unjoined.until <= from
 }
 
 impl Steps {
@@ -85,7 +103,7 @@ impl Steps {
 
     pub(crate) fn take(&mut self, feed: Feed) {
         match feed {
-            Feed::Ops { process, has_times, ops, labels } => self.add_ops(process, has_times, &ops, &labels),
+            Feed::Ops { process, setting, ops, labels } => self.add_ops(process, setting, &ops, &labels),
             Feed::EndOfProcess(process) => self.end_process(process),
             Feed::EndOfFile => {
                 while let Some(&process) = self.open.last() {
@@ -95,7 +113,7 @@ impl Steps {
         }
     }
 
-    fn add_ops(&mut self, process: ProcessIndex, has_times: bool, ops: &[Op], labels: &[Label]) {
+    fn add_ops(&mut self, process: ProcessIndex, setting: Setting, ops: &[Op], labels: &[Label]) {
         let ProcessSteps { timeline, loops } = &mut self.by_process[process];
         if timeline.len() == 0 && !self.open.contains(&process) {
             self.open.push(process);
@@ -108,13 +126,15 @@ impl Steps {
             if label.role == Role::StepRange {
                 loops.make_room(timeline, self.options);
                 timeline.add_step_range(op.time().unwrap_or_default());
+            } else if let Work::HostSample(sample) = &op.work {
+                timeline.add_sample(sample);
             } else if let Some(call) = &op.own_call() {
                 loops.make_room(timeline, self.options);
-                timeline.add_call(op, call, has_times);
+                timeline.add_call(op, call, label.gap, setting);
             } else {
                 timeline.add_part(op);
             }
-            if has_times {
+            if setting.has_times {
                 timeline.add_busy_time(op);
             }
         }

@@ -3,7 +3,9 @@
 //! Any site that comes back after about as many calls each time marks some loop. Those loops nest. The step is
 //! the innermost that is no layer, where a layer leaves much of the loop around it to other work.
 
-use super::timeline::{Site, Timeline};
+use super::sites::Site;
+use super::timeline::Timeline;
+use crate::model::Cause;
 use foldhash::HashMap;
 use gputrace_trace::units::Nanos;
 use std::cmp::Reverse;
@@ -28,6 +30,8 @@ pub struct Marker {
     pub site: Site,
     /// How many calls its median step makes.
     pub calls: usize,
+    /// The site counts only where it has not come up in this many calls, at the start of a run of it.
+    pub after: usize,
 }
 
 impl Marker {
@@ -38,6 +42,12 @@ impl Marker {
 
     pub fn is_too_short(&self, calls: usize) -> bool {
         self.site != Site::STEP_RANGE && calls * 3 < self.calls * 2
+    }
+
+    /// Those of its site's positions at which it stands.
+    fn among(&self, at: &[usize]) -> Vec<usize> {
+        let later = turns(at).filter(|turn| turn.len() > self.after).map(|turn| turn.end);
+        at.first().copied().into_iter().chain(later).collect()
     }
 
     fn fits(&self, turn: &Range<usize>) -> bool {
@@ -65,8 +75,8 @@ pub fn median<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
 }
 
 impl<'a> Candidate<'a> {
-    fn new(site: Site, at: &'a [usize]) -> Option<Self> {
-        let marker = Marker { site, calls: median(turns(at).map(|turn| turn.len()))? };
+    fn new(site: Site, after: usize, at: &'a [usize]) -> Option<Self> {
+        let marker = Marker { site, calls: median(turns(at).map(|turn| turn.len()))?, after };
         let first = turns(at).find(|turn| marker.fits(turn))?.start;
         let regular = turns(at).filter(|turn| marker.fits(turn)).count();
         (regular >= MIN_TURNS && regular * 2 >= at.len()).then_some(Self { marker, at, regular, first })
@@ -171,6 +181,10 @@ impl<'a> Sampled<'a> {
 
     fn has_layer(&self, inner: &Candidate<'_>, timeline: &Timeline) -> bool {
         let Some(repeats) = self.repeats(inner) else { return false };
+        // Steps that a compile follows every so often are no layers of it.
+        if timeline.time_seen(self.middle(), Cause::Compilation).0 > 0 && repeats >= FEW_TURNS {
+            return false;
+        }
         let calls = self.middle().len();
         let inside = self.calls_inside(inner, repeats, timeline);
         // A turn that trades with the host, or is long, is a step unless it is the lesser part.
@@ -195,19 +209,37 @@ pub fn find(timeline: &Timeline, calls: Range<usize>, known: &[Marker]) -> Optio
         positions.entry(site).or_default().push(index);
     }
     let goes_on = |marker: &&Marker| {
-        let turns = positions.get(&marker.site).map_or(0, Vec::len);
+        let turns = positions.get(&marker.site).map_or(0, |at| marker.among(at).len());
         turns < FEW_TURNS && turns * marker.calls * 2 >= calls.len()
     };
     let marker = match known.iter().find(goes_on) {
         Some(&marker) => marker,
-        None => choose(timeline, &positions, known)?,
+        None => choose_with_runs(timeline, &positions, known)?,
     };
-    Some((marker, positions.remove(&marker.site)?))
+    Some((marker, marker.among(positions.get(&marker.site)?)))
+}
+
+/// A step that is one inner loop after another has no site of its own. The start of the first loop stands in for one.
+fn choose_with_runs(
+    timeline: &Timeline,
+    positions: &HashMap<Site, Vec<usize>>,
+    known: &[Marker],
+) -> Option<Marker> {
+    let sites = || positions.iter().filter_map(|(&site, at)| Candidate::new(site, 0, at));
+    let inner = choose(timeline, sites().collect(), known)?;
+    let at = &positions[&inner.site];
+    let long = Vec::from_iter(turns(at).filter(|turn| inner.is_too_long(turn.len())).map(|turn| turn.len()));
+    let after = long.iter().min().map_or(0, |shortest| shortest - 1);
+    let starts = Marker { after, ..inner }.among(at);
+    match Candidate::new(inner.site, after, &starts) {
+        Some(outer) if long.len() >= FEW_TURNS => choose(timeline, sites().chain([outer]).collect(), known),
+        _ => Some(inner),
+    }
 }
 
 /// Where the marker is among `calls`, if they are nothing but its regular turns, and the start of one more.
 pub fn regular_run(timeline: &Timeline, calls: Range<usize>, marker: &Marker) -> Option<Vec<usize>> {
-    let at = positions_of(marker.site, timeline, calls.clone());
+    let at = marker.among(&positions_of(marker.site, timeline, calls.clone()));
     (at.len() > MIN_TURNS && at[0] == calls.start && turns(&at).all(|turn| marker.fits(&turn))).then_some(at)
 }
 
@@ -219,11 +251,10 @@ fn positions_of(site: Site, timeline: &Timeline, calls: Range<usize>) -> Vec<usi
 pub fn named(timeline: &Timeline, calls: Range<usize>) -> Option<(Marker, Vec<usize>)> {
     let at = positions_of(Site::STEP_RANGE, timeline, calls.clone());
     let usual = median(turns(&at).map(|turn| turn.len())).unwrap_or(calls.end - at.first()?);
-    Some((Marker { site: Site::STEP_RANGE, calls: usual }, at))
+    Some((Marker { site: Site::STEP_RANGE, calls: usual, after: 0 }, at))
 }
 
-fn choose(timeline: &Timeline, positions: &HashMap<Site, Vec<usize>>, known: &[Marker]) -> Option<Marker> {
-    let mut all = Vec::from_iter(positions.iter().filter_map(|(&site, at)| Candidate::new(site, at)));
+fn choose(timeline: &Timeline, mut all: Vec<Candidate<'_>>, known: &[Marker]) -> Option<Marker> {
     // A run of copies or waits is a step only where nothing is computed.
     if timeline.counts(&(0..timeline.len())).computes() {
         all.retain(|candidate| {

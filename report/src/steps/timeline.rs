@@ -4,54 +4,96 @@
 //! earlier work to the end of its own. That is cut into spans, each with the cause of any idle time in it.
 
 use super::counts::Counts;
+use super::gaps::Gap;
+use super::holds::{Hold, Holds};
+use super::sites::{Site, Sites};
+use super::submissions::{Class, Submission, Submissions};
 use crate::model::Cause;
-use crate::op::{Op, Work};
+use crate::op::{Interval, Op, Work};
 use crate::passes::work::busy_time;
 use crate::stats::merge_intervals;
-use foldhash::{HashMap, HashSet};
-use gputrace_trace::record::Call;
+use gputrace_trace::record::{Call, CallKind, HostActivity, HostSample};
+use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Nanos, StackId, Time};
 use std::ops::Range;
 
 /// Work that starts this soon after its call was not waiting in a queue.
-pub const PROMPT: Nanos = Nanos(50_000);
+const PROMPT: Nanos = Nanos(50_000);
 /// A longer gap is more than the cost of a call.
 pub const LONG: Nanos = Nanos(200_000);
 
 /// A timeline is full at this many calls, or at this many pieces of GPU work.
 const CALLS: usize = 1 << 17;
 const INTERVALS: usize = 1 << 19;
-/// A longer run of allocations and frees goes to the line of the last one that has a span.
-const SPANS_OF_A_CALL: usize = 1 << 10;
+/// Between two entries, further samples are dropped, and further driver calls go to the line of the last.
+const BETWEEN_ENTRIES: usize = 1 << 10;
+/// Timing each node of a graph puts about this much between it and the next.
+const COST_OF_A_NODE: u64 = 1_000;
 
-/// Calls have the same site if they do the same thing from the same stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Site(u32);
-
-impl Site {
-    /// The beginning of a range that `--step-range` names.
-    pub const STEP_RANGE: Self = Self(0);
-}
-
-/// A launch, a replay, a copy, a memset or a wait.
+/// A launch, a replay, a copy, a memset or a wait, or a free or a host function just after a kernel.
 #[derive(Clone, Copy, Default)]
 struct Entry {
     called: Time,
-    /// The end of its last span, and the index after that span.
+    /// The end of its last span.
     until: Time,
-    spans_end: usize,
+    /// The indexes after its last span, submission and sample.
+    spans_end: u32,
+    submissions_end: u32,
+    samples_end: u32,
     /// Those of all calls up to it.
     counts: Counts,
+}
+
+/// The call that some idle time is put down to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Blame {
+    pub cause: Cause,
+    pub class: Class,
+    pub stack: StackId,
 }
 
 /// It begins where the one before it ends.
 #[derive(Clone, Copy)]
 pub struct Span {
-    until: Time,
-    pub cause: Cause,
-    pub stack: StackId,
+    pub until: Time,
+    pub blame: Blame,
+    /// For host code, the range that it ran in.
+    pub range: TextId,
+    /// Up to this much of its idle time is the tracer's.
+    pub tracing: u32,
     /// It is known after [`Timeline::measure_idle_time`].
     pub idle: Nanos,
+}
+
+/// What the host was seen doing before a call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Sighted {
+    /// That call's stack.
+    pub before: StackId,
+    pub cause: Cause,
+    pub stack: StackId,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Seen {
+    pub time: Nanos,
+    pub gaps: u64,
+}
+
+impl Seen {
+    pub fn merge(&mut self, other: &Self) {
+        self.time += other.time;
+        self.gaps += other.gaps;
+    }
+}
+
+/// What holds for all calls of a process.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// Without GPU times, the clock is the host's.
+    pub has_times: bool,
+    /// The least number of SMs among its GPUs, or 0.
+    pub multiprocessors: u32,
 }
 
 #[derive(Clone, Default)]
@@ -60,16 +102,20 @@ pub struct Timeline {
     pub sites: Vec<Site>,
     entries: Vec<Entry>,
     spans: Vec<Span>,
+    submissions: Submissions,
+    samples: Vec<(Sighted, Seen)>,
+    /// How many of the latest samples still wait for their call.
+    open_samples: usize,
     busy: Vec<(Time, Time)>,
     /// The entry before the first.
     origin: Entry,
     counts: Counts,
     /// The end of the last span. It is 0 before the first call.
     clock: Time,
-    /// The stack of the call that waited for the GPU to run dry, if no work has been submitted since.
-    waited: Option<StackId>,
-    known_sites: HashMap<(u64, StackId), Site>,
-    known_kinds: HashSet<u64>,
+    /// The call that waited for the GPU to run dry, if no work has been submitted since.
+    waited: Option<Blame>,
+    holds: Holds,
+    known_sites: Sites,
 }
 
 impl Timeline {
@@ -80,71 +126,186 @@ impl Timeline {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.entries.len() >= CALLS || self.spans.len() >= 2 * CALLS || self.busy.len() >= INTERVALS
+        let longest = self.spans.len().max(self.submissions.log.len()).max(self.samples.len());
+        self.entries.len() >= CALLS || longest >= 2 * CALLS || self.busy.len() >= INTERVALS
     }
 
-    /// Takes a call that ran. Without `has_times` the clock is the host's.
+    /// Takes a call that ran.
     #[inline(always)]
-    pub fn add_call(&mut self, op: &Op, call: &Call, has_times: bool) {
-        let stack = op.stack;
-        let returned = call.start + call.duration;
+    pub fn add_call(&mut self, op: &Op, call: &Call, gap: Gap, setting: Setting) {
         self.counts.add(op);
-        let is_entry = matches!(op.work, Work::Wait) || (op.work.is_gpu_work() && !op.work.is_on_host());
-        let is_allocation = op.work.allocation().is_some();
-        if self.clock.0 == 0 && is_entry {
+        match op.work {
+            Work::Other(CallKind::StreamWait) => self.holds.add(call.stream, None),
+            Work::Other(CallKind::HostFunction) => self.holds.add(call.stream, Some(op.stack)),
+            _ => {}
+        }
+        let Some(class) = self.submissions.classify(op, setting.multiprocessors) else { return };
+        if op.work.is_gpu_work() || class.is_wait() {
+            self.add_entry(op, call, class, gap, setting.has_times);
+        } else if self.clock.0 != 0 {
+            self.add_driver_call(op, call, class, gap);
+            // Such a call may be all that tells one step of equal kernels from the next.
+            if matches!(class, Class::Free | Class::HostFunction) && self.is_after_kernel() {
+                let site = self.known_sites.see(op, call).site;
+                self.push(site, call.start);
+            }
+        }
+    }
+
+    /// Whether the call before the latest launched a kernel, or waited for one.
+    fn is_after_kernel(&self) -> bool {
+        self.submissions
+            .log
+            .iter()
+            .nth_back(1)
+            .is_some_and(|call| call.class.is_kernel() || call.class.is_wait())
+    }
+
+    fn add_driver_call(&mut self, op: &Op, call: &Call, class: Class, gap: Gap) {
+        let returned = call.start + call.duration;
+        if self.submissions.log.len() - self.before(self.len()).submissions_end as usize >= BETWEEN_ENTRIES {
+            let own = self.before(self.len()).spans_end as usize;
+            if let Some(last) = self.spans[own..].last_mut() {
+                self.clock = self.clock.max(returned);
+                last.until = self.clock;
+            }
+            return;
+        }
+        let blame = Blame { cause: Cause::DriverCall, class, stack: op.stack };
+        self.add_host_code(call.start, blame, gap, LONG);
+        let tracing = self.submissions.add(op, call, class);
+        self.advance_traced(returned, blame, tracing);
+    }
+
+    #[inline(always)]
+    fn add_entry(&mut self, op: &Op, call: &Call, class: Class, gap: Gap, has_times: bool) {
+        let returned = call.start + call.duration;
+        if self.clock.0 == 0 {
             self.clock = call.start;
             self.origin.until = call.start;
         }
-        if self.clock.0 == 0 || !(is_entry || is_allocation) {
-            return;
+        let sighting = self.known_sites.see(op, call);
+        self.counts.new_kernels += u32::from(sighting.is_new_kernel);
+        let tracing = self.submissions.add(op, call, class);
+        if let (Some(lost), Some(last)) = (sighting.lost, self.submissions.log.last_mut()) {
+            (last.class, last.amount) = (Class::Interrupted, lost.0);
         }
-        if is_allocation
-            && self.spans.len() - self.before(self.len()).spans_end >= SPANS_OF_A_CALL
-            && let Some(last) = self.spans.last_mut().filter(|last| last.cause == Cause::DriverCall)
-        {
-            self.clock = self.clock.max(returned);
-            last.until = self.clock;
-            return;
-        }
-        if call.start.since(self.clock) >= LONG || !has_times {
-            self.advance(call.start, Cause::HostCode, stack);
-        }
-        if is_allocation {
-            return self.advance(returned, Cause::DriverCall, stack);
-        }
+        let blame = Blame { cause: Cause::Launching, class, stack: op.stack };
+        self.add_host_code(call.start, blame, gap, if has_times { LONG } else { Nanos(0) });
         match op.gpu.filter(|_| has_times) {
-            Some(gpu) => self.add_work(op, returned, gpu.start..gpu.end(), stack),
+            Some(gpu) => self.add_work(op, call, gpu, blame, tracing),
             None if op.awaits_time() && has_times => self.counts.untimed += 1,
+            None if class.is_wait() && has_times => self.add_wait(call, blame),
             None => {}
         }
-        let waits = match op.work {
-            Work::Transfer(copy) => copy.is_blocking_copy(),
-            work => matches!(work, Work::Wait),
-        };
+        let waits = class.is_wait() || matches!(op.work, Work::Transfer(copy) if copy.is_blocking_copy());
         if waits && returned >= self.clock {
-            self.waited = Some(stack);
+            self.waited = Some(Blame { cause: Cause::Synchronization, ..blame });
         }
-        let site = self.site(&op.work, call, stack);
-        self.push(site, call.start);
+        self.push(sighting.site, call.start);
     }
 
-    /// The spans of a call that `returned`, and whose work ran `during` that time.
+    /// The time before the call of `next`, which began `until`, is host code if it is at `least` so long.
     #[inline(always)]
-    fn add_work(&mut self, op: &Op, returned: Time, during: Range<Time>, stack: StackId) {
-        if returned.min(during.start).since(self.clock) >= LONG {
-            self.advance(returned.min(during.start), Cause::DriverCall, stack);
+    fn add_host_code(&mut self, until: Time, next: Blame, gap: Gap, least: Nanos) {
+        if self.open_samples > 0 {
+            self.close_samples(until, next.stack);
         }
-        let (mut cause, mut blamed) =
-            self.waited.take().map_or((Cause::Launching, stack), |wait| (Cause::Synchronization, wait));
-        if during.start.since(self.clock.max(returned)) >= PROMPT {
-            self.advance(returned, cause, blamed);
-            (cause, blamed) = (Cause::Queued, stack);
+        if until > self.clock && until.since(self.clock) >= least {
+            self.clock = until;
+            let (cause, range) = match gap {
+                Gap::InRange(range) => (Cause::HostCode, range),
+                Gap::InLauncher => (Cause::Launching, TextId::NONE),
+            };
+            self.spans.push(Span {
+                until,
+                blame: Blame { cause, ..next },
+                range,
+                tracing: 0,
+                idle: Nanos(0),
+            });
         }
-        if matches!(op.work, Work::Replay { nodes: 1.., .. }) {
-            self.advance(during.start, cause, blamed);
-            (cause, blamed) = (Cause::InsideGraph, stack);
+    }
+
+    /// The gap counts as a case of one of its samples, drawn by their times. So a single stall is no habit.
+    fn close_samples(&mut self, until: Time, before: StackId) {
+        let first = self.samples.len() - std::mem::take(&mut self.open_samples);
+        let samples = &mut self.samples[first..];
+        let mut drawn = until.0.checked_rem(samples.iter().map(|(_, seen)| seen.time).sum::<Nanos>().0);
+        for (sighted, seen) in samples {
+            sighted.before = before;
+            seen.gaps = u64::from(drawn.is_some_and(|drawn| drawn < seen.time.0));
+            drawn = drawn.and_then(|drawn| drawn.checked_sub(seen.time.0));
         }
-        self.advance(during.end, cause, blamed);
+    }
+
+    /// The spans of a call with work. `own` blames it for launching, to which `tracing` has added.
+    #[inline(always)]
+    fn add_work(&mut self, op: &Op, call: &Call, gpu: Interval, own: Blame, tracing: Nanos) {
+        let returned = call.start + call.duration;
+        let nodes = if let Work::Replay { nodes, .. } = op.work { nodes } else { 0 };
+        let submitted = returned.min(gpu.start);
+        if submitted.since(self.clock) >= LONG {
+            // The timer prepares each node in the call.
+            let cause = if nodes > 0 { Cause::Tracing } else { Cause::DriverCall };
+            self.advance(submitted, Blame { cause, ..own });
+        }
+        let hold = self.holds.take(call.stream);
+        let mut blame = self.waited.take().unwrap_or(own);
+        if gpu.start.since(self.clock.max(returned)) >= PROMPT {
+            self.advance_traced(returned, blame, tracing);
+            self.add_hold(gpu.start, hold, own);
+        } else if nodes > 0 {
+            self.advance_traced(gpu.start, blame, tracing);
+        }
+        let mut tracing = tracing;
+        if nodes > 0 {
+            blame = Blame { cause: Cause::InsideGraph, ..own };
+            tracing = Nanos(nodes.saturating_mul(COST_OF_A_NODE));
+        }
+        self.advance_traced(gpu.end(), blame, tracing);
+    }
+
+    /// A wait that outlasts all work was for something else.
+    fn add_wait(&mut self, call: &Call, own: Blame) {
+        let returned = call.start + call.duration;
+        if returned.since(self.clock.max(call.start)) >= LONG {
+            let hold = if call.stream.0 == 0 {
+                self.holds.take_host_function()
+            } else {
+                self.holds.take(call.stream)
+            };
+            self.add_hold(returned, hold, own);
+        }
+    }
+
+    fn add_hold(&mut self, until: Time, hold: Option<Hold>, own: Blame) {
+        let host_function = hold.and_then(|hold| hold.stack);
+        self.submissions.hold_last(until.since(self.clock), host_function);
+        let cause = hold.map_or(Cause::Queued, |hold| hold.cause);
+        let blame = match host_function {
+            Some(stack) => Blame { cause, class: Class::HostFunction, stack },
+            None => Blame { cause, ..own },
+        };
+        self.advance(until, blame);
+    }
+
+    /// Host code that a queue hides delays the next call as much as any. But a thread that sleeps while the GPU
+    /// works may well be waiting for it.
+    pub fn add_sample(&mut self, sample: &HostSample) {
+        let (cause, time) = match sample.activity {
+            HostActivity::Asleep => (Cause::Waiting, sample.duration.min(sample.time.since(self.clock))),
+            HostActivity::DataLoading => (Cause::DataLoading, sample.duration),
+            HostActivity::Compilation => (Cause::Compilation, sample.duration),
+            HostActivity::GarbageCollection => (Cause::GarbageCollection, sample.duration),
+            HostActivity::Dispatch => (Cause::Launching, sample.duration),
+            HostActivity::Running | HostActivity::Unknown => (Cause::HostCode, sample.duration),
+        };
+        if self.clock.0 != 0 && time.0 > 0 && self.open_samples < BETWEEN_ENTRIES {
+            self.samples
+                .push((Sighted { before: StackId(0), cause, stack: sample.stack }, Seen { time, gaps: 0 }));
+            self.open_samples += 1;
+        }
     }
 
     /// Takes a graph's node or a further part of a batch, which belongs to the last call.
@@ -181,25 +342,17 @@ impl Timeline {
     }
 
     #[inline(always)]
-    fn advance(&mut self, until: Time, cause: Cause, stack: StackId) {
-        if until > self.clock {
-            self.clock = until;
-            self.spans.push(Span { until, cause, stack, idle: Nanos(0) });
-        }
+    fn advance(&mut self, until: Time, blame: Blame) {
+        self.advance_traced(until, blame, Nanos(0));
     }
 
     #[inline(always)]
-    fn site(&mut self, work: &Work, call: &Call, stack: StackId) -> Site {
-        let kind = work.kind(call);
-        if let Some(&site) = self.known_sites.get(&(kind, stack)) {
-            return site;
+    fn advance_traced(&mut self, until: Time, blame: Blame, tracing: Nanos) {
+        if until > self.clock {
+            self.clock = until;
+            let tracing = u32::try_from(tracing.0).unwrap_or(u32::MAX);
+            self.spans.push(Span { until, blame, range: TextId::NONE, tracing, idle: Nanos(0) });
         }
-        if matches!(work, Work::Kernel { .. }) && self.known_kinds.insert(kind) {
-            self.counts.new_kernels += 1;
-        }
-        let site = Site(self.known_sites.len() as u32 + 1);
-        self.known_sites.insert((kind, stack), site);
-        site
     }
 
     #[inline(always)]
@@ -208,7 +361,9 @@ impl Timeline {
         self.entries.push(Entry {
             called,
             until: self.clock,
-            spans_end: self.spans.len(),
+            spans_end: self.spans.len() as u32,
+            submissions_end: self.submissions.log.len() as u32,
+            samples_end: (self.samples.len() - self.open_samples) as u32,
             counts: self.counts,
         });
     }
@@ -244,6 +399,12 @@ impl Timeline {
         self.entries[index].called
     }
 
+    /// When the time of these calls begins.
+    #[inline(always)]
+    pub fn start(&self, calls: &Range<usize>) -> Time {
+        self.before(calls.start).until
+    }
+
     /// The time that these calls account for.
     #[inline(always)]
     pub fn time(&self, calls: &Range<usize>) -> Nanos {
@@ -252,7 +413,31 @@ impl Timeline {
 
     #[inline(always)]
     pub fn spans(&self, calls: &Range<usize>) -> &[Span] {
-        &self.spans[self.before(calls.start).spans_end..self.before(calls.end).spans_end]
+        &self.spans[self.indexes(calls, |entry| entry.spans_end)]
+    }
+
+    #[inline(always)]
+    pub fn submissions(&self, calls: &Range<usize>) -> &[Submission] {
+        &self.submissions.log[self.indexes(calls, |entry| entry.submissions_end)]
+    }
+
+    #[inline(always)]
+    pub fn samples(&self, calls: &Range<usize>) -> &[(Sighted, Seen)] {
+        &self.samples[self.indexes(calls, |entry| entry.samples_end)]
+    }
+
+    /// For how long the host was seen to be in that state.
+    pub fn time_seen(&self, calls: &Range<usize>, cause: Cause) -> Nanos {
+        self.samples(calls)
+            .iter()
+            .filter(|(sighted, _)| sighted.cause == cause)
+            .map(|(_, seen)| seen.time)
+            .sum()
+    }
+
+    #[inline(always)]
+    fn indexes(&self, calls: &Range<usize>, end: fn(&Entry) -> u32) -> Range<usize> {
+        end(self.before(calls.start)) as usize..end(self.before(calls.end)) as usize
     }
 
     #[inline(always)]
@@ -263,21 +448,24 @@ impl Timeline {
     /// Forgets the first `count` calls.
     pub fn forget(&mut self, count: usize) {
         let last = *self.before(count);
-        self.origin = Entry { spans_end: 0, ..last };
+        self.origin = Entry { spans_end: 0, submissions_end: 0, samples_end: 0, ..last };
         self.sites.drain(..count);
         self.entries.drain(..count);
-        self.spans.drain(..last.spans_end);
+        self.spans.drain(..last.spans_end as usize);
+        self.submissions.forget(last.submissions_end as usize);
+        self.samples.drain(..last.samples_end as usize);
         // Work that no later call accounts for must not keep the timeline full.
         let has_calls = !self.entries.is_empty();
         self.busy.retain(|&(_, end)| has_calls && end > last.until);
         for entry in &mut self.entries {
             entry.spans_end -= last.spans_end;
+            entry.submissions_end -= last.submissions_end;
+            entry.samples_end -= last.samples_end;
         }
     }
 
     /// Forgets all but the sites, so that the time until the next call counts for nothing.
     pub fn restart(&mut self) {
-        let Self { known_sites, known_kinds, .. } = std::mem::take(self);
-        *self = Self { known_sites, known_kinds, ..Self::default() };
+        *self = Self { known_sites: std::mem::take(&mut self.known_sites), ..Self::default() };
     }
 }

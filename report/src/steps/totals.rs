@@ -1,42 +1,15 @@
 //! What the steps of a loop add up to.
 
+use super::budget::Budget;
 use super::counts::Counts;
+use super::excerpts::Excerpts;
 use super::repetition::Marker;
-use super::timeline::Timeline;
-use crate::model::{Cause, Phase, StepWork};
+use super::trend::{Stretch, Trend};
+use crate::model::{Phase, StepWork};
 use crate::stats::Distribution;
-use foldhash::HashMap;
-use gputrace_trace::units::{Bytes, Nanos, StackId, Time};
-use std::ops::Range;
+use gputrace_trace::units::{Bytes, Nanos, Time};
 
 const BRIEF: Nanos = Nanos(1_000_000_000);
-
-/// A stretch of time, and why the GPU was idle in it.
-#[derive(Clone, Default)]
-pub struct Budget {
-    pub time: Nanos,
-    pub idle: HashMap<(Cause, StackId), Nanos>,
-    /// Some work in it has no GPU time, and would pass for idle time.
-    pub lacks_times: bool,
-}
-
-impl Budget {
-    pub fn add(&mut self, timeline: &Timeline, calls: &Range<usize>) {
-        self.time += timeline.time(calls);
-        self.lacks_times |= timeline.counts(calls).lacks_times();
-        for span in timeline.spans(calls).iter().filter(|span| span.idle.0 > 0) {
-            *self.idle.entry((span.cause, span.stack)).or_default() += span.idle;
-        }
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        self.time += other.time;
-        self.lacks_times |= other.lacks_times;
-        for (&key, &idle) in &other.idle {
-            *self.idle.entry(key).or_default() += idle;
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -56,9 +29,13 @@ pub struct Loop {
     pub began: Option<Time>,
     /// The steps since then.
     pub count: u64,
-    /// These five cover the steady ones.
+    /// When the host began the third step, by which all that the loop needs has been compiled.
+    pub third_began: Option<Time>,
+    /// These seven cover the steady ones.
     pub times: Distribution<Nanos>,
     pub budget: Budget,
+    pub excerpts: Excerpts,
+    pub trend: Trend,
     pub calls: u64,
     pub work: StepWork,
     /// With its number, which counts from 1 at the first of warm-up.
@@ -82,6 +59,9 @@ impl Loop {
             count: 0,
             times: Distribution::default(),
             budget: Budget::default(),
+            excerpts: Excerpts::default(),
+            trend: Trend::default(),
+            third_began: None,
             calls: 0,
             work: StepWork::default(),
             slowest: None,
@@ -93,8 +73,11 @@ impl Loop {
         }
     }
 
-    /// It leaves the budget to the caller.
+    /// It leaves the budget and the excerpts to the caller.
     pub fn add(&mut self, step: Step, counts: &Counts) {
+        if self.warm_up_steps + self.count == 2 {
+            self.third_began = Some(step.began);
+        }
         if step.phase == Phase::WarmUp {
             self.warm_up_steps += 1;
             return;
@@ -106,6 +89,8 @@ impl Loop {
         }
         if step.phase == Phase::Steady {
             self.times.add(step.time);
+            let busy = step.time.saturating_sub(step.idle);
+            self.trend.add(Stretch { began: step.began, steps: 1, time: step.time, busy });
             self.calls += step.calls;
             self.add_work(counts);
             self.settled += 1;

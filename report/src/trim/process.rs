@@ -23,8 +23,8 @@ pub fn records(snapshot: &Snapshot, process: &ProcessInfo, tests: &[Time]) -> Ve
         && !snapshot.suites.is_child_of_a_test(process.index)
     {
         // As a further part of a call, it is not counted again.
-        records
-            .push(Other { call: Call { continued: true, correlation: Correlation(0), ..fault.call } }.into());
+        let call = Call { continued: true, correlation: Correlation(0), ..fault.call };
+        records.push(Other { call, ..Other::default() }.into());
     }
     if process.end.is_some() {
         add_peaks(snapshot, process, &mut records);
@@ -88,6 +88,9 @@ fn add_present_state(snapshot: &Snapshot, process: &ProcessInfo, records: &mut V
     let mut stacks = Vec::from_iter(process.stacks.values().copied());
     stacks.sort_unstable_by_key(|stack| stack.id);
     records.extend(stacks.into_iter().map(Record::Stack));
+    let mut resources = Vec::from_iter(process.resources.values().flatten().copied());
+    resources.sort_by_key(|resources| resources.name);
+    records.extend(resources.into_iter().map(Record::KernelResources));
     records.extend(snapshot.graph_origins.as_records(process.index).into_iter().map(Record::GraphNode));
     records.extend(snapshot.unended_ranges[process.index.0].oldest.iter().copied().map(Record::Annotation));
     records.extend(snapshot.passes.memory[process.index].as_records().into_iter().map(Record::Memory));

@@ -132,7 +132,7 @@ impl Trace {
     }
 
     /// A call whose work starts after `delay`. The clock stays.
-    fn queued_call(&mut self, api: &str, delay: u64, nanos: u64) -> Call {
+    pub fn queued_call(&mut self, api: &str, delay: u64, nanos: u64) -> Call {
         self.last_id += 1;
         let call = Call { correlation: Correlation(self.last_id), ..self.call(api) };
         self.add(GpuActivity {

@@ -6,7 +6,7 @@ pub mod generated;
 use gputrace_report::{Format, Input, Selection, Style, View};
 use std::path::{Path, PathBuf};
 
-pub const VIEWS: [(&str, View); 11] = [
+pub const VIEWS: [(&str, View); 12] = [
     ("kernel", View::Kernel),
     ("transfer", View::Transfer),
     ("copy", View::Copy),
@@ -18,6 +18,7 @@ pub const VIEWS: [(&str, View); 11] = [
     ("rank", View::Rank),
     ("step", View::Step),
     ("stream", View::Stream),
+    ("shape", View::Shape),
 ];
 
 /// Goes to the folder of the traces, so that reports name them without this checkout's path.

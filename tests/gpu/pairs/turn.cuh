@@ -65,6 +65,12 @@ struct Times {
   long total_ns, median_ns;
 };
 
+// It waits for the end of its input, so that its exit disturbs no other program's turn.
+inline void end_turn() {
+  fflush(stdout);
+  while (getchar() != EOF) {}
+}
+
 // `step` gets its number, which is 0 for the WARM_UP steps before the turn and the WARM_UP at its start.
 template <class Step>
 Times take_turn(int steps, Step step) {

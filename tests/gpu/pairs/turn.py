@@ -14,7 +14,9 @@ def wait_for_turn():
 
 
 def answer(**figures):
+    """Then waits for the end of its input, so that its exit disturbs no other program's turn."""
     print(json.dumps(figures), flush=True)
+    sys.stdin.read()
 
 
 def differences(moments):

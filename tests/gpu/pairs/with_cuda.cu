@@ -11,7 +11,7 @@ cudaStream_t stream, side;
 
 template <class Step>
 void run(int steps, Step step) {
-  printf("{\"steps\": %d, \"total_ns\": %ld}\n", steps, take_turn(steps, step).total_ns), fflush(stdout);
+  printf("{\"steps\": %d, \"total_ns\": %ld}\n", steps, take_turn(steps, step).total_ns), end_turn();
 }
 
 void residual() {

@@ -6,7 +6,7 @@
 use super::Segment;
 use super::limits::{ALL_RECORDS, DENSE, DISTINCT, Limit, PENDING, PENDING_EACH, SEARCH};
 use crate::columns::Put;
-use crate::record::{Annotation, AnnotationKind, Call, GpuActivity, Record, Sample};
+use crate::record::{Annotation, AnnotationKind, Call, GpuActivity, HostSample, Record, Sample};
 use crate::text::TextId;
 use crate::units::Key;
 use foldhash::quality::RandomState;
@@ -81,6 +81,9 @@ impl Budget {
                 *activity = GpuActivity { correlation, start, duration, correction, node, ..*activity };
             }
             Record::GraphNode(node) => node.time = Default::default(),
+            Record::HostSample(sample) => {
+                *sample = HostSample { stack: sample.stack, ..HostSample::default() }
+            }
             Record::Annotation(annotation) => {
                 let range = self.hasher.hash_one((process, annotation.id));
                 match annotation.kind {

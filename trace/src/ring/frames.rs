@@ -79,6 +79,8 @@ pub enum Loss {
     Operations(u64),
     Other,
     Activities(u64),
+    /// No figure is less true without it.
+    Nothing,
 }
 
 /// Writes one thread's records. It never blocks or allocates, and makes a system call only when the ring grows.
@@ -144,6 +146,7 @@ impl<'a> Recorder<'a> {
             Loss::Operations(count) => (0, count),
             Loss::Other => (1, 1),
             Loss::Activities(count) => (2, count),
+            Loss::Nothing => return,
         };
         self.writer.ring.header.dropped[class].fetch_add(count, Relaxed);
     }

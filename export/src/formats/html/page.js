@@ -21,10 +21,14 @@ function drawFigures() {
 
 function drawFindings() {
   const row = (cost, caption, ...texts) =>
-    element("div", { className: "finding" }, element("div", { className: "quiet" }, element("b", {}, format.time(cost)), caption), element("div", {}, ...texts));
-  const rows = report.findings.map((it) =>
-    row(it.cost_ns, it.share ? `${Math.round(it.share * 100)}% of steady state` : "at stake", element("p", {}, it.message), element("p", { className: "quiet" }, it.advice)),
-  );
+    element("div", { className: "finding" }, element("div", { className: "quiet" }, element("b", {}, cost === null ? "Memory" : format.time(cost)), caption), element("div", {}, ...texts));
+  const place = ({ file, line, function: name }) => (line ? `${file.split("/").pop()}:${line} ${name}` : name);
+  const rows = report.findings.map((it) => {
+    const message = it.source ? `${place(it.source)}: ${it.message}` : it.message;
+    const texts = [element("p", {}, message), element("p", { className: "quiet" }, it.advice)];
+    if (it.saving_ns !== null) return row(it.saving_ns, "to save", ...texts);
+    return it.cost_ns ? row(it.cost_ns, "at stake", ...texts) : row(null, "at stake", ...texts);
+  });
   if (report.straggler) rows.unshift(row(report.straggler.waited_ns, "of waiting", element("p", {}, report.straggler.message)));
   const nothing = report.why_empty.length ? `No GPU work was recorded. ${report.why_empty.join(" ")}` : "Nothing stands out.";
   byId("findings").append(...(rows.length ? rows : [element("p", { className: "quiet" }, nothing)]));

@@ -43,10 +43,16 @@ impl ThreadSources {
         let operation = xla::current();
         let python = self.python.filter(|_| python_hash != 0);
         let python = python.as_ref();
+        if let Some(python) = python {
+            self.whereabouts.set_python_state(python.this_thread());
+        }
         let native = if operation.is_known() { NativeStack::default() } else { self.unwind(anchor, python) };
         let is_backward = self.torch.is_some_and(|torch| torch.current_node().is_some());
 
         let mut tables = shared.tables.lock()?;
+        if xla::is_in_range() && python.is_some() && tables.xla_callers.len() < MAX_CACHED {
+            tables.xla_callers.insert(python_hash);
+        }
         let mut recording = Recording { tables: &mut tables, recorder, writer: shared.writer };
         let (below, above) = native.frames.split_at(native.interpreter_at.unwrap_or(native.frames.len()));
         let cut = if native.ending == Ending::TooDeep { recording.cut()? } else { FrameId(0) };

@@ -5,30 +5,36 @@
 //! and described, and its frames go into the trace once.
 
 mod autograd;
+mod host_sampler;
 mod learn;
 mod native;
 mod runtimes;
 mod shapes;
 mod sites;
 mod tables;
+mod whereabouts;
 pub mod xla;
+
+pub use host_sampler::HostSampler;
 
 use crate::runtime::Writer;
 use crate::runtime::lock::Lock;
 use autograd::{Autograd, Role, ThreadAutograd};
 use foldhash::HashMap;
-use gputrace_ffi::cpython::Python;
+use gputrace_ffi::cpython::{Python, RawFrame};
 use gputrace_ffi::memory::CheckedMemory;
 use gputrace_ffi::torch::Torch;
 use gputrace_trace::record::Stack;
 use gputrace_trace::ring::Recorder;
-use gputrace_trace::units::StackId;
+use gputrace_trace::units::{StackId, ThreadId};
 use native::Unwinder;
 use sites::{Site, Sites};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use tables::Tables;
+use whereabouts::Whereabouts;
 
 /// A thread's caches are emptied when one has this many entries.
 const MAX_CACHED: usize = 1 << 15;
@@ -56,6 +62,12 @@ fn mix(hash: u64, value: u64) -> u64 {
     (product as u64 ^ (product >> 64) as u64).wrapping_add(0x2545_f491_4f6c_dd1d)
 }
 
+/// Python stacks are hashed from the innermost frame on.
+#[inline(always)]
+fn mix_frame(hash: u64, frame: RawFrame) -> u64 {
+    mix(mix(hash, frame.code as u64 ^ u64::from(frame.version) << 40), frame.instruction as u64)
+}
+
 /// What the threads of a process share.
 pub struct Sources {
     writer: &'static Writer,
@@ -63,16 +75,19 @@ pub struct Sources {
     tables: Lock<Tables>,
     unwinder: Lock<Unwinder>,
     autograd: Autograd,
+    /// `None` if the host is not sampled.
+    threads: Option<Lock<Vec<Arc<Whereabouts>>>>,
 }
 
 impl Sources {
-    pub fn new(writer: &'static Writer, is_full: bool) -> Self {
+    pub fn new(writer: &'static Writer, is_full: bool, is_sampled: bool) -> Self {
         Self {
             writer,
             is_full,
             tables: Lock::default(),
             unwinder: Lock::default(),
             autograd: Autograd::default(),
+            threads: if is_sampled { Some(Lock::default()) } else { None },
         }
     }
 }
@@ -80,6 +95,7 @@ impl Sources {
 /// What one thread keeps. It has its own copies of what every call needs, so that those lie together.
 pub struct ThreadSources {
     shared: &'static Sources,
+    pub whereabouts: Arc<Whereabouts>,
     epoch: u64,
     is_full: bool,
     is_main: bool,
@@ -97,12 +113,21 @@ pub struct ThreadSources {
 }
 
 impl ThreadSources {
-    pub fn new(shared: &'static Sources) -> Self {
+    pub fn new(shared: &'static Sources, thread: ThreadId) -> Self {
+        let whereabouts = Arc::new(Whereabouts::new(thread));
+        if let Some(mut threads) = shared.threads.as_ref().and_then(Lock::lock) {
+            // The sampler does this too, but not in a pause.
+            if threads.len() == threads.capacity() {
+                threads.retain(|thread| Arc::strong_count(thread) > 1);
+            }
+            threads.push(whereabouts.clone());
+        }
         Self {
             shared,
+            whereabouts,
             epoch: 0,
             is_full: shared.is_full,
-            is_main: rustix::thread::gettid() == rustix::process::getpid(),
+            is_main: thread.0 == std::process::id(),
             has_xla: false,
             python: None,
             torch: None,
@@ -168,10 +193,7 @@ impl ThreadSources {
     fn hash_python(&mut self) -> u64 {
         let Some(python) = &self.python else { return 0 };
         let mut hash = 0;
-        let walk = python.walk(self.is_main, &mut self.memory, |frame| {
-            hash =
-                mix(mix(hash, frame.code as u64 ^ u64::from(frame.version) << 40), frame.instruction as u64);
-        });
+        let walk = python.walk(self.is_main, &mut self.memory, |frame| hash = mix_frame(hash, frame));
         hash.wrapping_add(walk as u64)
     }
 

@@ -3,8 +3,8 @@
 use super::mix;
 use super::native::NativeFrame;
 use crate::runtime::Writer;
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
 use gputrace_trace::record::{Frame, FrameKind, Stack, Topic};
 use gputrace_trace::ring::{MAX_INLINE, Recorder};
 use gputrace_trace::units::{FrameId, StackId};
@@ -20,8 +20,17 @@ const TOO_MANY: &str =
 pub struct Tables {
     frames: HashMap<u64, FrameId>,
     stacks: HashMap<u64, StackId>,
+    /// The hashes of the Python stacks from which XLA has launched something.
+    pub xla_callers: HashSet<u64>,
     /// Nothing more is added.
     is_full: bool,
+}
+
+impl Tables {
+    /// Half of the room is for the stacks of calls alone.
+    pub fn has_room_to_spare(&self) -> bool {
+        self.frames.len().max(self.stacks.len()) < MAX_ENTRIES / 2
+    }
 }
 
 #[derive(Hash)]

@@ -78,6 +78,11 @@ pub fn pop() {
     }
 }
 
+/// Whether this thread is in one of XLA's ranges.
+pub fn is_in_range() -> bool {
+    DEPTH.get() > 0
+}
+
 #[inline]
 pub fn current() -> Operation {
     CURRENT.get()

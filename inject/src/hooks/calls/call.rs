@@ -5,7 +5,7 @@ use super::thread::ThreadState;
 use super::vendor::Vendor;
 use crate::timers::{Handover, Submission};
 use gputrace_ffi::types::Stream;
-use gputrace_trace::record::Call;
+use gputrace_trace::record::{Call, CallKind};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, Handle, StackId};
@@ -47,6 +47,8 @@ pub struct CallState {
     /// The kernel, for a launch.
     pub name: TextId,
     pub stack: StackId,
+    /// For a call that has no record of its own.
+    pub kind: CallKind,
     /// This thread has not launched that kernel before.
     pub is_new_kernel: bool,
     /// Set if the call gives the GPU work to time.

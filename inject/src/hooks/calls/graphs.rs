@@ -4,7 +4,7 @@
 //! the id of its graph, so the report has to find its replay by time. A replay's record carries what
 //! that takes.
 
-use crate::runtime::{AtomicRef, CancelGuard};
+use crate::runtime::AtomicRef;
 use crate::session::Session;
 use foldhash::HashMap;
 use gputrace_ffi::gpu::{Gpu, GraphShape, Node};
@@ -57,9 +57,7 @@ pub fn forget() {
 }
 
 /// Runs after a thread's first launch of `kernel`.
-#[cold]
 pub fn inspect_kernel(driver: &impl Gpu, session: &Session, kernel: Function) {
-    let _no_cancel = CancelGuard::new();
     if driver.uses_device_runtime(kernel) {
         session.writer.note(Topic::UnseenWork, CHILD_KERNELS);
     }

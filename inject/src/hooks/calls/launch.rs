@@ -4,10 +4,11 @@ use super::call::{Action, CallArgs, CallState, Records, locate_call, loss, skip_
 use super::thread::ThreadState;
 use super::vendor::Vendor;
 use super::{graphs, nodes};
-use crate::runtime::Startup;
+use crate::runtime::{CancelGuard, Startup};
 use crate::timers::Handover;
 use gputrace_ffi::types::{Function, Stream};
-use gputrace_trace::record::{Call, Launch};
+use gputrace_trace::record::{Call, KernelResources, Launch};
+use gputrace_trace::ring::Loss;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Handle, StackId};
 
@@ -51,6 +52,18 @@ impl Kernel {
         };
         thread.recorder.push(&launch, loss(&call, 1));
     }
+
+    /// Runs after a thread's first launch of it.
+    #[cold]
+    fn describe(&self, driver: &impl Vendor, thread: &mut ThreadState, name: TextId) {
+        let _no_cancel = CancelGuard::new();
+        graphs::inspect_kernel(driver, thread.session, self.function);
+        if let Some(found) = driver.kernel_resources(self.function) {
+            let (registers, static_shared) = (found.registers, found.static_shared);
+            let resources = KernelResources { name, block: self.block.into(), registers, static_shared };
+            thread.recorder.push(&resources, Loss::Other);
+        }
+    }
 }
 
 impl CallArgs for Kernel {
@@ -89,7 +102,7 @@ impl CallArgs for Kernel {
             nodes::captured(driver, thread, state, self.stream);
         }
         if state.is_new_kernel && state.call.result == 0 {
-            graphs::inspect_kernel(driver, thread.session, self.function);
+            self.describe(driver, thread, state.name);
         }
         if state.is_paused { Records::NotPushed } else { Records::Pushed }
     }

@@ -6,7 +6,7 @@ use crate::context::ranges;
 use crate::runtime::{CancelGuard, ReentrancyGuard, guarded, unless_stopped};
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::types::Stream;
-use gputrace_trace::record::{AnnotationKind, Device};
+use gputrace_trace::record::{AnnotationKind, Device, Multiprocessors};
 use gputrace_trace::units::{Bytes, DeviceId, Handle, StreamId};
 
 pub struct Location {
@@ -86,7 +86,19 @@ pub fn register_device(driver: &impl Gpu, thread: &mut ThreadState, device: u32)
                 info.driver.as_bytes(),
             ]
             .map(|text| writer.intern(text));
-            writer.push(&Device { id, name, arch, uuid, memory: Bytes(info.memory), pci, driver });
+            let [count, threads, blocks, registers, shared, reserved_shared] = info.multiprocessors;
+            let multiprocessors =
+                Multiprocessors { count, threads, blocks, registers, shared, reserved_shared };
+            writer.push(&Device {
+                id,
+                name,
+                arch,
+                uuid,
+                memory: Bytes(info.memory),
+                pci,
+                driver,
+                multiprocessors,
+            });
         }
     }
     id

@@ -14,7 +14,9 @@ use crate::session::handles;
 use crate::timers::Handover;
 use gputrace_ffi::gpu::{ERROR_ILLEGAL_STATE, ERROR_NO_DEVICE};
 use gputrace_ffi::types::Function;
-use gputrace_trace::record::{self, Call, Memory, MemoryAction, Replay, Space, Topic, Transfer, Wait};
+use gputrace_trace::record::{
+    self, Call, CallKind, Memory, MemoryAction, Replay, Space, Topic, Transfer, Wait,
+};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{DeviceId, Handle};
 
@@ -39,7 +41,7 @@ impl CallArgs for Request<'_> {
                 graphs::count_wait();
             }
             return match self {
-                Request::Wait(_) | Request::Other => Action::Skip,
+                Request::Wait(_) | Request::Plain(..) | Request::Other => Action::Skip,
                 _ => skip_work(driver, thread, state, self.stream().unwrap_or_default()),
             };
         }
@@ -47,12 +49,10 @@ impl CallArgs for Request<'_> {
             Request::Init => return Action::Record,
             Request::BeginCapture => session.timers.prior_work.begin_capture(),
             // Once the stream waits, attaching CUPTI would wait too.
-            Request::Hold(_) => {
-                start_timer(driver, thread);
-                return Action::Skip;
-            }
+            Request::Hold(..) => start_timer(driver, thread),
             _ => {}
         }
+        state.kind = self.kind();
         let stream = locate_call(driver, thread, state, self.stream());
         // The driver was started by a call that we did not see.
         if !driver.is_timed_from_first_work() && state.call.device != DeviceId::UNKNOWN {
@@ -82,6 +82,8 @@ impl CallArgs for Request<'_> {
     fn has_stack(&self) -> bool {
         self.is_work()
             || matches!(self, Self::Memory(..) | Self::Prefetch(..) | Self::Wait(_) | Self::AddNode(..))
+            // The others are frequent and brief, and are never what a finding is about.
+            || !matches!(self.kind(), CallKind::Unknown | CallKind::EventRecord | CallKind::StreamWait)
     }
 
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {

@@ -8,6 +8,7 @@ use super::memory::{Change, Prefetch};
 use super::nodes::NewNode;
 use gputrace_ffi::hip::StubLaunchParams;
 use gputrace_ffi::types::{Function, Graph, GraphExec, LaunchParams, Pool, Stream};
+use gputrace_trace::record::CallKind;
 
 /// The launches of a call that makes one on each of several devices.
 pub enum Launches {
@@ -49,7 +50,9 @@ pub enum Request<'a> {
     /// It prepares a conditional node.
     Condition,
     /// It has a stream wait for the host or for another process.
-    Hold(Stream),
+    Hold(CallKind, Stream),
+    /// It is recorded with its kind, and changes nothing that gputrace follows.
+    Plain(CallKind, Option<Stream>),
     BeginCapture,
     EndCapture(Stream),
     AddNode(Out<u64>, NewNode),
@@ -84,16 +87,30 @@ impl Request<'_> {
             Self::Replay(_, stream)
             | Self::Prefetch(_, stream)
             | Self::BlockingCopy(_, stream)
-            | Self::Hold(stream) => Some(*stream),
+            | Self::Hold(_, stream) => Some(*stream),
             Self::Copy(_, stream) => Some(stream.unwrap_or_default()),
-            Self::Memory(_, stream) | Self::Wait(stream) => *stream,
+            Self::Memory(_, stream) | Self::Wait(stream) | Self::Plain(_, stream) => *stream,
             _ => None,
+        }
+    }
+
+    /// That of its record, if it has none of its own.
+    pub(super) fn kind(&self) -> CallKind {
+        match self {
+            Self::Hold(kind, _) | Self::Plain(kind, _) => *kind,
+            Self::Instantiate(..) => CallKind::GraphInstantiation,
+            Self::UpdateGraph(..) => CallKind::GraphUpdate,
+            _ => CallKind::Unknown,
         }
     }
 
     /// Whether it has to be followed even while recording is paused.
     pub(super) fn changes_state(&self) -> bool {
-        !self.is_work() && !matches!(self, Self::Wait(_) | Self::Prefetch(..) | Self::Hold(_) | Self::Other)
+        !self.is_work()
+            && !matches!(
+                self,
+                Self::Wait(_) | Self::Prefetch(..) | Self::Hold(..) | Self::Plain(..) | Self::Other
+            )
     }
 
     /// Whether it returns only once some work has finished.

@@ -64,8 +64,9 @@ impl ThreadState {
         if is_stopped() {
             return None;
         }
+        let id = ThreadId(rustix::thread::gettid().as_raw_pid() as u32);
         let thread = Box::into_raw(Box::new(Self {
-            id: ThreadId(rustix::thread::gettid().as_raw_pid() as u32),
+            id,
             session,
             recorder: session.writer.recorder(),
             known_devices: 0,
@@ -74,7 +75,7 @@ impl ThreadState {
             pending_mark: None,
             pending_change: None,
             sampler: if options().light { Some(Sampler::new(Time::now(), Key::random().0)) } else { None },
-            sources: session.sources.as_ref().map(ThreadSources::new),
+            sources: session.sources.as_ref().map(|sources| ThreadSources::new(sources, id)),
             epoch: 0,
             last_api: (0, TextId::NONE),
             apis: HashMap::default(),

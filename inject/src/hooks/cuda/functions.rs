@@ -15,6 +15,9 @@ use gputrace_ffi::types::{
     AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Function, Graph,
     GraphExec, GreenContext, LaunchConfig, LaunchParams, Pool, Stream,
 };
+use gputrace_trace::record::CallKind::{
+    EventRecord, GraphInstantiation, GraphUpdate, HostFunction, ModuleLoad, StreamWait,
+};
 use gputrace_trace::record::Space;
 
 profilers! {
@@ -69,6 +72,15 @@ hooks! {
     cuGraphInstantiateWithFlags [11040] (out: Out<GraphExec>, graph: Graph, flags: u64) => Request::Instantiate(out, graph);
     cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz [12000] (out: Out<GraphExec>, graph: Graph, parameters: Opaque)
         => Request::Instantiate(out, graph);
+    cuGraphUpload | cuGraphUpload_ptsz [11010] (executable: Opaque, s: Stream) => Request::Plain(GraphInstantiation, Some(s));
+    cuGraphExecDestroy [10000] (executable: Opaque) => Request::Plain(GraphInstantiation, None);
+    cuGraphExecNodeSetParams [12020] (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
+    cuGraphExecKernelNodeSetParams [10010] (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
+    cuGraphExecKernelNodeSetParams_v2 [12000] (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
+    cuGraphExecMemcpyNodeSetParams [10020] (executable: Opaque, node: Opaque, p: Opaque, context: Opaque)
+        => Request::Plain(GraphUpdate, None);
+    cuGraphExecMemsetNodeSetParams [10020] (executable: Opaque, node: Opaque, p: Opaque, context: Opaque)
+        => Request::Plain(GraphUpdate, None);
 
     cuMemcpy | cuMemcpy_ptds [4000] (to: u64, from: u64, n: u64) => copy(U(to), U(from), n, None);
     cuMemcpyAsync | cuMemcpyAsync_ptsz [4000] (to: u64, from: u64, n: u64, s: Stream) => copy(U(to), U(from), n, Some(s));
@@ -177,20 +189,32 @@ hooks! {
         (s: Stream, graph: Opaque, nodes: Opaque, edges: Opaque, n: usize, mode: u32) => Request::BeginCapture;
     cuStreamEndCapture | cuStreamEndCapture_ptsz [10000] (s: Stream, graph: Opaque) => Request::EndCapture(s);
 
-    cuStreamWaitValue32 | cuStreamWaitValue32_ptsz [8000] (s: Stream, at: u64, value: u32, flags: u32) => Request::Hold(s);
-    cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz [11070] (s: Stream, at: u64, value: u32, flags: u32) => Request::Hold(s);
-    cuStreamWaitValue64 | cuStreamWaitValue64_ptsz [9000] (s: Stream, at: u64, value: u64, flags: u32) => Request::Hold(s);
-    cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz [11070] (s: Stream, at: u64, value: u64, flags: u32) => Request::Hold(s);
-    cuStreamBatchMemOp | cuStreamBatchMemOp_ptsz [8000] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(s);
-    cuStreamBatchMemOp_v2 | cuStreamBatchMemOp_v2_ptsz [11070] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(s);
-    cuLaunchHostFunc | cuLaunchHostFunc_ptsz [10000] (s: Stream, function: Opaque, data: Opaque) => Request::Hold(s);
-    cuStreamAddCallback | cuStreamAddCallback_ptsz [5000] (s: Stream, function: Opaque, data: Opaque, flags: u32) => Request::Hold(s);
+    cuEventRecord | cuEventRecord_ptsz [2000] (event: Opaque, s: Stream) => Request::Plain(EventRecord, Some(s));
+    cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz [11010] (event: Opaque, s: Stream, flags: u32)
+        => Request::Plain(EventRecord, Some(s));
+    cuStreamWaitEvent | cuStreamWaitEvent_ptsz [3020] (s: Stream, event: Opaque, flags: u32) => Request::Plain(StreamWait, Some(s));
+    cuStreamWaitValue32 | cuStreamWaitValue32_ptsz [8000] (s: Stream, at: u64, value: u32, flags: u32) => Request::Hold(StreamWait, s);
+    cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz [11070] (s: Stream, at: u64, value: u32, flags: u32) => Request::Hold(StreamWait, s);
+    cuStreamWaitValue64 | cuStreamWaitValue64_ptsz [9000] (s: Stream, at: u64, value: u64, flags: u32) => Request::Hold(StreamWait, s);
+    cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz [11070] (s: Stream, at: u64, value: u64, flags: u32) => Request::Hold(StreamWait, s);
+    cuStreamBatchMemOp | cuStreamBatchMemOp_ptsz [8000] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(StreamWait, s);
+    cuStreamBatchMemOp_v2 | cuStreamBatchMemOp_v2_ptsz [11070] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(StreamWait, s);
+    cuLaunchHostFunc | cuLaunchHostFunc_ptsz [10000] (s: Stream, function: Opaque, data: Opaque) => Request::Hold(HostFunction, s);
+    cuStreamAddCallback | cuStreamAddCallback_ptsz [5000] (s: Stream, function: Opaque, data: Opaque, flags: u32) => Request::Hold(HostFunction, s);
     cuWaitExternalSemaphoresAsync | cuWaitExternalSemaphoresAsync_ptsz [10000] (a: Opaque, b: Opaque, n: u32, s: Stream)
-        => Request::Hold(s);
+        => Request::Hold(StreamWait, s);
 
     cuProfilerStart [4000] () => Request::Profile(true);
     cuProfilerStop [4000] () => Request::Profile(false);
 
+    cuModuleLoad [2000] (out: Opaque, path: Opaque) => Request::Plain(ModuleLoad, None);
+    cuModuleLoadData [2000] (out: Opaque, image: Opaque) => Request::Plain(ModuleLoad, None);
+    cuModuleLoadDataEx [2010] (out: Opaque, image: Opaque, n: u32, options: Opaque, values: Opaque) => Request::Plain(ModuleLoad, None);
+    cuModuleLoadFatBinary [2000] (out: Opaque, image: Opaque) => Request::Plain(ModuleLoad, None);
+    cuLibraryLoadData [12000] (out: Opaque, image: Opaque, a: Opaque, b: Opaque, m: u32, c: Opaque, d: Opaque, n: u32)
+        => Request::Plain(ModuleLoad, None);
+    cuLibraryLoadFromFile [12000] (out: Opaque, path: Opaque, a: Opaque, b: Opaque, m: u32, c: Opaque, d: Opaque, n: u32)
+        => Request::Plain(ModuleLoad, None);
     cuModuleUnload [2000] (module: Opaque) => Request::Unload;
     cuLibraryUnload [12000] (library: Opaque) => Request::Unload;
     cuModuleGetFunction [2000] (out: Out<Function>, module: Opaque, name: Name) => Request::FindKernel(out, name);

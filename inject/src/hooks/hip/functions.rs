@@ -16,6 +16,9 @@ use gputrace_ffi::types::{
     AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Copy2D, Function, LaunchConfig,
     LaunchParams, Stream,
 };
+use gputrace_trace::record::CallKind::{
+    EventRecord, GraphInstantiation, GraphUpdate, HostFunction, ModuleLoad, StreamWait,
+};
 use gputrace_trace::record::Space;
 
 /// A variable on the device, whose address the call does not give.
@@ -67,6 +70,13 @@ hooks! {
     hipModuleLaunchCooperativeKernelMultiDevice (list: List<LaunchParams>, count: Length<u32>, flags: u32)
         => Request::LaunchOnDevices(Launches::Functions(list), count.into());
     hipGraphLaunch | hipGraphLaunch_spt (graph: u64, s: Stream) => Request::Replay(graph, s);
+    hipGraphInstantiate (out: Opaque, graph: Opaque, node: Opaque, log: Opaque, size: usize) => Request::Plain(GraphInstantiation, None);
+    hipGraphInstantiateWithFlags (out: Opaque, graph: Opaque, flags: u64) => Request::Plain(GraphInstantiation, None);
+    hipGraphInstantiateWithParams (out: Opaque, graph: Opaque, p: Opaque) => Request::Plain(GraphInstantiation, None);
+    hipGraphUpload (executable: Opaque, s: Stream) => Request::Plain(GraphInstantiation, Some(s));
+    hipGraphExecDestroy (executable: Opaque) => Request::Plain(GraphInstantiation, None);
+    hipGraphExecUpdate (executable: Opaque, graph: Opaque, node: Opaque, result: Opaque) => Request::Plain(GraphUpdate, None);
+    hipGraphExecKernelNodeSetParams (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
 
     hipMemcpy | hipMemcpy_spt (to: u64, from: u64, n: u64, kind: u32) => copy(U(to), U(from), n, None);
     hipMemcpyAsync | hipMemcpyAsync_spt (to: u64, from: u64, n: u64, kind: u32, s: Stream)
@@ -205,6 +215,16 @@ hooks! {
     hipCtxSynchronize () => Request::Wait(None);
     hipStreamSynchronize | hipStreamSynchronize_spt (s: Stream) => Request::Wait(Some(s));
     hipEventSynchronize (event: Opaque) => Request::Wait(None);
+    hipEventRecord | hipEventRecord_spt (event: Opaque, s: Stream) => Request::Plain(EventRecord, Some(s));
+    hipEventRecordWithFlags (event: Opaque, s: Stream, flags: u32) => Request::Plain(EventRecord, Some(s));
+    hipStreamWaitEvent | hipStreamWaitEvent_spt (s: Stream, event: Opaque, flags: u32) => Request::Plain(StreamWait, Some(s));
+    hipLaunchHostFunc | hipLaunchHostFunc_spt (s: Stream, function: Opaque, data: Opaque) => Request::Plain(HostFunction, Some(s));
+    hipStreamAddCallback | hipStreamAddCallback_spt (s: Stream, function: Opaque, data: Opaque, flags: u32)
+        => Request::Plain(HostFunction, Some(s));
+
+    hipModuleLoad (out: Opaque, path: Opaque) => Request::Plain(ModuleLoad, None);
+    hipModuleLoadData (out: Opaque, image: Opaque) => Request::Plain(ModuleLoad, None);
+    hipModuleLoadDataEx (out: Opaque, image: Opaque, n: u32, options: Opaque, values: Opaque) => Request::Plain(ModuleLoad, None);
     hipModuleGetFunction (out: Out<Function>, module: Opaque, name: Name) => Request::FindKernel(out, name);
     hipProfilerStart () => Request::Profile(true);
     hipProfilerStop () => Request::Profile(false);

@@ -1,28 +1,58 @@
 //! Waits in a loop, after each of which the GPU has run dry.
 
-use crate::findings::rule::{Evidence, Method, PerCall, Rule};
-use crate::findings::submission::Submission;
-use crate::metadata::Metadata;
-use crate::text::{counted, time};
+use crate::findings::advice::Advice;
+use crate::findings::evidence::Evidence;
+use crate::findings::rule::{Flaw, LoopInRun, Method, Rule, Scope};
+use crate::model::Source;
+use crate::steps::{Class, Submission};
 
 pub const RULE: Rule = Rule {
     name: "blocking-in-loop",
-    method: Method::PerCall(PerCall { min_share: 0.1, needs_all_work: true, min_amount: 0, weigh, describe }),
-    advice: "Wait once, after the loop: use asynchronous copies, and keep results on the GPU (.item() and .cpu() wait).",
+    method: Method::Mend(Flaw {
+        scope: Scope::EachLineThenAll,
+        calls: &[Class::Wait, Class::WaitAfterCopy, Class::BlockingCopy],
+        // A wait after a large pageable copy is that rule's.
+        applies: |_, evidence| evidence.calls.count > 0,
+        mend,
+        describe,
+        ..Flaw::DEFAULT
+    }),
+    advice: Advice {
+        pytorch: Some(
+            "Keep such values on the GPU, and fetch them together, every so many steps (.item() and .cpu() wait).",
+        ),
+        jax: Some(
+            "Keep such values on the GPU, and fetch them every so many steps (float() and np.asarray() wait).",
+        ),
+        ..Advice::general(
+            "Wait only every so many steps: keep results on the GPU, or copy them asynchronously to pinned memory.",
+        )
+    },
 };
 
-#[inline(always)]
-fn weigh(submission: &Submission<'_>) -> Option<Evidence> {
-    if !submission.before.waited || !submission.has_short_gap() || submission.repeats_tiny_copy() {
-        return None;
+/// How many other lines a message names.
+const OTHERS: usize = 2;
+
+fn mend(_: &LoopInRun<'_>, call: &mut Submission) {
+    match call.class {
+        Class::Wait | Class::WaitAfterCopy => call.remove(),
+        // The data may still be needed.
+        Class::BlockingCopy if call.amount >= 1 << 16 => call.awaits = None,
+        Class::BlockingCopy => call.remove(),
+        _ => {}
     }
-    Some(Evidence::new(submission.gap, submission.call.api))
 }
 
-fn describe(_: &Metadata, evidence: &Evidence) -> String {
+fn describe(run: &LoopInRun<'_>, evidence: &Evidence) -> String {
+    let others = evidence.lines[1..].iter().filter_map(|&line| {
+        let line = run.lines.get(line);
+        line.in_package.as_ref().or(line.source.as_ref()).map(Source::brief)
+    });
+    let others = Vec::from_iter(others.take(OTHERS));
+    let places =
+        if others.is_empty() { String::new() } else { format!(", here and at {}", others.join(" and ")) };
     format!(
-        "The host waited for the GPU {}, in a synchronization or a blocking copy, and each left it idle for {}.",
-        counted(evidence.count, "time"),
-        time(evidence.mean_cost())
+        "The host waits for the GPU {}{places}. The GPU then has nothing to do until the host catches up.",
+        run.how_often(evidence.calls.count, "time")
     )
 }

@@ -1,48 +1,62 @@
-//! Long gaps on the GPU, while the host is busy with something else.
+//! Long gaps on the GPU, while the host runs code of its own.
 
-use crate::findings::rule::{Evidence, Method, PerCall, Rule};
-use crate::findings::submission::Submission;
-use crate::metadata::Metadata;
-use crate::op::Work;
-use crate::text::{KernelName, counted, time};
-use gputrace_trace::text::TextId;
+use crate::findings::advice::{Advice, Framework};
+use crate::findings::evidence::Evidence;
+use crate::findings::rule::{Flaw, LoopInRun, Method, Rule};
+use crate::model::Cause;
+use crate::steps::{Class, Submission};
+use crate::text::time;
+use gputrace_trace::units::Nanos;
 
 pub const RULE: Rule = Rule {
     name: "idle-gaps",
-    method: Method::PerCall(PerCall { min_share: 0.1, needs_all_work: true, min_amount: 0, weigh, describe }),
-    advice: "Prepare the next step while the GPU works: load data in other workers, and wait for results later.",
+    method: Method::Mend(Flaw {
+        min_share: [0.05, 0.1],
+        host_code: &[Cause::HostCode],
+        applies,
+        mend,
+        describe,
+        ..Flaw::DEFAULT
+    }),
+    advice: Advice {
+        general: "Do that work in a kernel, once before the loop, or while the GPU runs: launch first, and wait later.",
+        pytorch: Some(
+            "Do that work on the GPU (device=\"cuda\"), once before the loop, or in a DataLoader's workers.",
+        ),
+        jax: Some(
+            "Do that work in the jitted function, once before the loop, or in a thread that runs ahead.",
+        ),
+        without_stacks: Some(
+            "The trace has no stacks to show that code. Unless it waits for input, run it while the GPU works.",
+        ),
+    },
 };
 
-/// The amount is the part of the gap that the host spent inside the call that ended it.
-#[inline(always)]
-fn weigh(submission: &Submission<'_>) -> Option<Evidence> {
-    if !submission.has_long_gap() {
-        return None;
-    }
-    let kernel = if let Work::Kernel { name, .. } = submission.op.work { name } else { TextId::NONE };
-    let mut evidence =
-        Evidence::new(submission.gap, kernel).with_amount(submission.idle_in_call.min(submission.gap));
-    evidence.worst.range = submission.range;
-    Some(evidence)
+/// PyTorch and JAX may take this long to get going again after a wait, in code that looks like the user's line.
+const DISPATCH: Nanos = Nanos(1_000_000);
+
+fn applies(run: &mut LoopInRun<'_>, evidence: &Evidence) -> bool {
+    let framework = Framework::of(&run.snapshot.metadata, run.process);
+    !matches!(framework, Framework::PyTorch | Framework::Jax)
+        || evidence.idle.time.0 / evidence.count().max(1) >= DISPATCH.0
 }
 
-fn describe(metadata: &Metadata, evidence: &Evidence) -> String {
-    let host = if evidence.amount > evidence.cost.0 / 2 {
-        "mostly inside the call that ended each"
-    } else {
-        "in its own code, not in the driver"
+/// What the line has made on the host need not be copied any more.
+fn mend(_: &LoopInRun<'_>, call: &mut Submission) {
+    if matches!(call.class, Class::PageableCopy | Class::WaitAfterCopy) {
+        call.remove();
+    }
+}
+
+fn describe(run: &LoopInRun<'_>, evidence: &Evidence) -> String {
+    let has_source = run.lines.get(evidence.lines[0]).source.is_some();
+    let mut code = match (has_source, evidence.is_before()) {
+        (false, _) => "host code".to_owned(),
+        (true, false) => "the host code on this line".to_owned(),
+        (true, true) => "host code that runs before this line".to_owned(),
     };
-    let next = match metadata.texts.get(evidence.worst.name) {
-        [] => "a copy or a graph".into(),
-        kernel => KernelName::new(kernel).brief(),
-    };
-    let range = match evidence.worst.range {
-        Some(range) => format!("in the range {} and ", metadata.text(range.name)),
-        None => String::new(),
-    };
-    format!(
-        "The GPU had nothing to do in {}, while the host was {host}. The longest, {range}before {next}, took {}.",
-        counted(evidence.count, "long gap"),
-        time(evidence.worst.cost)
-    )
+    if let Some(range) = run.snapshot.metadata.known_text(evidence.idle.worst.name) {
+        code += &format!(", in the range {range}");
+    }
+    format!("In each step the GPU waits {} for {code}.", time(run.per_step(evidence.idle.time)))
 }

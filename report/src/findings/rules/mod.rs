@@ -1,34 +1,29 @@
 //! To add a finding, write a file here with a `RULE`, and add its name to the list at the end.
 
-use super::rule::{Evidence, Method, Rule};
-use super::submission::Submission;
-
-/// Declares the modules, `RULES`, and a function that asks each rule. Through a loop, that would be a
-/// tenth of a report's time.
+/// Declares the modules, and `RULES`.
 macro_rules! rules {
     ($($file:ident,)*) => {
         $(mod $file;)*
 
-        pub const RULES: &[Rule] = &[$($file::RULE),*];
-
-        #[inline(always)]
-        pub fn weigh(submission: &Submission<'_>, evidence: &mut [Evidence; RULES.len()]) {
-            let [$($file),*] = evidence;
-            $(if let Method::PerCall(method) = $file::RULE.method
-                && let Some(more) = (method.weigh)(submission)
-            {
-                $file.merge(&more);
-            })*
-        }
+        pub const RULES: &[super::rule::Rule] = &[$($file::RULE),*];
     };
 }
 
 rules! {
     idle_gaps,
+    data_loading,
+    garbage_collection,
+    compilation,
     launch_bound,
     pageable_copies,
     tiny_copies,
     blocking_in_loop,
     allocation_in_loop,
+    graph_instantiation,
+    host_callbacks,
+    small_grid,
+    slowing_down,
+    memory_growth,
+    shared_gpu,
     throttling,
 }

@@ -1,36 +1,43 @@
 //! Large copies that the driver has to stage.
 
-use crate::findings::rule::{Evidence, Method, PerCall, Rule};
-use crate::findings::submission::{Submission, TINY};
-use crate::metadata::Metadata;
-use crate::op::Work;
-use crate::text::rate;
-use gputrace_trace::record::Direction;
+use crate::findings::advice::Advice;
+use crate::findings::evidence::Evidence;
+use crate::findings::rule::{Flaw, LoopInRun, Method, Rule};
+use crate::steps::{Class, Submission};
+use crate::text::{rate, size};
+use gputrace_trace::units::Nanos;
 
 pub const RULE: Rule = Rule {
     name: "pageable-copies",
-    method: Method::PerCall(PerCall {
-        min_share: 0.05,
-        needs_all_work: false,
-        min_amount: 0,
-        weigh,
-        describe,
-    }),
-    advice: "Use pinned memory (cudaMallocHost, or pin_memory=True), which is faster and lets copies overlap with kernels.",
+    method: Method::Mend(Flaw { calls: &[Class::PageableCopy], mend, describe, ..Flaw::DEFAULT }),
+    advice: Advice {
+        pytorch: Some("Use pinned memory (pin_memory=True), and copy with non_blocking=True."),
+        jax: Some("Call jax.device_put a step ahead, or keep the data on the GPU."),
+        ..Advice::general(
+            "Use pinned memory (cudaMallocHost) and an asynchronous copy, which is faster and frees the host.",
+        )
+    },
 };
 
-/// The amount is bytes.
-#[inline(always)]
-fn weigh(submission: &Submission<'_>) -> Option<Evidence> {
-    let Work::Transfer(copy) = submission.op.work else { return None };
-    let is_staged = copy.uses_pageable_memory() && copy.direction != Direction::HostToHost;
-    if !is_staged || copy.bytes < TINY {
-        return None;
+/// What a copy of pinned memory reaches over 16 lanes of PCIe 4, and of PCIe 5, which came with Hopper.
+const BYTES_PER_NANOSECOND: [u64; 2] = [25, 50];
+
+fn mend(run: &LoopInRun<'_>, call: &mut Submission) {
+    if call.class == Class::PageableCopy {
+        let arch = run.process.devices.values().map(|device| run.snapshot.metadata.text(device.arch)).next();
+        let has_pcie_5 = arch.and_then(|arch| arch.strip_prefix("sm_")?.parse().ok()) >= Some(90u32);
+        call.gpu = call.gpu.min(Nanos(call.amount / BYTES_PER_NANOSECOND[usize::from(has_pcie_5)]));
+        (call.inside, call.awaits) = (Nanos(0), None);
+    } else if call.class == Class::WaitAfterCopy {
+        call.remove();
     }
-    Some(Evidence::new(submission.op.gpu_time()?, submission.call.api).with_amount(copy.bytes))
 }
 
-fn describe(_: &Metadata, evidence: &Evidence) -> String {
-    let bandwidth = rate(evidence.amount as f64 / evidence.cost.0 as f64 * 1e9);
-    format!("{} used pageable memory, at {bandwidth}.", evidence.describe_copies())
+fn describe(run: &LoopInRun<'_>, Evidence { calls, .. }: &Evidence) -> String {
+    format!(
+        "Pageable memory is used for {}, of {} on average, at {}.",
+        run.how_often(calls.count, "copy"),
+        size(calls.amount / calls.count.max(1)),
+        rate(calls.amount as f64 / calls.time.0.max(1) as f64 * 1e9)
+    )
 }

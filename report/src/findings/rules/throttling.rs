@@ -1,10 +1,11 @@
 //! A GPU that ran below its best clock.
 
 use crate::findings::THROTTLING;
+use crate::findings::advice::Advice;
 use crate::findings::rule::{Case, MIN_COST, Method, Rule};
 use crate::metadata::Metadata;
-use crate::passes::Passes;
 use crate::passes::devices::Gpu;
+use crate::snapshot::Snapshot;
 use crate::text::counted;
 use gputrace_trace::record::Throttle;
 use gputrace_trace::units::Nanos;
@@ -12,13 +13,15 @@ use gputrace_trace::units::Nanos;
 pub const RULE: Rule = Rule {
     name: THROTTLING,
     method: Method::WholeRun(worst_gpu),
-    advice: "Check its cooling and its power limit (nvidia-smi -q -d POWER,TEMPERATURE, or rocm-smi).",
+    advice: Advice::general(
+        "Check its cooling and its power limit (nvidia-smi -q -d POWER,TEMPERATURE, or rocm-smi).",
+    ),
 };
 
 /// A smaller loss of speed is not worth telling.
 const MIN_LOSS: f64 = 0.02;
 
-fn worst_gpu(metadata: &Metadata, passes: &Passes) -> Option<Case> {
+fn worst_gpu(Snapshot { metadata, passes, .. }: &Snapshot) -> Option<Case> {
     passes.devices.gpus.iter().filter_map(|gpu| examine(metadata, gpu)).max_by_key(|case| case.cost)
 }
 
@@ -46,5 +49,5 @@ fn examine(metadata: &Metadata, gpu: &Gpu) -> Option<Case> {
         Throttle::Heat => Some("Check its cooling (nvidia-smi -q -d TEMPERATURE, or rocm-smi)."),
         _ => None,
     };
-    Some(Case { message, advice, cost, share: None, count })
+    Some(Case { message, advice, cost, count, ..Case::default() })
 }

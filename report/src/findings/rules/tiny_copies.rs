@@ -1,36 +1,31 @@
 //! Runs of small copies that go the same way.
 
-use crate::findings::rule::{Evidence, Method, PerCall, Rule};
-use crate::findings::submission::Submission;
-use crate::metadata::Metadata;
-use crate::op::Work;
+use crate::findings::advice::Advice;
+use crate::findings::evidence::Evidence;
+use crate::findings::rule::{Flaw, LoopInRun, Method, Rule};
+use crate::steps::{Class, Submission};
+use crate::text::size;
 
 pub const RULE: Rule = Rule {
     name: "tiny-copies",
-    method: Method::PerCall(PerCall {
-        min_share: 0.05,
-        needs_all_work: true,
-        min_amount: 0,
-        weigh,
-        describe,
-    }),
-    advice: "Gather the data into one buffer and copy that, or use cudaMemcpyBatchAsync.",
+    method: Method::Mend(Flaw { calls: &[Class::TinyCopy], mend, describe, ..Flaw::DEFAULT }),
+    advice: Advice {
+        pytorch: Some("Gather the tensors with torch.cat or torch.stack, and copy that once."),
+        jax: Some("Stack the arrays, and copy that once."),
+        ..Advice::general("Gather the data into one buffer and copy that, or use cudaMemcpyBatchAsync.")
+    },
 };
 
-/// The amount is bytes.
-#[inline(always)]
-fn weigh(submission: &Submission<'_>) -> Option<Evidence> {
-    let Work::Transfer(copy) = submission.op.work else { return None };
-    if !submission.repeats_tiny_copy() {
-        return None;
+fn mend(_: &LoopInRun<'_>, call: &mut Submission) {
+    if call.class == Class::TinyCopy {
+        call.remove();
     }
-    let mut cost = submission.op.gpu_time()?;
-    if submission.has_short_gap() {
-        cost += submission.gap;
-    }
-    Some(Evidence::new(cost, submission.call.api).with_amount(copy.bytes))
 }
 
-fn describe(_: &Metadata, evidence: &Evidence) -> String {
-    format!("{} each followed another small one in the same direction.", evidence.describe_copies())
+fn describe(run: &LoopInRun<'_>, Evidence { calls, .. }: &Evidence) -> String {
+    format!(
+        "Small copies follow each other in the same direction: {}, of {} on average.",
+        run.how_often(calls.count, "copy"),
+        size(calls.amount / calls.count.max(1))
+    )
 }

@@ -8,8 +8,9 @@ use super::table::{Cell, Table};
 use super::views::{kernel, range, rank, source, test, transfer};
 use super::{Style, post_mortem};
 use crate::findings::THROTTLING;
-use crate::model::{Level, Note, Report, Run};
+use crate::model::{Level, Note, Report, Run, Steps};
 use crate::text::{counted, fitted, signal_name, time};
+use gputrace_trace::units::Nanos;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -21,10 +22,15 @@ const SCREEN_WIDTH: usize = 100;
 const LOG_WIDTH: usize = 120;
 /// The heading has at least this much of the command.
 const SHORTEST_TITLE: usize = 24;
+/// The tables leave out a warm-up of this long, before this many steps, in a trace of up to this many operations.
+const LONG_WARM_UP: Nanos = Nanos(100_000_000);
+const MANY_STEPS: u64 = 8;
+const QUICKLY_READ: u64 = 500_000;
 
 /// How many rows each table has at most.
 #[derive(Clone, Copy)]
 struct Limits {
+    findings: usize,
     kernels: usize,
     lines: usize,
     /// Lines of a package, under each of the user's.
@@ -35,30 +41,47 @@ struct Limits {
 }
 
 const LIMITS: [Limits; 6] = [
-    Limits { kernels: 10, lines: 6, inside: 2, scopes: 5, ranks: 8 },
-    Limits { kernels: 7, lines: 6, inside: 1, scopes: 4, ranks: 8 },
-    Limits { kernels: 5, lines: 5, inside: 1, scopes: 3, ranks: 4 },
-    Limits { kernels: 4, lines: 4, inside: 1, scopes: 2, ranks: 4 },
-    Limits { kernels: 3, lines: 4, inside: 0, scopes: 1, ranks: 4 },
-    Limits { kernels: 2, lines: 2, inside: 0, scopes: 1, ranks: 2 },
+    Limits { findings: 8, kernels: 10, lines: 6, inside: 2, scopes: 5, ranks: 8 },
+    Limits { findings: 6, kernels: 7, lines: 6, inside: 1, scopes: 4, ranks: 8 },
+    Limits { findings: 5, kernels: 5, lines: 5, inside: 1, scopes: 3, ranks: 4 },
+    Limits { findings: 5, kernels: 4, lines: 4, inside: 1, scopes: 2, ranks: 4 },
+    Limits { findings: 4, kernels: 3, lines: 4, inside: 0, scopes: 1, ranks: 4 },
+    Limits { findings: 3, kernels: 2, lines: 2, inside: 0, scopes: 1, ranks: 2 },
 ];
 
-/// It has the same rows at every width.
-pub fn text(report: &Report, style: Style) -> String {
-    let screen = Style { width: Some(SCREEN_WIDTH), full_names: false };
-    let [larger @ .., least] = LIMITS;
-    let fits = |limits: &Limits| text_within(report, screen, *limits).lines().count() <= SCREEN_LINES;
-    text_within(report, style, larger.into_iter().find(fits).unwrap_or(least))
+/// Whether a second reading without warm-up is worth its time.
+pub fn wants_steady_tables(report: &Report) -> bool {
+    let has_warm_up =
+        |steps: &Steps| steps.warm_up_ns >= Some(LONG_WARM_UP) && steps.chief.count >= MANY_STEPS;
+    report.filter.is_none()
+        && report.completeness.seen <= QUICKLY_READ
+        && report.steps.as_ref().is_some_and(has_warm_up)
 }
 
-fn text_within(report: &Report, style: Style, limits: Limits) -> String {
+/// The tables are those of `steady`, if it is given. It has the same rows at every width.
+pub fn text(report: &Report, steady: Option<&Report>, style: Style) -> String {
+    let screen = Style { width: Some(SCREEN_WIDTH), full_names: false };
+    let [larger @ .., least] = LIMITS;
+    let fits = |limits: &Limits| text_within(report, steady, screen, *limits).lines().count() <= SCREEN_LINES;
+    text_within(report, steady, style, larger.into_iter().find(fits).unwrap_or(least))
+}
+
+fn text_within(report: &Report, steady: Option<&Report>, style: Style, limits: Limits) -> String {
     let mut text = heading(report, style);
     text += &post_mortem::text(&report.post_mortem, style);
     if report.has_gpu_work() {
         text += &devices(report, style);
         text += &steps::text(report, style);
-        text += &findings(report, style);
-        text += &tables(report, style, limits);
+        text += &findings(report, style, limits);
+        let tables = tables(steady.unwrap_or(report), style, limits);
+        let warm_up =
+            report.steps.as_ref().and_then(|steps| steps.warm_up_ns).filter(|_| report.filter.is_none());
+        text += match steady {
+            Some(_) => "\nThe tables leave out warm-up.",
+            None if warm_up >= Some(LONG_WARM_UP) => "\nThe tables include warm-up. --steady leaves it out.",
+            None => "",
+        };
+        text += &tables;
         text.push('\n');
         for line in lines::totals(report) {
             text += &style.paragraph(&line);
@@ -156,16 +179,21 @@ fn tables(report: &Report, style: Style, limits: Limits) -> String {
     text
 }
 
-fn findings(report: &Report, style: Style) -> String {
+fn findings(report: &Report, style: Style, limits: Limits) -> String {
     if report.findings.is_empty() {
         return String::new();
     }
     let mut text = String::from("\nFindings, after warm-up:\n");
-    for (number, finding) in (1..).zip(&report.findings) {
-        let cost = time(finding.cost_ns);
-        let share = finding.share.map(|share| format!(" ({:.0}%)", share.0 * 100.0)).unwrap_or_default();
-        text += &style
-            .paragraph(&format!("{number}. {cost}{share} at stake. {} {}", finding.message, finding.advice));
+    for (number, finding) in (1..).zip(report.findings.iter().take(limits.findings)) {
+        let place =
+            finding.source.as_ref().map(|source| format!(" at {}", source.brief())).unwrap_or_default();
+        let gain = match (finding.step_saving_ns, finding.saving_ns) {
+            (Some(saving), _) => format!("Save {} a step", time(saving)),
+            (None, Some(saving)) => format!("Save {} of the run", time(saving)),
+            (None, None) if finding.cost_ns.0 == 0 => "Save memory".into(),
+            (None, None) => format!("{} at stake", time(finding.cost_ns)),
+        };
+        text += &style.paragraph(&format!("{number}. {gain}{place}. {} {}", finding.message, finding.advice));
     }
-    text
+    text + &more(report.findings.len(), limits.findings, "more finding")
 }

@@ -64,7 +64,7 @@ fn remarks(steps: &Steps) -> Vec<String> {
     }
     if chief.interrupted > 0 {
         remarks.push(format!(
-            "Those times leave out {} with other work, such as a compile or an evaluation: {} in all.",
+            "Those times leave out {} with a pause or other work, such as a compile or an evaluation: {} in all.",
             counted(chief.interrupted, "step"),
             time(chief.interrupted_ns)
         ));
@@ -77,25 +77,32 @@ fn remarks(steps: &Steps) -> Vec<String> {
     remarks
 }
 
-/// What the row says, and how its line relates to the gap.
-fn wording(cause: Cause) -> (&'static str, &'static str) {
+fn wording(cause: Cause) -> &'static str {
     match cause {
-        Cause::HostCode => ("host code", "before "),
-        Cause::Synchronization => ("after waiting for the GPU", ""),
-        Cause::Launching => ("between launches", ""),
-        Cause::DriverCall => ("in a driver call", ""),
-        Cause::Queued => ("work held in its queue", ""),
-        Cause::InsideGraph => ("between a graph's nodes", ""),
+        Cause::HostCode => "host code",
+        Cause::DataLoading => "loading data",
+        Cause::Compilation => "compiling",
+        Cause::GarbageCollection => "collecting garbage",
+        Cause::Waiting => "waiting for input or asleep",
+        Cause::Synchronization => "after waiting for the GPU",
+        Cause::Launching => "between launches",
+        Cause::DriverCall => "in a driver call",
+        Cause::HostCallback => "behind a host function",
+        Cause::OtherStream => "behind another stream",
+        Cause::Queued => "work held in its queue",
+        Cause::InsideGraph => "between a graph's nodes",
+        Cause::Tracing => "tracing itself, estimated",
     }
 }
 
 /// A line that costs little is counted with the others of its cause.
 fn rows(budget: &Budget, whole: Nanos, style: Style) -> String {
     let is_notable = |time: Nanos| time.0 >= (whole.0 / LEAST_PART).max(1);
-    let mut groups = BTreeMap::<(Cause, Option<&Source>), (Nanos, u64)>::new();
+    let mut groups = BTreeMap::<(Cause, Option<(&Source, bool)>), (Nanos, u64)>::new();
     for (rank, idle) in budget.idle.iter().enumerate() {
         let source = idle.source.as_ref().filter(|_| rank < ROWS && is_notable(idle.ns));
-        let (time, lines) = groups.entry((idle.cause, source)).or_default();
+        let (time, lines) =
+            groups.entry((idle.cause, source.map(|source| (source, idle.is_before)))).or_default();
         *time += idle.ns;
         *lines += u64::from(idle.source.is_some());
     }
@@ -105,13 +112,13 @@ fn rows(budget: &Budget, whole: Nanos, style: Style) -> String {
 
     let mut rows = Vec::new();
     for &((cause, source), (idle, lines)) in &groups[..shown] {
-        let (what, relation) = wording(cause);
         let place = match source {
-            Some(source) => format!("{relation}{}", source.brief()),
-            None if lines > 0 => format!("{relation}{}", counted(lines, "line")),
+            Some((source, true)) => format!("before {}", source.brief()),
+            Some((source, false)) => source.brief(),
+            None if lines > 0 => counted(lines, "line"),
             None => String::new(),
         };
-        rows.push(format!("{:>9}  idle, {what:<25}  {place}", time(idle)));
+        rows.push(format!("{:>9}  idle, {:<27}  {place}", time(idle), wording(cause)));
     }
     let rest: Nanos = groups[shown..].iter().map(|&(_, (time, _))| time).sum();
     if shown > 0 && is_notable(rest) {

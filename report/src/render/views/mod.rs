@@ -71,4 +71,6 @@ views! {
     Step in step,
     /// A stream, with its busy time, overlap and delay
     Stream in stream,
+    /// A kernel with one grid and block, with its registers, occupancy and waves
+    Shape in shape,
 }

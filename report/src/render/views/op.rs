@@ -41,6 +41,10 @@ const COLUMNS: &[Column<Operation>] = &[
     Column::csv_only("operator", |row| row.operator.as_deref().into()),
     Column::csv_only("shapes", |row| row.shapes.as_deref().into()),
     Column::csv_only("stack", |row| row.stack.as_ref().map(|frames| Cell::text(frames.join(";"))).into()),
+    Column::csv_only("registers", |row| row.occupancy.registers.map(Cell::id).into()),
+    Column::csv_only("static_shared_bytes", |row| row.occupancy.static_shared_bytes.into()),
+    Column::csv_only("occupancy", |row| row.occupancy.occupancy.into()),
+    Column::csv_only("waves", |row| row.occupancy.waves.into()),
     Column::text_only("Operation", |row| Cell::text(description(row))),
 ];
 

@@ -17,7 +17,7 @@ use std::io::{Write, sink};
 use std::path::Path;
 
 const STYLE: Style = Style { width: Some(80), full_names: false };
-const VIEWS: [View; 17] = [
+const VIEWS: [View; 18] = [
     View::Source,
     View::Operator,
     View::Kernel,
@@ -31,6 +31,7 @@ const VIEWS: [View; 17] = [
     View::Rank,
     View::Step,
     View::Stream,
+    View::Shape,
     View::Nsys(NsysReport::Kernels),
     View::Nsys(NsysReport::Calls),
     View::Nsys(NsysReport::CopyTimes),

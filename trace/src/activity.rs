@@ -1,0 +1,37 @@
+//! The frames of Python frameworks that tell what a thread is doing.
+
+use crate::record::HostActivity;
+
+/// Parts of a file's path and of a function's name. None of them runs once all is compiled.
+const COMPILERS: [(&str, &str); 17] = [
+    ("/torch/_dynamo/convert_frame.py", "compile"),
+    ("/torch/_inductor/compile_fx.py", "compile_fx"),
+    ("/torch/_inductor/runtime/triton_heuristics.py", "precompile"),
+    ("/torch/_inductor/runtime/triton_heuristics.py", "autotune_to_one_config"),
+    ("/torch/_dynamo/backends/common.py", "_wrapped_bw_compiler"),
+    ("/triton/compiler/compiler.py", "compile"),
+    ("/triton/runtime/autotuner.py", "_bench"),
+    ("/jax/_src/compiler.py", "compile"),
+    ("/jax/_src/interpreters/pxla.py", "lower_sharding_computation"),
+    ("/jax/_src/interpreters/pxla.py", "from_hlo"),
+    ("/jax/_src/interpreters/mlir.py", "lower_jaxpr_to_module"),
+    ("/jax/_src/pjit.py", "_trace_for_jit"),
+    ("/jax/_src/pjit.py", "_create_pjit_jaxpr"),
+    ("/jax/_src/pjit.py", "_pjit_lower"),
+    ("/cupy/cuda/compiler.py", "compile"),
+    ("/numba/core/compiler.py", "compile"),
+    ("/numba/cuda/compiler.py", "compile"),
+];
+const LOADERS: [&str; 5] =
+    ["/torch/utils/data/", "/torchdata/", "/tensorflow/python/data/", "/grain/_src/", "/nvidia/dali/"];
+
+/// What a thread is doing for as long as this frame is on its stack, if the frame tells.
+pub fn of_frame(file: &str, function: &str) -> Option<HostActivity> {
+    if COMPILERS.iter().any(|(path, name)| file.contains(path) && function.contains(name)) {
+        Some(HostActivity::Compilation)
+    } else if LOADERS.iter().any(|path| file.contains(path)) {
+        Some(HostActivity::DataLoading)
+    } else {
+        None
+    }
+}
