@@ -83,3 +83,18 @@ fn the_summary_of_each_real_program_fits_a_screen() {
     }
     assert!(checked > 20);
 }
+
+#[test]
+fn without_samples_the_time_between_two_requests_is_not_called_host_code_to_move() {
+    for (has_ranges, expected) in [(false, vec!["idle-gaps"]), (true, vec![])] {
+        let mut trace = Trace::new();
+        for _ in 0..40 {
+            let range = has_ranges.then(|| trace.push("request"));
+            trace.launch("work", MS);
+            range.into_iter().for_each(|range| trace.pop(range));
+            trace.wait(5 * MS);
+        }
+        trace.end();
+        assert_eq!(Vec::from_iter(trace.report().findings.iter().map(|finding| finding.rule)), expected);
+    }
+}

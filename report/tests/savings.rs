@@ -246,3 +246,15 @@ fn queued_work_is_put_down_to_what_its_stream_was_told_to_wait_for() {
         assert_eq!((idle.cause, (idle.ns.0 + 50 * US) / MS), (cause, 2));
     }
 }
+
+#[test]
+fn a_stall_that_recurs_is_found_however_seldom_it_does() {
+    for every in [10, 50, 150] {
+        let report = Program::run(1500, |program, number| {
+            program.host(1, HostActivity::GarbageCollection, if number % every == 5 { 2 * every } else { 0 });
+            program.launch(2, 10 * MS);
+            program.wait(3);
+        });
+        assert_eq!(found(&report)[0], ("garbage-collection", 1, 2), "{every}");
+    }
+}

@@ -36,6 +36,46 @@ fn the_cost_is_the_time_that_was_planted() {
     assert_has(report.0["findings"][0]["message"].as_str().unwrap(), "in the range load batch");
 }
 
+/// The pairs of tests/gpu/pairs, with the clocks of their untraced runs.
+#[test]
+fn the_first_finding_has_the_planted_line_and_about_the_measured_saving() {
+    let folder = std::path::Path::new(&recorded("pairs/item")).with_file_name("");
+    let clocks: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.join("clocks.json")).unwrap()).unwrap();
+    let total = |name: &str, wave: &str| clocks[name][wave]["total_ns"].as_f64().unwrap();
+    for (name, rule, line, wave) in [
+        ("empty-cache", "allocation-in-loop", 93, "untraced"),
+        ("item", "blocking-in-loop", 36, "untraced"),
+        ("host-tensor", "idle-gaps", 49, "untraced"),
+        ("loader", "data-loading", 61, "untraced"),
+        ("pageable", "pageable-copies", 83, "untraced"),
+        // The planted line is 104. Without this wait, the model's kernels would hide the launches there.
+        ("tiny-ops", "blocking-in-loop", 116, "traced"),
+        ("recompile", "compilation", 27, "untraced"),
+        // NumPy took twice as long in the traced run.
+        ("numpy-batch", "idle-gaps", 38, "traced"),
+        ("few-blocks", "small-grid", 61, "untraced"),
+        ("callback", "host-callbacks", 51, "untraced"),
+        ("residual", "blocking-in-loop", 24, "untraced"),
+        ("instantiate", "graph-instantiation", 37, "untraced"),
+    ] {
+        let (report, twin) =
+            (Sandbox::new().report(&recorded(&format!("pairs/{name}"))), format!("{name}-mended"));
+        let first = &report.rows("findings")[0];
+        assert_eq!((first["rule"].as_str(), first["source"]["line"].as_u64()), (Some(rule), Some(line)));
+        let ratio = first["saving_ns"].as_f64().unwrap() / (total(name, wave) - total(&twin, wave));
+        assert!((0.7..1.3).contains(&ratio), "{name}: {ratio}");
+        assert_eq!(rules(&recorded(&format!("pairs/{twin}"))), [""; 0], "{twin}");
+    }
+}
+
+#[test]
+fn healthy_training_has_no_finding() {
+    for name in ["llama", "flax"] {
+        assert_eq!(rules(&recorded(name)), [""; 0], "{name}");
+    }
+}
+
 #[test]
 fn the_costliest_comes_first() {
     let traces = ["tiny-copies", "idle-gaps", "pageable-copies"].map(recorded).join(" ");
@@ -93,4 +133,15 @@ fn a_launch_has_its_occupancy_in_the_views_and_the_exports() {
     let query = "import sqlite3; print(*sqlite3.connect('out.sqlite').execute('select distinct registersPerThread, \
                  staticSharedMemory from CUPTI_ACTIVITY_KIND_KERNEL'))";
     assert_eq!(sandbox.command("python3").args(["-c", query]).ok().stdout, "(40, 512)\n");
+}
+
+#[test]
+fn a_real_kernel_has_the_waves_of_its_gpu() {
+    let report = Sandbox::new().report(&format!("{} --by shape", recorded("demo")));
+    // 16,384 blocks of 256 threads, of which each of an H200's 132 SMs holds 8.
+    let row = report.row("shapes", "saxpy");
+    assert_eq!(
+        [&row["occupancy"], &row["waves"]].map(|figure| figure.as_f64()),
+        [Some(1.0), Some(15.515152)]
+    );
 }

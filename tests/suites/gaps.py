@@ -1,4 +1,4 @@
-"""A loop on the stand-in driver whose GPU is idle for a different reason on each line. `restless` never holds still."""
+"""On the stand-in driver: a loop that is idle for another reason on each line, and one that is restless."""
 
 import ctypes
 import gc

@@ -77,7 +77,7 @@ fn budget(
     let mut by_line = HashMap::<(Cause, Option<Source>, bool), Nanos>::default();
     by_line.insert((Cause::Tracing, None, false), totals.tracing);
     for (reason, cases) in lines.idle(totals) {
-        let source = lines.get(reason.line).source.clone().filter(|_| reason.cause != Cause::Tracing);
+        let source = lines.get(reason.line).source.clone();
         let is_before = reason.is_before && source.is_some();
         *by_line.entry((reason.cause, source, is_before)).or_default() += cases.time;
     }

@@ -8,6 +8,7 @@ mod evidence;
 mod in_loop;
 mod rule;
 mod rules;
+mod trial;
 mod what_if;
 
 pub use crate::model::Finding;

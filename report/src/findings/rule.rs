@@ -1,6 +1,6 @@
 //! What a rule is made of.
 
-use super::advice::Advice;
+use super::advice::{Advice, Framework};
 use super::evidence::Evidence;
 use crate::metadata::ProcessInfo;
 use crate::model::{Cause, Source};
@@ -93,6 +93,7 @@ pub struct LoopInRun<'a> {
     pub snapshot: &'a Snapshot,
     pub process: &'a ProcessInfo,
     pub totals: &'a Loop,
+    pub framework: Framework,
     pub lines: Lines<'a>,
     pub idle: HashMap<Reason, Cases>,
 }
@@ -100,7 +101,17 @@ pub struct LoopInRun<'a> {
 impl<'a> LoopInRun<'a> {
     pub fn new(snapshot: &'a Snapshot, process: &'a ProcessInfo, totals: &'a Loop) -> Self {
         let mut lines = Lines::new(&snapshot.metadata, process.index, &totals.budget);
-        Self { snapshot, process, totals, idle: lines.idle(&totals.budget), lines }
+        let framework = Framework::of(&snapshot.metadata, process);
+        Self { snapshot, process, totals, framework, idle: lines.idle(&totals.budget), lines }
+    }
+
+    /// Whether it has no samples, and a range around the work of each step. The time between those is then taken
+    /// to be a wait for the next request.
+    pub fn may_serve_requests(&self) -> bool {
+        let work = self.totals.work;
+        let mut ranges = self.snapshot.passes.ranges.by_name.rows();
+        self.framework == Framework::Unknown
+            && ranges.any(|row| row.value.count >= work.steps && row.value.work.kernels >= work.kernels)
     }
 
     pub fn per_step(&self, time: Nanos) -> Nanos {

@@ -6,7 +6,7 @@ use gputrace_trace::units::Nanos;
 /// From the end of a call to the start of its work on an idle GPU.
 const LATENCY: Nanos = Nanos(3_000);
 /// From the end of one kernel to the start of the next that is queued.
-const GAP: Nanos = Nanos(1_200);
+pub const GAP: Nanos = Nanos(1_200);
 /// The driver lets the host be this many calls ahead.
 const QUEUE: usize = 1_024;
 

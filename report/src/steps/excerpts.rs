@@ -6,7 +6,7 @@ use super::timeline::Timeline;
 use std::ops::Range;
 
 /// An excerpt is full once it has any of these numbers of steps, with so many calls.
-const ENOUGH: [(u64, usize); 4] = [(64, 0), (16, 1 << 11), (4, 1 << 14), (1, 1 << 16)];
+const ENOUGH: [(u64, usize); 4] = [(64, 0), (16, 1 << 11), (6, 1 << 13), (1, 1 << 16)];
 /// A new one is begun each time that the loop has grown by this part.
 const GROWTH: u64 = 8;
 
@@ -43,6 +43,16 @@ impl Excerpts {
             let slot = if self.first.is_none() { &mut self.first } else { &mut self.last };
             *slot = Some(std::mem::take(growing));
             self.next = self.steps + self.steps / GROWTH;
+        }
+    }
+
+    /// No more steps will come.
+    pub fn shrink(&mut self) {
+        if self.last.is_some() {
+            self.growing = Excerpt::default();
+        }
+        for excerpt in self.first.iter_mut().chain(&mut self.last).chain([&mut self.growing]) {
+            excerpt.calls.shrink_to_fit();
         }
     }
 

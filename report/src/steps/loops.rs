@@ -1,6 +1,7 @@
 //! Cuts one process's timeline into the steps of its loops, each time that it is full.
 
 use super::budget::Budget;
+use super::excerpts::Excerpts;
 use super::repetition::{self, Marker, median};
 use super::timeline::Timeline;
 use super::totals::{Loop, Step};
@@ -258,6 +259,18 @@ impl Loops {
             own.steps.push(step);
         }
         phase
+    }
+
+    /// Frees what no finding will need, once the process has ended.
+    pub fn shrink(&mut self, options: Options) {
+        let notable = Vec::from_iter(self.notable(options.are_named).iter().map(|each| each.marker));
+        for each in &mut self.loops {
+            if notable.contains(&each.marker) {
+                each.excerpts.shrink();
+            } else {
+                each.excerpts = Excerpts::default();
+            }
+        }
     }
 
     /// All the time from the first work to the last.

@@ -48,6 +48,8 @@ pub struct Steps {
     by_process: PerProcess<ProcessSteps>,
     /// The processes whose timelines hold anything.
     open: Vec<ProcessIndex>,
+    /// That of the last process to end, for the next to use.
+    spare: Option<Timeline>,
     options: Options,
 }
 
@@ -97,7 +99,8 @@ impl Steps {
             self.open.swap_remove(position);
             let own = &mut self.by_process[process];
             own.loops.take_all(&mut own.timeline, self.options);
-            own.timeline = Timeline::default();
+            own.loops.shrink(self.options);
+            self.spare = Some(std::mem::take(&mut own.timeline).recycled());
         }
     }
 
@@ -117,6 +120,7 @@ impl Steps {
         let ProcessSteps { timeline, loops } = &mut self.by_process[process];
         if timeline.len() == 0 && !self.open.contains(&process) {
             self.open.push(process);
+            *timeline = self.spare.take().unwrap_or_default();
         }
         for (op, label) in ops.iter().zip(labels).filter(|(_, label)| label.role != Role::Nothing) {
             if label.follows_pause {

@@ -16,7 +16,7 @@ const LONGEST_LAUNCH: Nanos = Nanos(10_000);
 /// The timer makes up about this part of the time that a graph takes to instantiate.
 const TRACING_OF_INSTANTIATION: u64 = 3;
 /// A graph's first replay uploads it. That is about this part of the call, and the timer the rest.
-const UPLOAD: u64 = 3;
+pub const UPLOAD: u64 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Class {
@@ -224,6 +224,11 @@ impl Submissions {
                 last.inside = last.inside.saturating_sub(time);
             }
         }
+    }
+
+    pub fn recycled(mut self) -> Self {
+        self.forget(self.log.len());
+        Self { log: self.log, done: self.done, ..Self::default() }
     }
 
     pub fn forget(&mut self, count: usize) {

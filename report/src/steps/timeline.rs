@@ -7,7 +7,7 @@ use super::counts::Counts;
 use super::gaps::Gap;
 use super::holds::{Hold, Holds};
 use super::sites::{Site, Sites};
-use super::submissions::{Class, Submission, Submissions};
+use super::submissions::{Class, Submission, Submissions, UPLOAD};
 use crate::model::Cause;
 use crate::op::{Interval, Op, Work};
 use crate::passes::work::busy_time;
@@ -246,9 +246,7 @@ impl Timeline {
         let nodes = if let Work::Replay { nodes, .. } = op.work { nodes } else { 0 };
         let submitted = returned.min(gpu.start);
         if submitted.since(self.clock) >= LONG {
-            // The timer prepares each node in the call.
-            let cause = if nodes > 0 { Cause::Tracing } else { Cause::DriverCall };
-            self.advance(submitted, Blame { cause, ..own });
+            self.add_long_call(submitted, own, nodes);
         }
         let hold = self.holds.take(call.stream);
         let mut blame = self.waited.take().unwrap_or(own);
@@ -264,6 +262,23 @@ impl Timeline {
             tracing = Nanos(nodes.saturating_mul(COST_OF_A_NODE));
         }
         self.advance_traced(gpu.end(), blame, tracing);
+    }
+
+    /// In a replay's call the timer prepares each node. The first after an instantiation uploads the graph too.
+    fn add_long_call(&mut self, until: Time, own: Blame, nodes: u64) {
+        let driver = Blame { cause: Cause::DriverCall, ..own };
+        if nodes == 0 {
+            return self.advance(until, driver);
+        }
+        if let Some(&Submission { class: class @ Class::GraphInstantiation, stack, .. }) =
+            self.submissions.log.iter().nth_back(1)
+        {
+            self.advance(
+                self.clock + Nanos(until.since(self.clock).0 / UPLOAD),
+                Blame { class, stack, ..driver },
+            );
+        }
+        self.advance_traced(until, driver, Nanos(u64::MAX));
     }
 
     /// A wait that outlasts all work was for something else.
@@ -462,6 +477,15 @@ impl Timeline {
             entry.submissions_end -= last.submissions_end;
             entry.samples_end -= last.samples_end;
         }
+    }
+
+    /// An empty one, in its memory. Fresh memory would cost a short process more than its steps do.
+    pub fn recycled(mut self) -> Self {
+        self.forget(self.len());
+        let Self { sites, entries, mut spans, submissions, mut busy, .. } = self;
+        spans.clear();
+        busy.clear();
+        Self { sites, entries, spans, submissions: submissions.recycled(), busy, ..Self::default() }
     }
 
     /// Forgets all but the sites, so that the time until the next call counts for nothing.

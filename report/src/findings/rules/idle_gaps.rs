@@ -6,6 +6,7 @@ use crate::findings::rule::{Flaw, LoopInRun, Method, Rule};
 use crate::model::Cause;
 use crate::steps::{Class, Submission};
 use crate::text::time;
+use gputrace_trace::text::TextId;
 use gputrace_trace::units::Nanos;
 
 pub const RULE: Rule = Rule {
@@ -35,10 +36,12 @@ pub const RULE: Rule = Rule {
 /// PyTorch and JAX may take this long to get going again after a wait, in code that looks like the user's line.
 const DISPATCH: Nanos = Nanos(1_000_000);
 
-fn applies(run: &mut LoopInRun<'_>, evidence: &Evidence) -> bool {
-    let framework = Framework::of(&run.snapshot.metadata, run.process);
-    !matches!(framework, Framework::PyTorch | Framework::Jax)
-        || evidence.idle.time.0 / evidence.count().max(1) >= DISPATCH.0
+fn applies(run: &mut LoopInRun<'_>, Evidence { idle, .. }: &Evidence) -> bool {
+    match run.framework {
+        Framework::PyTorch | Framework::Jax => idle.time.0 / idle.count.max(1) >= DISPATCH.0,
+        Framework::Unknown => idle.worst.name != TextId::NONE || !run.may_serve_requests(),
+        Framework::Python | Framework::Native => true,
+    }
 }
 
 /// What the line has made on the host need not be copied any more.

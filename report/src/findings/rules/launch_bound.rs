@@ -3,6 +3,7 @@
 use crate::findings::advice::Advice;
 use crate::findings::evidence::Evidence;
 use crate::findings::rule::{Flaw, LoopInRun, Method, Rule, Scope};
+use crate::findings::what_if::GAP;
 use crate::steps::{Class, LONG, Submission};
 use crate::text::time;
 use gputrace_trace::units::Nanos;
@@ -11,7 +12,8 @@ pub const RULE: Rule = Rule {
     name: "launch-bound",
     method: Method::Mend(Flaw {
         scope: Scope::AllLinesLast,
-        min_share: [0.2; 2],
+        // On a slow host, tracing alone can leave a healthy loop a fifth idle beyond its estimated cost.
+        min_share: [0.25; 2],
         calls: &[Class::Launch],
         mend,
         describe,
@@ -26,10 +28,11 @@ pub const RULE: Rule = Rule {
     },
 };
 
-/// A graph's nodes cost the host nothing.
+/// A graph's nodes cost the host nothing, and follow each other with next to no gap.
 fn mend(_: &LoopInRun<'_>, call: &mut Submission) {
     if call.class.is_kernel() || call.class == Class::Copy {
         call.inside = Nanos(0);
+        call.gpu = call.gpu.saturating_sub(GAP).max(call.gpu.min(Nanos(1)));
         if call.before < LONG {
             call.before = Nanos(0);
         }
