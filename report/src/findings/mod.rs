@@ -13,11 +13,6 @@ mod what_if;
 
 pub use crate::model::Finding;
 
-/// The name of the rule that a warning repeats.
-pub(crate) const THROTTLING: &str = "throttling";
-/// A flaw of another loop must save this part of the chief loop's time.
-const PART_OF_CHIEF_LOOP: u64 = 20;
-
 use crate::metadata::ProcessInfo;
 use crate::model::{Share, Source};
 use crate::snapshot::Snapshot;
@@ -28,6 +23,11 @@ use foldhash::HashMap;
 use rule::{Case, LoopInRun, Method, Rule};
 use rules::RULES;
 use std::cmp::Reverse;
+
+/// The name of the rule that a warning repeats.
+pub(crate) const THROTTLING: &str = "throttling";
+/// A flaw of another loop must save this part of the chief loop's time.
+const PART_OF_CHIEF_LOOP: u64 = 20;
 
 /// What saves most comes first.
 pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
