@@ -123,6 +123,15 @@ fn compiled_program(version: &str) {
         );
         assert_takes_as_told(report, "scale<float>", is_vendor);
         assert_lines(report, "app.hip");
+        for api in [
+            "hipModuleLoad",
+            "hipGraphInstantiate",
+            "hipEventRecord",
+            "hipStreamWaitEvent",
+            "hipLaunchHostFunc",
+        ] {
+            assert_eq!(report.row("apis", api)["count"], 1, "{api}");
+        }
     });
 }
 

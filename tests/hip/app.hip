@@ -73,6 +73,11 @@ int main(int, char** arguments) {
   CHECK(hipStreamEndCapture(stream, &graph));
   CHECK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
   for (int i = 0; i < 2; i++) CHECK(hipGraphLaunch(executable, stream));
+  hipEvent_t replayed;
+  CHECK(hipEventCreate(&replayed));
+  CHECK(hipEventRecord(replayed, stream));
+  CHECK(hipStreamWaitEvent(stream, replayed, 0));
+  CHECK(hipLaunchHostFunc(stream, [](void*) { puts("on the host"); }, nullptr));
   CHECK(hipStreamSynchronize(stream));
 
   std::vector<std::thread> threads;
