@@ -15,9 +15,10 @@ use crate::streams::Streams;
 use gputrace_trace::file::End;
 use gputrace_trace::record::{Record, Sample};
 use std::io;
-use std::sync::mpsc::{Sender, channel, sync_channel};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::Builder;
 
-/// By how many messages the thread that correlates may be ahead.
+/// By how many messages a thread may be ahead of the next.
 const AHEAD: usize = 64;
 
 /// Follows an analysis as it goes. An error ends the analysis.
@@ -171,7 +172,7 @@ impl Analysis {
         aggregator.into_snapshot()
     }
 
-    /// Reads the rest, on two threads. A half-written segment at the end is damage now.
+    /// Reads the rest, on three threads. A half-written segment at the end is damage now.
     pub fn finish(self) -> Result<Snapshot, Error> {
         self.finish_with(&mut (), &|_| {})
     }
@@ -188,7 +189,7 @@ impl Analysis {
         if self.aggregator.attributor.selection.is_steady && !self.knows_warm_up {
             self.find_warm_up()?;
         }
-        match self.read_on_two_threads(observer, progress) {
+        match self.read_on_threads(observer, progress) {
             Some(outcome) => outcome?,
             // The process may be at its limit of threads.
             None => while self.step(End::Final, observer, progress)? {},
@@ -211,38 +212,38 @@ impl Analysis {
     }
 
     /// `None` if no thread could be started.
-    fn read_on_two_threads(
+    fn read_on_threads(
         &mut self,
         observer: &mut dyn Observer,
         progress: Progress<'_>,
     ) -> Option<Result<(), Error>> {
         let Self { files, correlator, aggregator, .. } = self;
         let (sender, receiver) = sync_channel(AHEAD);
-        // The thread that correlates has time to spare, so the operations go back to it for their steps.
-        let (to_steps, mut feeds) = channel();
-        let mut steps = std::mem::take(&mut aggregator.others.steps);
-        aggregator.to_steps = Some(to_steps);
-        let (its_steps, its_feeds) = (&mut steps, &mut feeds);
         let correlate = move || {
             let mut is_wanted = true;
             while is_wanted && let Some(item) = files.next(End::Final)? {
-                correlator.feed(item, &mut |message| {
-                    is_wanted &= sender.send(message).is_ok();
-                    its_feeds.try_iter().for_each(|feed| its_steps.take(feed));
-                });
+                correlator.feed(item, &mut |message| is_wanted &= sender.send(message).is_ok());
             }
             Ok(())
         };
+        let (to_steps, feeds) = sync_channel(AHEAD);
+        let mut steps = std::mem::take(&mut aggregator.others.steps);
+        let its_steps = &mut steps;
+        let find_steps = move || feeds.into_iter().for_each(|feed| its_steps.take(feed));
         let outcome = std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().spawn_scoped(scope, correlate).ok()?;
-            let taken =
-                receiver.into_iter().try_for_each(|message| aggregator.take(message, observer, progress));
+            Builder::new().spawn_scoped(scope, find_steps).ok()?;
+            let Ok(thread) = Builder::new().spawn_scoped(scope, correlate) else {
+                drop(to_steps);
+                return None;
+            };
+            // The scope ends only once the sender is gone, even in a panic.
+            let mut own = Aggregator { to_steps: Some(to_steps), ..std::mem::take(aggregator) };
+            let taken = receiver.into_iter().try_for_each(|message| own.take(message, observer, progress));
+            *aggregator = Aggregator { to_steps: None, ..own };
             let read = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Some(taken.map_err(Error::from).and(read))
         });
-        feeds.try_iter().for_each(|feed| steps.take(feed));
         aggregator.others.steps = steps;
-        aggregator.to_steps = None;
         outcome
     }
 }
@@ -256,7 +257,7 @@ struct Aggregator {
     others: OtherPasses,
     labeller: Labeller,
     /// The way to the thread that has the steps, while another one does.
-    to_steps: Option<Sender<Feed>>,
+    to_steps: Option<SyncSender<Feed>>,
     /// They are not wanted, or an earlier reading has found them.
     skips_steps: bool,
 }
