@@ -17,8 +17,7 @@ pub fn occupancy(metadata: &Metadata, process: &ProcessInfo, op: &Op) -> Occupan
         return Occupancy::default();
     };
     let limits = process.devices.get(&op.device).and_then(|device| {
-        let arch =
-            std::str::from_utf8(metadata.texts.get(device.arch)).ok()?.strip_prefix("sm_")?.parse().ok()?;
+        let arch = metadata.compute_capability(device)?;
         let blocks = blocks_of_an_sm(device.multiprocessors, arch, resources, volume(block), shared)?;
         Some((device.multiprocessors, blocks))
     });

@@ -12,7 +12,7 @@ use crate::digest::Digest;
 use crate::stats::IntervalSet;
 use crate::text::printable;
 use foldhash::HashSet;
-use gputrace_trace::record::{Note, Record, Run, RunEnd, Topic};
+use gputrace_trace::record::{Device, Note, Record, Run, RunEnd, Topic};
 use gputrace_trace::text::{TextId, Texts};
 use gputrace_trace::units::{Bytes, Key, Nanos, Time};
 use std::collections::BTreeMap;
@@ -125,12 +125,7 @@ impl Metadata {
         wall.total()
     }
 
-    /// Whether the GPU ran nothing that is absent from the recorded stretches, so that a gap shows it idle.
-    pub fn has_all_gpu_work(&self) -> bool {
-        self.has_lost_nothing() && self.processes.iter().all(|info| info.unjoined.count == 0)
-    }
-
-    /// The same, but some GPU work may have matched no call.
+    /// Whether the recorded stretches hold all that the GPU ran. Some of it may have matched no call.
     pub fn has_lost_nothing(&self) -> bool {
         self.processes.iter().all(|info| info.losses.operations == 0 && info.losses.activities == 0)
             && self.runs.iter().all(RunInfo::is_intact)
@@ -140,6 +135,11 @@ impl Metadata {
     /// The sentences on `topic` that were written into the traces.
     pub fn notes_on(&self, topic: Topic) -> impl Iterator<Item = String> {
         self.notes.iter().filter(move |note| note.topic == topic).map(|note| self.text(note.text))
+    }
+
+    /// Such as 90 for `sm_90`. `None` if the device is not NVIDIA's.
+    pub fn compute_capability(&self, device: &Device) -> Option<u32> {
+        std::str::from_utf8(self.texts.get(device.arch)).ok()?.strip_prefix("sm_")?.parse().ok()
     }
 
     /// Whether recording was ever paused.

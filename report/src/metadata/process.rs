@@ -105,6 +105,11 @@ impl ProcessInfo {
         self.process.rank_plus_one.checked_sub(1)
     }
 
+    /// Those of its smallest GPU, or 0 if that is unknown.
+    pub fn multiprocessors(&self) -> u32 {
+        self.devices.values().map(|device| device.multiprocessors.count).min().unwrap_or(0)
+    }
+
     /// Such as "rank 3" or "process 812".
     pub fn label(&self) -> String {
         self.rank().map_or(format!("process {}", self.pid()), |rank| format!("rank {rank}"))

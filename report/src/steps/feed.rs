@@ -41,8 +41,7 @@ impl Label {
 
 impl Feed {
     pub fn of_ops(process: &ProcessInfo, ops: Vec<Op>, labels: Vec<Label>) -> Self {
-        let counts = process.devices.values().map(|device| device.multiprocessors.count);
-        let setting = Setting { has_times: has_times(process), multiprocessors: counts.min().unwrap_or(0) };
+        let setting = Setting { has_times: has_times(process), multiprocessors: process.multiprocessors() };
         Self::Ops { process: process.index, setting, ops, labels }
     }
 }

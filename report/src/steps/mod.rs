@@ -23,7 +23,7 @@ pub use budget::{Budget, Cases, WorstCase};
 pub use excerpts::Excerpt;
 pub(crate) use feed::{Feed, Label, Labeller};
 pub use lines::{Line, LineId, Lines, Reason};
-pub use submissions::{Class, Submission};
+pub use submissions::{Class, Submission, TINY};
 pub use timeline::LONG;
 pub use totals::{Loop, Step};
 pub use trend::Stretch;

@@ -6,7 +6,7 @@ use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, Nanos, StackId, Time};
 
 /// A smaller copy costs more to start than to do.
-const TINY: Bytes = Bytes(64 << 10);
+pub const TINY: Bytes = Bytes(64 << 10);
 /// A briefer kernel cannot gain much from a larger grid.
 const COSTLY: Nanos = Nanos(50_000);
 /// A kernel with no more threads than this is serial on purpose.

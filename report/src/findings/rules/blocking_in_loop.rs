@@ -4,7 +4,7 @@ use crate::findings::advice::Advice;
 use crate::findings::evidence::Evidence;
 use crate::findings::rule::{Flaw, LoopInRun, Method, Rule, Scope};
 use crate::model::Source;
-use crate::steps::{Class, Submission};
+use crate::steps::{Class, Submission, TINY};
 
 pub const RULE: Rule = Rule {
     name: "blocking-in-loop",
@@ -37,7 +37,7 @@ fn mend(_: &LoopInRun<'_>, call: &mut Submission) {
     match call.class {
         Class::Wait | Class::WaitAfterCopy => call.remove(),
         // The data may still be needed.
-        Class::BlockingCopy if call.amount >= 1 << 16 => call.awaits = None,
+        Class::BlockingCopy if call.amount >= TINY.0 => call.awaits = None,
         Class::BlockingCopy => call.remove(),
         _ => {}
     }

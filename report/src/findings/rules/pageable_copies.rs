@@ -24,8 +24,9 @@ const BYTES_PER_NANOSECOND: [u64; 2] = [25, 50];
 
 fn mend(run: &LoopInRun<'_>, call: &mut Submission) {
     if call.class == Class::PageableCopy {
-        let arch = run.process.devices.values().map(|device| run.snapshot.metadata.text(device.arch)).next();
-        let has_pcie_5 = arch.and_then(|arch| arch.strip_prefix("sm_")?.parse().ok()) >= Some(90u32);
+        let device = run.process.devices.values().next();
+        let has_pcie_5 =
+            device.and_then(|device| run.snapshot.metadata.compute_capability(device)) >= Some(90);
         call.gpu = call.gpu.min(Nanos(call.amount / BYTES_PER_NANOSECOND[usize::from(has_pcie_5)]));
         (call.inside, call.awaits) = (Nanos(0), None);
     } else if call.class == Class::WaitAfterCopy {

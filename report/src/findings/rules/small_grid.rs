@@ -36,7 +36,7 @@ fn applies(run: &mut LoopInRun<'_>, evidence: &Evidence) -> bool {
 }
 
 fn multiprocessors(run: &LoopInRun<'_>) -> u64 {
-    run.process.devices.values().map(|device| device.multiprocessors.count).min().unwrap_or(0).max(1).into()
+    run.process.multiprocessors().max(1).into()
 }
 
 fn mend(run: &LoopInRun<'_>, call: &mut Submission) {
