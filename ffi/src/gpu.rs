@@ -140,6 +140,8 @@ pub trait Gpu {
     fn reserved_bytes(&self, _: Pool) -> Option<u64> {
         None
     }
+    /// How much memory the current device has free. It may be asked after a call that failed.
+    fn free_memory(&self) -> Option<u64>;
     fn pointer_info(&self, pointer: u64) -> Option<PointerInfo>;
     fn array_shape(&self, array: Array) -> Option<ArrayShape>;
     /// Translates the memory type in a copy's description to a [`crate::types::memory_type`].

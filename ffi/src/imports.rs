@@ -35,7 +35,7 @@ struct Dynamic {
 pub struct Import {
     pub name: CString,
     /// It is empty for the executable.
-    object: PathBuf,
+    pub object: PathBuf,
     slot: usize,
     /// The loader has made the slot's page read-only.
     is_protected: bool,

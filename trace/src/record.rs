@@ -51,6 +51,42 @@ enums! {
         Reset = 6 "reset",
         /// The pool `address` now holds `bytes` of the device, in use or not.
         Reserve = 7 "reserve",
+        /// The device has `bytes` free. It comes before an allocation that failed.
+        Available = 8 "available",
+        /// Python is shutting down, so what is freed from now on was held to the end.
+        Shutdown = 9 "shutdown",
+    }
+    /// What PyTorch's allocator did.
+    TensorAction {
+        Allocate = 1 "alloc",
+        Free = 2 "free",
+        /// Tensors that are not followed singly have changed the totals.
+        Totals = 3 "totals",
+        /// It found no room for `bytes`.
+        Fail = 4 "fail",
+    }
+    /// What holds some memory.
+    HolderKind {
+        /// It came straight from the driver.
+        Allocation = 1 "allocation",
+        /// It came from a stream-ordered pool.
+        Pool = 2 "pool",
+        Tensor = 3 "tensor",
+        /// The tensors that are known only as a total.
+        OtherTensors = 4 "other tensors",
+        /// The blocks of PyTorch's cache, for as long as no tensor has been seen in them.
+        Blocks = 5 "blocks",
+        /// These two are totals: all the others, and that with what caches and pools keep unused.
+        InUse = 6 "in use",
+        Held = 7 "held",
+    }
+    /// Which figure of a holder a trim has restated. docs/format.md says what the fields mean for each.
+    HoldingKind {
+        Peak = 1 "peak",
+        End = 2 "end",
+        Failure = 3 "failure",
+        Floor = 4 "floor",
+        Allocator = 5 "allocator",
     }
     /// What a frame of a call stack is.
     FrameKind {
@@ -245,6 +281,12 @@ impl Progress {
         self.reached < self.submitted
     }
 }
+
+/// The result of an allocation for which there is no room, in CUDA and in HIP.
+pub const OUT_OF_MEMORY: u32 = 2;
+
+/// Smaller tensors are followed only as a total, unless all are asked for. PyTorch's pool of small ones ends here.
+pub const LARGE_TENSOR: Bytes = Bytes(1 << 20);
 
 /// What a call's result means, if its context cannot be used afterwards. CUDA and HIP share the codes.
 pub fn fatal_error(result: u32) -> Option<&'static str> {
@@ -600,5 +642,46 @@ records! {
         /// For each thread.
         registers: u32,
         static_shared: u32,
+    }
+    /// A report of PyTorch's allocator for a GPU.
+    Tensor = 35 {
+        time: Time,
+        thread: ThreadId,
+        device: DeviceId,
+        action: TensorAction,
+        address: Handle,
+        bytes: Bytes,
+        /// The allocator's totals afterwards: all its tensors, and all that it has from the driver.
+        in_use: Bytes,
+        held: Bytes,
+        stack: StackId,
+    }
+    /// What a holder had at some moment, in the part of a trace that a trim has removed.
+    Holding = 36 {
+        kind: HoldingKind,
+        time: Time,
+        device: DeviceId,
+        space: Space,
+        holder: HolderKind,
+        stack: StackId,
+        bytes: Bytes,
+        blocks: u64,
+        /// For a floor, how many calls its stretch has. For an allocator, the most bytes that it held.
+        extent: u64,
+    }
+    /// Memory ran out, in the part of a trace that a trim has removed.
+    OutOfMemory = 37 {
+        time: Time,
+        thread: ThreadId,
+        device: DeviceId,
+        space: Space,
+        bytes: Bytes,
+        stack: StackId,
+        /// What the device had free.
+        available: Option<u64>,
+        /// How many times it had happened in the process, with this one.
+        number: u64,
+        /// The process went on with its work.
+        is_overcome: bool,
     }
 }

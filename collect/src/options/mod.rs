@@ -9,7 +9,7 @@ mod values;
 
 pub use spec::{Flags, Kind, Spec};
 pub use values::{
-    CaptureRange, GraphDetail, MaxSize, Period, RingSize, StackDetail, TimerChoice, parse_time,
+    CaptureRange, GraphDetail, MaxSize, Period, RingSize, StackDetail, TensorDetail, TimerChoice, parse_time,
 };
 
 use crate::environment;
@@ -72,6 +72,9 @@ options! {
 
     /// Record each call's stack, or with full its whole native stack and tensor shapes too
     stacks: StackDetail = StackDetail::Auto, GPUTRACE_STACKS { value_name: "auto|off|full", heading: TIMING }
+
+    /// Follow PyTorch's tensors: with auto those of 1 MiB and more, and in a test suite all
+    tensors: TensorDetail = TensorDetail::Auto, GPUTRACE_TENSORS { value_name: "auto|off|all", heading: TIMING }
 
     /// Count all the work but time only a sample of it, which is cheaper
     light: bool = false, GPUTRACE_LIGHT { heading: TIMING }

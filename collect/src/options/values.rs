@@ -75,6 +75,15 @@ pub enum StackDetail {
     Full,
 }
 
+/// Which of PyTorch's tensors are followed singly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum TensorDetail {
+    Auto,
+    Off,
+    All,
+}
+
 macro_rules! choices {
     ($($choice:ty),*) => {$(
         impl Value for $choice {
@@ -91,7 +100,7 @@ macro_rules! choices {
     )*};
 }
 
-choices!(TimerChoice, GraphDetail, StackDetail);
+choices!(TimerChoice, GraphDetail, StackDetail, TensorDetail);
 
 /// A length of time above zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

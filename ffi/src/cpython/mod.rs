@@ -62,6 +62,12 @@ pub enum Walk {
 #[derive(Debug)]
 pub struct Corrupt;
 
+/// `Py_IsFinalizing`, which needs no GIL. Before 3.13 it has a private name.
+pub fn finalizing_query(library: &Library) -> Option<extern "C" fn() -> i32> {
+    // SAFETY: both have this signature in every version that has them.
+    unsafe { library.function("Py_IsFinalizing").or_else(|| library.function("_Py_IsFinalizing")) }
+}
+
 impl Python {
     /// `None` if `library` has no interpreter, and the error is the version of one that is not known.
     pub fn in_library(library: &Library) -> Option<Result<Self, String>> {

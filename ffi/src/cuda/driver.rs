@@ -216,6 +216,10 @@ impl Gpu for Driver {
         self.pools.reserved_bytes(pool)
     }
 
+    fn free_memory(&self) -> Option<u64> {
+        self.pools.free_memory()
+    }
+
     fn pointer_info(&self, pointer: u64) -> Option<PointerInfo> {
         const TYPE_MANAGED_DEVICE: [u32; 3] = [2, 8, 9];
         let mut values = [0u32; 3];

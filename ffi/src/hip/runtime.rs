@@ -24,6 +24,7 @@ functions!(pub Functions {
     fn hipDeviceGetPCIBusId(address: *mut u8, length: i32, device: u32);
     fn hipDeviceGetUuid(uuid: *mut [u8; 16], device: u32);
     fn hipDeviceTotalMem(bytes: *mut u64, device: u32);
+    fn hipMemGetInfo(free: *mut u64, total: *mut u64);
     fn hipGetDeviceProperties(properties: *mut u8, device: u32);
     fn hipGetDevicePropertiesR0600(properties: *mut u8, device: u32);
     fn hipStreamIsCapturing(stream: u64, status: *mut u32);
@@ -189,6 +190,15 @@ impl Gpu for Runtime {
     fn stub_name(&self, function: Function) -> Option<Vec<u8>> {
         // SAFETY: the address is only looked up.
         name(unsafe { self.stub_name?(function, 0) })
+    }
+
+    /// Before ROCm 7 it would overwrite the program's last error.
+    fn free_memory(&self) -> Option<u64> {
+        if self.version.0 < 7 {
+            return None;
+        }
+        // SAFETY: both pointers are to live values.
+        self.ask(|hip, out| unsafe { hip.hipMemGetInfo(out, &mut 0) })
     }
 
     fn pointer_info(&self, pointer: u64) -> Option<PointerInfo> {

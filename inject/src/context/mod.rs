@@ -13,6 +13,7 @@ pub mod source;
 mod stacks;
 mod window;
 
+pub use scopes::has_tests;
 pub use window::{Window, follow_profiler};
 
 /// Runs in a forked child.

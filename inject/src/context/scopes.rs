@@ -6,6 +6,8 @@ use crate::runtime::lock::Lock;
 use gputrace_trace::clock;
 use gputrace_trace::record::{Outcome, Scope, ScopeKind, Verdict};
 use gputrace_trace::units::Time;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 struct RunningTest {
     /// The process that runs it, or 0 between tests.
@@ -16,12 +18,21 @@ struct RunningTest {
 /// A forked child finds its parent's.
 static RUNNING: Lock<RunningTest> = Lock::new(RunningTest { pid: 0, name: Vec::new() });
 
+static HAS_TESTS: AtomicBool = AtomicBool::new(false);
+
+/// Whether a test suite has begun in this process.
+#[inline]
+pub fn has_tests() -> bool {
+    HAS_TESTS.load(Relaxed)
+}
+
 /// Work belongs to this from now on. Gives the moment, which stands for it in a verdict.
 pub fn enter(kind: ScopeKind, name: &[u8]) -> Time {
     if let Some(mut running) = RUNNING.lock() {
         running.pid = if kind == ScopeKind::Test { std::process::id() } else { 0 };
         name.clone_into(&mut running.name);
     }
+    HAS_TESTS.fetch_or(matches!(kind, ScopeKind::Test | ScopeKind::SetUp), Relaxed);
     let time = clock::now();
     journal::post(Entry::new(Event::Scope(Scope { time, kind, ..Scope::default() }), name));
     time

@@ -6,7 +6,7 @@
 use super::Segment;
 use super::limits::{ALL_RECORDS, DENSE, DISTINCT, Limit, PENDING, PENDING_EACH, SEARCH};
 use crate::columns::Put;
-use crate::record::{Annotation, AnnotationKind, Call, GpuActivity, HostSample, Record, Sample};
+use crate::record::{Annotation, AnnotationKind, Call, GpuActivity, HostSample, Record, Sample, Tensor};
 use crate::text::TextId;
 use crate::units::Key;
 use foldhash::quality::RandomState;
@@ -83,6 +83,10 @@ impl Budget {
             Record::GraphNode(node) => node.time = Default::default(),
             Record::HostSample(sample) => {
                 *sample = HostSample { stack: sample.stack, ..HostSample::default() }
+            }
+            Record::Tensor(tensor) => {
+                let Tensor { time, in_use, held, .. } = Tensor::default();
+                *tensor = Tensor { time, in_use, held, ..*tensor };
             }
             Record::Annotation(annotation) => {
                 let range = self.hasher.hash_one((process, annotation.id));

@@ -150,7 +150,34 @@ impl ThreadSources {
     /// tells its kind from others.
     #[inline(always)]
     pub fn current(&mut self, recorder: &mut Recorder<'_>, anchor: usize, call: u64) -> StackId {
-        let site = loop {
+        let Some(site) = self.site(recorder, anchor, call) else { return StackId(0) };
+        let stack = self.stack_at(recorder, site);
+        // A checkpoint makes nodes during the backward pass, from Python.
+        if let Some(torch) = &self.torch
+            && (site.role != Role::Backward || site.outer.0 != 0)
+        {
+            self.autograd.follow(&self.shared.autograd, torch, site.role, stack);
+        }
+        stack
+    }
+
+    /// The same for the allocation of a tensor, which is not taken for the work of an autograd node.
+    pub fn of_tensor(&mut self, recorder: &mut Recorder<'_>, anchor: usize) -> StackId {
+        self.site(recorder, anchor, 0).map_or(StackId(0), |site| self.stack_at(recorder, site))
+    }
+
+    #[inline(always)]
+    fn stack_at(&mut self, recorder: &mut Recorder<'_>, site: Site) -> StackId {
+        match self.torch {
+            Some(torch) if site.role == Role::Backward || self.is_full => self.variant(recorder, torch, site),
+            _ => site.stack,
+        }
+    }
+
+    /// `None` if it is new, and cannot be recorded now.
+    #[inline(always)]
+    fn site(&mut self, recorder: &mut Recorder<'_>, anchor: usize, call: u64) -> Option<Site> {
+        loop {
             if self.epoch != EPOCH.load(Acquire) {
                 self.catch_up();
             }
@@ -159,22 +186,11 @@ impl ThreadSources {
             let key = mix(mix(python, anchor as u64), call ^ operation);
             // SAFETY: the anchor is part of the key.
             match unsafe { self.sites.find(key, anchor) } {
-                Ok(site) => break site,
+                Ok(site) => return Some(site),
                 Err(_) if runtimes::look_for_new(self.shared.writer, self.is_full) != self.epoch => {}
-                Err(vacancy) => {
-                    match vacancy.and_then(|vacancy| self.learn(recorder, vacancy, anchor, python)) {
-                        Some(site) => break site,
-                        None => return StackId(0),
-                    }
-                }
+                Err(vacancy) => return self.learn(recorder, vacancy?, anchor, python),
             }
-        };
-        let Some(torch) = &self.torch else { return site.stack };
-        if site.role == Role::Backward || self.is_full {
-            return self.variant(recorder, *torch, site);
         }
-        self.autograd.follow(&self.shared.autograd, torch, site.role, site.stack);
-        site.stack
     }
 
     /// Takes note of runtimes that have been found, and forgets addresses that may now be other code's.
@@ -211,14 +227,9 @@ impl ThreadSources {
         if !shapes.is_empty() {
             key = mix(key, tables::hash_text(&shapes));
         }
-        let id = match self.variants.get(&key) {
+        match self.variants.get(&key) {
             Some(&id) => id,
             None => self.learn_variant(recorder, key, stack, node, &shapes),
-        };
-        // A checkpoint makes nodes during the backward pass, from Python.
-        if role != Role::Backward || outer.0 != 0 {
-            self.autograd.follow(&self.shared.autograd, &torch, role, id);
         }
-        id
     }
 }

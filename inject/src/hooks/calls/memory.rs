@@ -2,10 +2,12 @@
 
 use super::arguments::{Accepted, Length, List, Out};
 use super::copies::volume;
+use super::thread::ThreadState;
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::types::{AllocationProperties, ArrayShape, ArrayShape2D, memory_type};
 use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
-use gputrace_trace::units::{Bytes, DeviceId, Handle};
+use gputrace_trace::ring::Loss;
+use gputrace_trace::units::{Bytes, Correlation, DeviceId, Handle};
 
 pub enum Size<'a> {
     Bytes(u64),
@@ -66,6 +68,22 @@ pub fn array_bytes(shape: &ArrayShape, element: u64, levels: u32) -> u64 {
         volume([width >> level, height >> level, depth].map(|length| length.max(1))).saturating_mul(element)
     };
     (0..levels.clamp(1, 32)).map(level).fold(0, u64::saturating_add)
+}
+
+/// Records how much the device of `call` has free, before the record of an allocation that found no room.
+#[cold]
+pub fn record_free_memory(driver: &dyn Gpu, thread: &mut ThreadState, call: Call) {
+    // The first question is one that no version of either vendor minds after a failure.
+    if let Some(free) = driver.free_memory()
+        && driver.current_device() == Some(call.device.0)
+    {
+        let call = Call { result: 0, captured: false, continued: true, correlation: Correlation(0), ..call };
+        let action = MemoryAction::Available;
+        thread.recorder.push(
+            &Memory { call, action, bytes: Bytes(free), paused: true, ..Memory::default() },
+            Loss::Other,
+        );
+    }
 }
 
 impl Size<'_> {

@@ -16,6 +16,8 @@ mod pools;
 mod raw_exit;
 mod records;
 mod request;
+mod shutdown;
+mod tensors;
 pub mod thread;
 mod vendor;
 

@@ -3,11 +3,11 @@
 use super::arguments::Accepted;
 use super::call::{Action, CallArgs, CallState, Records, locate_call, loss, skip_work};
 use super::location::{Location, locate, register_device};
-use super::memory::{Allocation, Change};
+use super::memory::{Allocation, Change, record_free_memory};
 use super::request::Request;
 use super::thread::ThreadState;
 use super::vendor::Vendor;
-use super::{graphs, nodes, pools, raw_exit};
+use super::{graphs, nodes, pools, raw_exit, shutdown, tensors};
 use crate::context::follow_profiler;
 use crate::runtime::{CancelGuard, untraced};
 use crate::session::handles;
@@ -15,7 +15,7 @@ use crate::timers::Handover;
 use gputrace_ffi::gpu::{ERROR_ILLEGAL_STATE, ERROR_NO_DEVICE};
 use gputrace_ffi::types::Function;
 use gputrace_trace::record::{
-    self, Call, CallKind, Memory, MemoryAction, Replay, Space, Topic, Transfer, Wait,
+    self, Call, CallKind, Memory, MemoryAction, OUT_OF_MEMORY, Replay, Space, Topic, Transfer, Wait,
 };
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{DeviceId, Handle};
@@ -44,6 +44,9 @@ impl CallArgs for Request<'_> {
                 Request::Wait(_) | Request::Plain(..) | Request::Other => Action::Skip,
                 _ => skip_work(driver, thread, state, self.stream().unwrap_or_default()),
             };
+        }
+        if self.may_precede_tensors() {
+            tensors::look_for_allocator(driver, thread);
         }
         match self {
             Request::Init => return Action::Record,
@@ -146,8 +149,13 @@ impl Request<'_> {
                 {
                     memory.call.device = register_device(driver, thread, device);
                 }
-                if memory.action == MemoryAction::Allocate && call.ran() {
-                    pools::allocated(driver, thread, &memory);
+                match memory.action {
+                    MemoryAction::Allocate if call.ran() => pools::allocated(driver, thread, &memory),
+                    MemoryAction::Allocate if call.result == OUT_OF_MEMORY => {
+                        record_free_memory(driver, thread, memory.call);
+                    }
+                    MemoryAction::Free | MemoryAction::Unmap => shutdown::before_free(thread, call.start),
+                    _ => {}
                 }
                 thread.recorder.push(&memory, Loss::Other);
             }

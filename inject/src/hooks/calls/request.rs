@@ -8,7 +8,7 @@ use super::memory::{Change, Prefetch};
 use super::nodes::NewNode;
 use gputrace_ffi::hip::StubLaunchParams;
 use gputrace_ffi::types::{Function, Graph, GraphExec, LaunchParams, Pool, Stream};
-use gputrace_trace::record::CallKind;
+use gputrace_trace::record::{CallKind, Space};
 
 /// The launches of a call that makes one on each of several devices.
 pub enum Launches {
@@ -111,6 +111,14 @@ impl Request<'_> {
                 self,
                 Self::Wait(_) | Self::Prefetch(..) | Self::Hold(..) | Self::Plain(..) | Self::Other
             )
+    }
+
+    /// Whether PyTorch's caching allocator may make it before its first report.
+    pub(super) fn may_precede_tensors(&self) -> bool {
+        match self {
+            Self::Memory(Change::Allocate(allocation), _) => allocation.space == Space::Device,
+            _ => matches!(self, Self::Init | Self::Context(_) | Self::Memory(Change::Create(..), _)),
+        }
     }
 
     /// Whether it returns only once some work has finished.

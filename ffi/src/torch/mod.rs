@@ -2,6 +2,8 @@
 //!
 //! The offsets were read from the headers of every release in [`KNOWN`].
 
+pub mod allocator;
+
 use crate::loader::Library;
 use crate::memory::{CheckedMemory, Memory};
 use std::path::Path;
@@ -49,13 +51,19 @@ fn version(library: &Path) -> Option<String> {
     Some(line.rsplit(' ').next()?.trim_matches(['\'', '"']).into())
 }
 
+/// The version of the PyTorch that `library` belongs to. It is an error unless it is one of [`KNOWN`].
+fn known_version(library: &Path) -> Result<String, String> {
+    let version = version(library).unwrap_or_else(|| "of unknown version".into());
+    let minor = version.strip_prefix("2.").and_then(|rest| rest.split('.').next()?.parse().ok());
+    if minor.is_some_and(|minor| KNOWN.contains(&minor)) { Ok(version) } else { Err(version) }
+}
+
 impl Torch {
     /// For the loaded [`LIBRARY`] at `path`. The error is the version, if that is not known.
     pub fn at(path: &Path) -> Result<Self, String> {
-        let version = version(path).unwrap_or_else(|| "of unknown version".into());
-        let known = || {
-            let minor = version.strip_prefix("2.")?.split('.').next()?.parse().ok()?;
-            let library = Library::loaded(path).filter(|_| KNOWN.contains(&minor))?;
+        let version = known_version(path)?;
+        let found = || {
+            let library = Library::loaded(path)?;
             // SAFETY: the mangled names vouch for the parameters, and the version for the results.
             unsafe {
                 Some(Self {
@@ -66,7 +74,7 @@ impl Torch {
                 })
             }
         };
-        known().ok_or(version)
+        found().ok_or(version)
     }
 
     /// That of the latest node that this thread has made.
