@@ -217,7 +217,7 @@ pub struct Diff {
     pub base: PathBuf,
     /// The run to judge, likewise
     pub new: PathBuf,
-    /// Exit with 1 if launches, bytes, syncs, allocations or time grew, as in launches,bytes:5%,time:10%
+    /// Exit with 1 if launches, bytes, syncs, allocations, time or memory (leaks and peaks) grew, as in launches,bytes:5%,time:10%
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     pub fail_on: Vec<Rule>,
     /// Compare the mean steady step, so that the runs may differ in length

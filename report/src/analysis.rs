@@ -3,6 +3,7 @@
 use crate::attribute::{Attributor, Event, Selection};
 use crate::correlate::{Correlator, Message, SegmentMetadata};
 use crate::error::Error;
+use crate::memory::ProcessMemory;
 use crate::metadata::{Metadata, ProcessIndex, RunIndex, RunInfo};
 use crate::op::{Op, Work};
 use crate::passes::{Pass, Passes};
@@ -25,6 +26,11 @@ const AHEAD: usize = 64;
 pub trait Observer {
     /// The passes include the operation by now.
     fn operation(&mut self, _event: &Event<'_>, _passes: &Passes) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Comes for each allocation, free and tensor, with its process's memory afterwards.
+    fn memory(&mut self, _event: &Event<'_>, _memory: &ProcessMemory) -> io::Result<()> {
         Ok(())
     }
 
@@ -311,6 +317,9 @@ impl Aggregator {
             if self.attributor.selection.includes_record(self.metadata.run(run), &record) {
                 self.metadata.add(process, record);
             }
+            if let Some(process) = process {
+                self.others.holdings[process].restore(&record);
+            }
             if let (Record::Sample(sample), None) = (&record, process) {
                 observer.sample(run, sample)?;
             }
@@ -325,6 +334,7 @@ impl Aggregator {
         observer: &mut dyn Observer,
     ) -> io::Result<()> {
         let mut labels = vec![Label::NOTHING; ops.len()];
+        let has_filters = self.attributor.selection.has_filters();
         for (op, label) in ops.iter().zip(&mut labels) {
             if let Work::GraphNode(node) = &op.work {
                 self.attributor.follow_node(&self.metadata, process, node);
@@ -336,16 +346,25 @@ impl Aggregator {
                 continue;
             }
             let event = self.attributor.attribute(&self.metadata, process, op);
+            if let Work::Tensor(_) = &op.work {
+                self.passes.ranges.follow(&event);
+                self.others.holdings.follow(&event, &mut self.passes, has_filters);
+                observer.memory(&event, &self.others.holdings[process])?;
+                continue;
+            }
             if let Some(peaks) = &mut self.others.peaks {
                 peaks.follow(&event, &self.passes.memory);
             }
             self.passes.follow(&event);
+            self.others.holdings.follow(&event, &mut self.passes, has_filters);
+            if let Work::Memory(_) = &op.work {
+                observer.memory(&event, &self.others.holdings[process])?;
+            }
             if let Some(peaks) = &mut self.others.peaks {
                 peaks.follow(&event, &self.passes.memory);
             }
             if event.is_selected {
                 self.passes.add(&event);
-                self.others.growth.follow(&event, &self.passes.memory);
                 if let Some(streams) = &mut self.others.streams {
                     streams.add(&event);
                 }

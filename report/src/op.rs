@@ -2,7 +2,7 @@
 
 use gputrace_trace::record::{
     self, ActivityKind, Annotation, Call, CallKind, Dim, Direction, GpuActivity, GraphNode, HostSample,
-    Launch, Memory, MemoryAction, Record, Space,
+    Launch, Memory, MemoryAction, Record, Space, Tensor, TensorAction,
 };
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, StackId, Time};
@@ -94,6 +94,16 @@ impl From<Memory> for MemoryChange {
     }
 }
 
+/// A [`record::Tensor`], likewise. Its time and thread are in a call that counts as none.
+#[derive(Clone, Copy, Debug)]
+pub struct TensorChange {
+    pub action: TensorAction,
+    pub address: Handle,
+    pub bytes: Bytes,
+    pub in_use: Bytes,
+    pub held: Bytes,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Work {
     Kernel {
@@ -109,6 +119,8 @@ pub enum Work {
         graph: Handle,
     },
     Memory(MemoryChange),
+    /// Only the holders of memory see it.
+    Tensor(TensorChange),
     Prefetch(Bytes),
     Migration(Direction, Bytes),
     /// Only in a GPU activity: all or some of what its call asked for, whatever that was.
@@ -221,6 +233,10 @@ impl Op {
                 (replay.call, replay.stack, Work::Replay { nodes: 0, graph: replay.graph })
             }
             Record::Memory(memory) => (memory.call, memory.stack, Work::Memory(memory.into())),
+            Record::Tensor(Tensor { time, thread, device, action, address, bytes, in_use, held, stack }) => {
+                let call = Call { start: time, thread, device, continued: true, ..Call::default() };
+                (call, stack, Work::Tensor(TensorChange { action, address, bytes, in_use, held }))
+            }
             Record::Prefetch(prefetch) => (prefetch.call, prefetch.stack, Work::Prefetch(prefetch.bytes)),
             Record::Wait(wait) => (wait.call, wait.stack, Work::Wait),
             Record::Other(other) => (other.call, other.stack, Work::Other(other.kind)),

@@ -37,6 +37,9 @@ fn figures(report: &Report) -> serde_json::Value {
     for field in ["wall_ns", "recorded_ns"] {
         json["totals"][field].take();
     }
+    for usage in json["memory"]["usage"].as_array_mut().unwrap() {
+        usage["peak_at_ns"].take();
+    }
     let working = report.processes.iter().filter(|process| process.kernels > 0);
     let rows =
         working.map(|process| (process.kernels, process.kernel_ns, process.bytes, process.peak_memory_bytes));

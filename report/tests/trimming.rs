@@ -4,31 +4,14 @@ mod common;
 
 use common::generated::{Trace, has_note};
 use common::{Request, open};
-use gputrace_report::trim::Digests;
 use gputrace_report::{Analysis, Format, Names, Report, Selection, View};
-use gputrace_trace::file::{Origin, SegmentBuilder, header};
 use gputrace_trace::record::{
     Call, Direction, Launch, MemoryAction, Other, Outcome, Sample, ScopeKind, Throttle, TimerKind, Timing,
     Transfer,
 };
-use gputrace_trace::units::{Bytes, Correlation, DeviceId, Key, Nanos};
+use gputrace_trace::units::{Bytes, Correlation, DeviceId, Nanos};
 
 const GIB: u64 = 1 << 30;
-
-/// Replaces all that has been written, as `--max-size` does with the older part.
-fn trim(trace: &mut Trace) {
-    trace.end_segment();
-    let digests = Digests::of(trace.file().path(), u64::MAX).unwrap();
-    let source = |id| digests.strings.get(id).to_vec();
-    trace.bytes = header(Key(1));
-    for (process, records) in &digests.records {
-        let mut segment = SegmentBuilder::new(&source);
-        for record in records {
-            segment.push(record);
-        }
-        trace.bytes.extend(segment.finish(Origin { process: *process, ..Origin::default() }));
-    }
-}
 
 /// The reports on a run that does `early` and then `late`: whole, and trimmed twice between the two.
 fn whole_and_trimmed(early: impl Fn(&mut Trace), late: impl Fn(&mut Trace)) -> [Report; 2] {
@@ -36,7 +19,7 @@ fn whole_and_trimmed(early: impl Fn(&mut Trace), late: impl Fn(&mut Trace)) -> [
         let mut trace = Trace::new();
         early(&mut trace);
         for _ in 0..trims {
-            trim(&mut trace);
+            trace.trim();
         }
         trace.switch_to(1);
         late(&mut trace);
@@ -220,7 +203,7 @@ fn a_range_that_is_open_holds_the_work_that_is_left() {
     let serving = trace.push("serving");
     trace.wait(1_000_000);
     goes_on(&mut trace);
-    trim(&mut trace);
+    trace.trim();
     trace.launch("work", 100);
     trace.pop(serving);
     trace.end();

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .checks import Check, same
-from .tools import PROGRAMS, Traced, compiled, python_with, run, traced
+from .tools import PROGRAMS, Traced, compiled, line_of, python_with, run, traced
 
 SCRIPT = PROGRAMS / "lines.py"
 STEPS = 5
@@ -18,14 +18,9 @@ def script(name: str, module: str) -> list[str]:
     return [python_with(module), str(SCRIPT), name]
 
 
-def line_of(name: str) -> int:
-    lines = enumerate(SCRIPT.read_text().splitlines(), 1)
-    return next(number for number, line in lines if line.endswith(f"# line: {name}"))
-
-
 def row_of(trace: Traced, name: str) -> Any:
     rows = trace.summary["sources"]
-    return next(row for row in rows if (row["file"], row["line"]) == (str(SCRIPT), line_of(name)))
+    return next(row for row in rows if (row["file"], row["line"]) == (str(SCRIPT), line_of(SCRIPT, name)))
 
 
 def share(rows: list[Any], field: str) -> float:
@@ -120,7 +115,7 @@ def shapes() -> str:
     same(
         "the product",
         [op["operator"], op["shapes"], op["source"]["line"]],
-        ["aten::mm", "[[3, 5], [5, 7]]", line_of("mm")],
+        ["aten::mm", "[[3, 5], [5, 7]]", line_of(SCRIPT, "mm")],
     )
     same(
         "native frames",
@@ -136,7 +131,7 @@ def reduce_overhead() -> str:
         for op in gpu_work(traced(script("compiled", "triton")))
         if op["in_graph"] and op["kind"] == "kernel"
     ]
-    same("lines of the nodes", {op["source"]["line"] for op in nodes}, {line_of("compiled")})
+    same("lines of the nodes", {op["source"]["line"] for op in nodes}, {line_of(SCRIPT, "compiled")})
     same("nodes with no operator", {op["name"] for op in nodes if not op["operator"]}, set())
     operators = {op["operator"] for op in nodes}
     same(
@@ -153,7 +148,7 @@ def jax_lines() -> str:
     same("named scopes in replays", len(scopes), 6)
     for name in ("dot", "sort"):
         lines = {op["source"]["line"] for op in work if name in op["operator"]}
-        same(f"lines of {name}", lines, {line_of(name)})
+        same(f"lines of {name}", lines, {line_of(SCRIPT, name)})
     return f"{len(work)} nodes"
 
 

@@ -42,6 +42,7 @@ def judge(name: str, program: Program) -> tuple[dict[str, str], list[str]]:
         and found
         or name == "server"
         and ("slowing-down" not in found or "idle-gaps" in found)
+        or "memory-growth" in found
     ):
         wrong.append("findings")
     if not (loop := summary["steps"]):

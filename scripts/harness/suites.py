@@ -32,7 +32,7 @@ def gtest_suite() -> str:
     root, program = os.environ.get("GTEST_ROOT", "/usr"), fresh_folder() / "suite"
     if not Path(root, "include/gtest").exists():
         raise Unavailable("GoogleTest is not installed, and GTEST_ROOT does not name it")
-    flags = ["-arch=native", "-x=cu", f"-I{root}/include", f"-L{root}/lib", "-lgtest_main", "-lgtest"]
+    flags = ["-g", "-arch=native", "-x=cu", f"-I{root}/include", f"-L{root}/lib", "-lgtest_main", "-lgtest"]
     run([tool("nvcc"), *flags, SUITES / "suite.cpp", "-o", program])
     return str(program)
 

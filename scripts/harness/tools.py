@@ -55,6 +55,12 @@ def run(
     return done
 
 
+def line_of(program: Path, name: str) -> int:
+    """The line that ends in a comment `line: NAME`."""
+    lines = enumerate(program.read_text().splitlines(), 1)
+    return next(number for number, line in lines if line.endswith(f" line: {name}"))
+
+
 def tool(name: str) -> str:
     """The program that the variable of its name in capitals gives, or else the one on PATH."""
     found = os.environ.get(variable := name.upper().replace("-", "_")) or shutil.which(name)

@@ -106,6 +106,16 @@ fn compiled_program(version: &str) {
             "{}",
             report.notes()
         );
+        let memory = &report.0["memory"];
+        let holders = memory["holders"].as_array().unwrap().iter();
+        let holders =
+            holders.map(|row| format!("{}:{}={}", row["space"], row["source"]["line"], row["end_bytes"]));
+        assert_eq!(
+            Vec::from_iter(holders),
+            [r#""device":30=4194304"#, r#""device":31=2097152"#, r#""pinned":32=1048576"#]
+        );
+        let failure = &memory["out_of_memory"][0];
+        assert_eq!((&failure["bytes"], &failure["recovered"]), (&(1u64 << 40).into(), &true.into()));
         assert_eq!(
             report.grids(),
             "scale<float>:4x2x1 per_thread:2x1x1 by_pointer:3x1x1 with_events:1x1x1 \
@@ -116,7 +126,7 @@ fn compiled_program(version: &str) {
         let seen = if is_vendor { 28 } else { 22 };
         assert_eq!(report.completeness(), [seen, seen, 0, 0], "{:#}", report.0["transfers"]);
         let totals = ["/totals/graph_replays", "/totals/failed_calls", "/devices/0/peak_memory_bytes"];
-        assert_eq!(totals.map(|path| report.number(path)), [2, 2, 6 << 20]);
+        assert_eq!(totals.map(|path| report.number(path)), [2, 3, 6 << 20]);
         assert_eq!(
             [&report.0["devices"][0]["pci"], &report.0["devices"][0]["driver"]],
             ["0000:02:00.0", &format!("HIP {version}")]

@@ -17,6 +17,7 @@ mod host_samples;
 mod launcher;
 mod limits;
 mod live_analysis;
+mod memory;
 mod names;
 mod native_stacks;
 mod old_drivers;

@@ -50,6 +50,10 @@ int main(int, char** arguments) {
   (void)hipMemcpyAsync(nullptr, x, 16, hipMemcpyDefault, stream);
   printf("a failed copy leaves %d\n", hipGetLastError());
 
+  void* too_large;
+  (void)hipMalloc(&too_large, 1024 * 1024 * MIB);
+  printf("a failed allocation leaves %d\n", hipGetLastError());
+
   hipEvent_t start, stop;
   CHECK(hipEventCreate(&start));
   CHECK(hipEventCreate(&stop));

@@ -12,7 +12,7 @@
 
 #include "standin.h"
 
-enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600 };
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600 };
 enum { PAGEABLE, PINNED, DEVICE, MANAGED };
 // The GPU spends as long on an event, half on either side of its time stamp, as on starting work.
 enum { EVENT_HALF = 1000, STARTING = 2 * EVENT_HALF };
@@ -123,7 +123,6 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
   static const int values[112] = {[16] = 100, [39] = 2048, [75] = 99, [76] = 9, [81] = 65536, [82] = 65536, [106] = 32};
   return *value = values[attribute], 0;
 }
-int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = 1ull << 34, 0; }
 int cuCtxGetDevice(int* device) {
   const Observer* watching = observer;
   if (watching) watching->query_returns();
@@ -303,10 +302,27 @@ static int kind_of(uint64_t address) { return address >> 56; }
 static int allocate(uint64_t* address, uint64_t kind, size_t bytes) {
   return *address = kind << 56 | atomic_fetch_add(&allocated, bytes), 0;
 }
-int cuMemAlloc_v2(uint64_t* address, size_t bytes) { return allocate(address, DEVICE, bytes); }
+
+// Only large blocks take up room on the device, and only one thread may use those.
+enum { LARGE = 64 << 20 };
+static const size_t CAPACITY = 1ull << 34;
+static struct { uint64_t address, bytes; } large[256];
+static size_t large_blocks, taken;
+int cuDeviceTotalMem_v2(size_t* bytes, int device) { return *bytes = CAPACITY, 0; }
+int cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = CAPACITY - taken, *total = CAPACITY, 0; }
+int cuMemAlloc_v2(uint64_t* address, size_t bytes) {
+  if (bytes < LARGE) return allocate(address, DEVICE, bytes);
+  if (bytes > CAPACITY - taken) return OUT_OF_MEMORY;
+  allocate(address, DEVICE, bytes);
+  return large[large_blocks].address = *address, taken += large[large_blocks++].bytes = bytes, 0;
+}
 int cuMemAllocHost_v2(uint64_t* address, size_t bytes) { return allocate(address, PINNED, bytes); }
 int cuMemAllocManaged(uint64_t* address, size_t bytes, unsigned flags) { return allocate(address, MANAGED, bytes); }
-int cuMemFree_v2(uint64_t address) { return 0; }
+int cuMemFree_v2(uint64_t address) {
+  for (size_t i = 0; i < large_blocks; i++)
+    if (large[i].address == address) taken -= large[i].bytes, large[i] = large[--large_blocks];
+  return 0;
+}
 
 // There is one pool. It never uses a block twice, and gives nothing back until it is trimmed.
 static uint64_t pool_holds;

@@ -14,6 +14,8 @@ inline void upload(size_t bytes) {
   void* device;
   CHECK(cudaMalloc(&device, bytes) || cudaMemcpy(device, host, bytes, cudaMemcpyDefault) || cudaFree(device));
 }
+// A macro, so that the memory is its caller's line's.
+#define ALLOCATE(bytes) ({ void* block; CHECK(cudaMalloc(&block, bytes)); block; })
 inline void synchronize() { CHECK(cudaDeviceSynchronize()); }
 #else
 extern "C" {
@@ -36,5 +38,6 @@ inline void upload(uint64_t bytes) {
   uint64_t device;
   cuMemAlloc_v2(&device, bytes), cuMemcpyHtoD_v2(device, &device, bytes), cuMemFree_v2(device);
 }
+#define ALLOCATE(bytes) ({ uint64_t block; cuMemAlloc_v2(&block, bytes), block; })
 inline void synchronize() { cuCtxSynchronize(); }
 #endif

@@ -1,5 +1,5 @@
 // Every kind of GoogleTest test. Each launches a number of kernels that its name gives away.
-// The variables EXTRA_COPY, SLOWER, CRASH and FAIL each plant one flaw.
+// The variables EXTRA_COPY, SLOWER, LEAK, CRASH and FAIL each plant one flaw.
 #include <gtest/gtest.h>
 
 #include <thread>
@@ -32,7 +32,10 @@ struct Fixture : testing::Test {
   void SetUp() override { launch(2); }
   void TearDown() override { launch(2); }
 };
-TEST_F(Fixture, Five) { launch(1); }
+TEST_F(Fixture, Five) {
+  launch(1);
+  if (getenv("LEAK")) ALLOCATE(4096);  // line: leak
+}
 TEST_F(Fixture, FourAndSkipped) { GTEST_SKIP() << "Failed to find a second GPU"; }
 
 template <class T> struct Typed : testing::Test {};

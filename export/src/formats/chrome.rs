@@ -288,6 +288,11 @@ impl Sink for Chrome<'_> {
                 let time = Micros(time);
                 self.write(process, format_args!(r#""ph":"C","name":"allocated","pid":{pid},"tid":0,"ts":{time},"args":{{"bytes":{bytes}}}"#))
             }
+            Event::Cache { process, device, time, in_use: Bytes(in_use), cached: Bytes(cached) } => {
+                let pid = self.device(process, device)?;
+                let time = Micros(time);
+                self.write(process, format_args!(r#""ph":"C","name":"memory","pid":{pid},"tid":0,"ts":{time},"args":{{"in_use":{in_use},"cached":{cached}}}"#))
+            }
             Event::Sample { .. } => Ok(()),
         }
     }

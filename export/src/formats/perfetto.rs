@@ -105,7 +105,8 @@ messages! {
 enum Key {
     Process(ProcessIndex),
     Device(ProcessIndex, DeviceId),
-    Memory(ProcessIndex, DeviceId),
+    /// With the name of its counter.
+    Memory(ProcessIndex, DeviceId, &'static str),
     Lane(ProcessIndex, Track, usize),
     WholeGpu(GpuIndex),
     /// With its position in `GAUGES`.
@@ -221,9 +222,7 @@ impl Perfetto<'_> {
             Key::Device(process, device) => {
                 child(self.track(Key::Process(process))?, device_name(metadata, process, device))
             }
-            Key::Memory(process, device) => {
-                counter(self.track(Key::Device(process, device))?, "allocated_bytes")
-            }
+            Key::Memory(process, device, name) => counter(self.track(Key::Device(process, device))?, name),
             Key::WholeGpu(gpu) => Descriptor { name: self.snapshot.gpu_label(gpu), ..Descriptor::default() },
             Key::Gauge(gpu, gauge) => counter(self.track(Key::WholeGpu(gpu))?, GAUGES[gauge]),
         })
@@ -316,7 +315,11 @@ impl Sink for Perfetto<'_> {
         match *event {
             Event::Slice(ref slice) => self.slice(slice),
             Event::Memory { process, device, time, bytes } => {
-                self.count(Key::Memory(process, device), time, bytes.0)
+                self.count(Key::Memory(process, device, "allocated_bytes"), time, bytes.0)
+            }
+            Event::Cache { process, device, time, in_use, cached } => {
+                self.count(Key::Memory(process, device, "in_use_bytes"), time, in_use.0)?;
+                self.count(Key::Memory(process, device, "cached_bytes"), time, cached.0)
             }
             Event::Sample { gpu, time, sample } => {
                 for (gauge, value) in gauges(sample).into_iter().enumerate() {

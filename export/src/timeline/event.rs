@@ -36,6 +36,14 @@ pub enum Event<'a> {
         time: u64,
         bytes: Bytes,
     },
+    /// How much of that is in use from now on, and how much a cache or a pool keeps unused.
+    Cache {
+        process: ProcessIndex,
+        device: DeviceId,
+        time: u64,
+        in_use: Bytes,
+        cached: Bytes,
+    },
     Sample {
         gpu: GpuIndex,
         time: u64,

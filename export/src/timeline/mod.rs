@@ -6,6 +6,7 @@ mod lanes;
 pub use event::{Event, Sink, Slice, SliceKind, Track};
 
 use foldhash::HashMap;
+use gputrace_report::memory::{Place, ProcessMemory};
 use gputrace_report::metadata::{ProcessIndex, RunIndex};
 use gputrace_report::occupancy::occupancy;
 use gputrace_report::op::{Op, Work};
@@ -14,9 +15,9 @@ use gputrace_report::passes::devices::GpuIndex;
 use gputrace_report::sources::{CallStack, CallStacks};
 use gputrace_report::text::KernelName;
 use gputrace_report::{Observer, Snapshot, attribute};
-use gputrace_trace::record::{Annotation, AnnotationKind, Call, Sample, ScopeKind};
+use gputrace_trace::record::{Annotation, AnnotationKind, Call, Sample, ScopeKind, Space};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{ThreadId, Time};
+use gputrace_trace::units::{DeviceId, ThreadId, Time};
 use lanes::Lanes;
 use std::io;
 use std::sync::Arc;
@@ -45,6 +46,8 @@ pub struct Timeline<'a> {
     depths: HashMap<(ProcessIndex, ThreadId), usize>,
     /// By host and PCI address.
     gpus: HashMap<(TextId, TextId), SampledGpu>,
+    /// Whether it is known how much of its memory is in use.
+    knows_use: HashMap<(ProcessIndex, DeviceId), bool>,
     correlation: u64,
     /// The latest call still has its arrow to draw.
     has_arrow: bool,
@@ -77,6 +80,25 @@ impl Observer for Timeline<'_> {
         self.gpu_work(process, op, stack)
     }
 
+    fn memory(&mut self, event: &attribute::Event<'_>, memory: &ProcessMemory) -> io::Result<()> {
+        let (process, device) = (event.process.index, event.op.device);
+        let place = Place::of(Space::Device, device);
+        if let (Some(call), Some(ledger)) = (event.op.call, memory.ledgers.get(&place))
+            && event.is_selected
+            && !memory.is_over
+            && ledger.has_cache()
+            && *self
+                .knows_use
+                .entry((process, device))
+                .or_insert_with(|| self.snapshot.peak_in_use_on(process, device).is_some())
+        {
+            let [time] = self.times(process, [call.start]);
+            let (in_use, cached) = (ledger.in_use(), ledger.held().saturating_sub(ledger.in_use()));
+            self.lanes.sink.take(&Event::Cache { process, device, time, in_use, cached })?;
+        }
+        Ok(())
+    }
+
     fn sample(&mut self, run: RunIndex, sample: &Sample) -> io::Result<()> {
         let host = self.snapshot.metadata.run(run).host();
         let Some(gpu) = self.gpus.get_mut(&(host, sample.pci)) else { return Ok(()) };
@@ -103,6 +125,7 @@ impl<'a> Timeline<'a> {
             open: HashMap::default(),
             depths: HashMap::default(),
             gpus,
+            knows_use: HashMap::default(),
             correlation: 0,
             has_arrow: false,
         }

@@ -63,6 +63,19 @@ impl Event<'_> {
         self.ran && !matches!(self.op.work, Work::Annotation(_))
     }
 
+    /// The innermost ranges that hold its call, and for a backward pass those that ran it.
+    pub fn open_ranges(&self) -> Vec<RangeName> {
+        let mut open = Vec::new();
+        if let Some(call) = &self.op.call {
+            self.tracker.open_on(self.process.index, call.thread, call.start, &mut open);
+        }
+        let others = self.range_changes.iter().filter_map(|change| match change {
+            RangeChange::HeldBy(name) => Some(*name),
+            _ => None,
+        });
+        open.iter().map(|range| range.name).chain(others).collect()
+    }
+
     /// The shortest range that `thread` was in for most of a stretch that has just ended.
     pub fn range_around(&self, thread: ThreadId, from: Time, to: Time) -> Option<RangeName> {
         self.tracker.around(self.process.index, thread, from, to)
@@ -170,6 +183,8 @@ impl Attributor {
 fn is_in_a_pause(process: &ProcessInfo, op: &Op) -> bool {
     match op.work {
         Work::Memory(memory) => memory.paused,
+        // A trim restates it.
+        Work::Tensor(_) => op.time() == Some(Time(0)),
         Work::Migration(..) => {
             let earlier = process.windows.partition_point(|window| Some(window.time) <= op.time());
             process.windows[..earlier].last().is_some_and(|window| !window.is_open)

@@ -30,7 +30,7 @@ pub struct RangeName {
 /// A range that is open on some thread.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct OpenRange {
-    name: RangeName,
+    pub(super) name: RangeName,
     /// `--range` names it.
     pub(super) is_wanted: bool,
 }

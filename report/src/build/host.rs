@@ -56,6 +56,7 @@ pub fn devices(snapshot: &Snapshot) -> Vec<Device> {
     let rows = passes.devices.gpus.iter().map(|gpu| {
         let peaks =
             gpu.users.iter().filter_map(|&(process, device)| snapshot.peak_memory_on(process, device));
+        let in_use = gpu.users.iter().map(|&(process, device)| snapshot.peak_in_use_on(process, device));
         Device {
             name: metadata.known_text(gpu.device.name),
             arch: metadata.known_text(gpu.device.arch),
@@ -65,6 +66,7 @@ pub fn devices(snapshot: &Snapshot) -> Vec<Device> {
             memory_bytes: Some(gpu.device.memory).filter(|bytes| bytes.0 > 0),
             busy_ns: gpu.busy.total(),
             peak_memory_bytes: peaks.max().unwrap_or_default(),
+            peak_in_use_bytes: in_use.reduce(|one, other| Some(one?.max(other?))).flatten(),
             telemetry: gpu.telemetry(metadata).map(telemetry),
             label: gpu.name(metadata),
             users: gpu.users.len(),

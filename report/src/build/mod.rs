@@ -1,10 +1,13 @@
 //! From a [`Snapshot`] to a [`Report`]: names for ids, rows in their order, and sentences.
 
 mod gpu_work;
+mod holders;
 mod host;
+mod memory;
 mod missing;
 mod notes;
 mod operations;
+mod out_of_memory;
 mod outcome;
 mod post_mortem;
 mod ranks;
@@ -15,6 +18,7 @@ mod steps;
 pub use operations::Operations;
 
 use crate::findings::findings;
+use crate::memory::HolderNames;
 use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, Totals};
 use crate::passes::estimates::Subject;
 use crate::passes::graphs::Graphs;
@@ -53,7 +57,10 @@ impl Snapshot {
             migrations: if are_counted { Some(migrations.clone()) } else { None },
         });
         let is_empty = completeness.seen == 0 && totals.graph_replays == 0 && managed.is_none();
-        let (tests, outside_tests) = scopes::tests(self).partition(|test| test.status.is_some());
+        let mut holder_names = HolderNames::new(&self.metadata);
+        let memory = memory::memory(self, &mut holder_names);
+        let (tests, outside_tests) =
+            scopes::tests(self, &mut holder_names).partition(|test| test.status.is_some());
         let clocks = ranks::clocks(self);
         let sources = sources::sources(self);
         let steps = steps::steps(self);
@@ -73,14 +80,14 @@ impl Snapshot {
             ranks: ranks::ranks(self),
             straggler: ranks::straggler(self),
             clock_error_ns: clocks.as_ref().map_or(Some(Nanos(0)), |clocks| clocks.error),
-            ranges: scopes::ranges(self),
+            ranges: scopes::ranges(self, &memory.balance),
             marks: scopes::marks(self),
             apis: gpu_work::apis(self),
             unfinished: outcome::unfinished(self),
             faults: outcome::faults(self),
             notes: notes::notes(self, &completeness, missing, sources.remarks),
             why_empty: if is_empty { notes::why_empty(self) } else { Vec::new() },
-            post_mortem: post_mortem::post_mortem(self, names),
+            post_mortem: post_mortem::post_mortem(self, names, &memory),
             clock_alignment: clocks.map(|clocks| clocks.sentence),
             sources: sources.lines,
             operators: sources.operators,
@@ -88,6 +95,7 @@ impl Snapshot {
             steps,
             streams: gpu_work::streams(self),
             has_stacks: sources.has_stacks,
+            memory,
             completeness,
             totals,
             managed,

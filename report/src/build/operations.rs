@@ -135,7 +135,7 @@ impl Operations {
                 ..Operation::default()
             },
             Work::Wait => Operation { kind: "sync", ..Operation::default() },
-            Work::Other(_) | Work::Opaque | Work::GraphNode(_) | Work::HostSample(_) => {
+            Work::Other(_) | Work::Opaque | Work::GraphNode(_) | Work::HostSample(_) | Work::Tensor(_) => {
                 Operation { kind: "other", ..Operation::default() }
             }
         };

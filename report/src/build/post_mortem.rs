@@ -2,7 +2,7 @@
 
 use super::{Names, Operations};
 use crate::metadata::{Metadata, ProcessInfo};
-use crate::model::{BlockedCall, Incident, PostMortem, StreamHistory};
+use crate::model::{BlockedCall, Incident, Memory, PostMortem, StreamHistory};
 use crate::op::Op;
 use crate::passes::crash::{CrashState, Fault, StreamTail};
 use crate::snapshot::Snapshot;
@@ -24,7 +24,7 @@ const UNFINISHED: usize = 4;
 const PROGRAM_TEARDOWN: Nanos = Nanos(5_000_000_000);
 const CHILD_TEARDOWN: Nanos = Nanos(50_000_000);
 
-pub fn post_mortem(snapshot: &Snapshot, names: Names) -> PostMortem {
+pub fn post_mortem(snapshot: &Snapshot, names: Names, memory: &Memory) -> PostMortem {
     let Snapshot { metadata, passes, .. } = snapshot;
     let mut latest_starts = HashMap::<_, Time>::default();
     for process in &metadata.processes {
@@ -40,9 +40,11 @@ pub fn post_mortem(snapshot: &Snapshot, names: Names) -> PostMortem {
         }
     }
     troubled.sort_by_key(|(process, crash, _)| (crash.fault.is_none(), process.stall.is_none()));
-    let more_incidents = troubled.len().saturating_sub(PROCESSES);
+    let fatal = || memory.out_of_memory.iter().filter(|failure| !failure.recovered);
+    let more_incidents = troubled.len().saturating_sub(PROCESSES) + fatal().skip(PROCESSES).count();
     let incidents = troubled.into_iter().take(PROCESSES);
     PostMortem {
+        out_of_memory: fatal().take(PROCESSES).cloned().collect(),
         incidents: incidents
             .map(|(process, crash, cause)| incident(metadata, process, crash, cause, names))
             .collect(),

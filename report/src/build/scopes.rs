@@ -1,8 +1,10 @@
 //! The rows of tests, ranges and marks.
 
+use super::holders::leaks_by_line;
 use crate::folding::Row;
+use crate::memory::{HolderNames, TestMemory};
 use crate::metadata::Metadata;
-use crate::model::{Mark, Range, Test, Work};
+use crate::model::{Balance, Mark, Range, Test, Work};
 use crate::passes::work::WorkTotals;
 use crate::snapshot::Snapshot;
 use crate::text::printable;
@@ -25,7 +27,7 @@ pub(super) fn work(totals: &WorkTotals) -> Work {
 }
 
 /// The tests, and then the work outside them.
-pub fn tests(snapshot: &Snapshot) -> impl Iterator<Item = Test> {
+pub fn tests(snapshot: &Snapshot, names: &mut HolderNames<'_>) -> impl Iterator<Item = Test> {
     snapshot.suites.tests.iter().map(|test| Test {
         name: if test.name.is_empty() { None } else { Some(test.name.clone()) },
         exe: snapshot.metadata.known_text(test.exe),
@@ -33,11 +35,22 @@ pub fn tests(snapshot: &Snapshot) -> impl Iterator<Item = Test> {
         work: work(&test.work),
         best_kernel_ns: test.best,
         status: test.status.map(|status| status.label().into()),
+        memory: balance(&test.memory, names),
     })
 }
 
-/// Each range is followed by those that were always inside it, the costliest first.
-pub fn ranges(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Range> {
+fn balance(memory: &TestMemory, names: &mut HolderNames<'_>) -> Balance {
+    let leaked = if memory.are_leaks_unknown { None } else { Some(&memory.leaked) };
+    Balance {
+        peak_bytes: if memory.is_peak_unknown { None } else { Some(memory.peak) },
+        leaked_bytes: leaked.map(|leaked| leaked.iter().map(|&(.., bytes)| bytes).sum()),
+        leaks: leaks_by_line(names, leaked.into_iter().flatten().copied()),
+    }
+}
+
+/// Each range is followed by those that were always inside it, the costliest first. Its memory is known as
+/// far as that of the `whole` run is.
+pub fn ranges(Snapshot { metadata, passes, .. }: &Snapshot, whole: &Balance) -> Vec<Range> {
     let table = &passes.ranges.by_name;
     let mut cheapest_first: Vec<_> = table.rows().collect();
     cheapest_first
@@ -62,6 +75,11 @@ pub fn ranges(Snapshot { metadata, passes, .. }: &Snapshot) -> Vec<Range> {
             count: row.value.count,
             host_ns: row.value.host_time,
             work: work(&row.value.work),
+            memory: Balance {
+                peak_bytes: whole.peak_bytes.and(Some(row.value.peak)),
+                leaked_bytes: whole.leaked_bytes.and(Some(row.value.leaked)),
+                leaks: Vec::new(),
+            },
             depth,
         });
     }

@@ -1,12 +1,14 @@
 //! The figures of a report that are compared: for the whole run, and for each test.
 
 use crate::model::Quantity;
-use crate::model::{Report, Test, Work};
+use crate::model::{Balance, Leak, Report, Test, Work};
 use crate::text::{count, size, time};
 use foldhash::{HashMap, HashSet};
 use gputrace_trace::units::{Bytes, Nanos};
 use std::collections::BTreeMap;
 use std::hash::Hash;
+
+pub const LEAKED: &str = "leaked";
 
 /// Each is `None` where it is unknown, or does not apply. A test's are means over its runs.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -17,6 +19,9 @@ pub struct Amounts {
     pub syncs: Option<f64>,
     pub allocations: Option<f64>,
     pub time: Option<f64>,
+    /// Both are bytes of memory.
+    pub leaked: Option<f64>,
+    pub peak: Option<f64>,
 }
 
 impl Amounts {
@@ -29,12 +34,22 @@ impl Amounts {
         }
     }
 
-    pub fn of_whole_run(Report { totals, .. }: &Report) -> Self {
+    /// The leaks are those of `runs` runs together.
+    fn with_memory(self, memory: &Balance, runs: u64) -> Self {
+        Self {
+            leaked: memory.leaked_bytes.map(|bytes| bytes.0 as f64 / runs as f64),
+            peak: memory.peak_bytes.map(|bytes| bytes.0 as f64),
+            ..self
+        }
+    }
+
+    pub fn of_whole_run(Report { totals, memory, .. }: &Report) -> Self {
         Self {
             syncs: Some(totals.syncs as f64),
             allocations: Some(totals.allocations as f64),
             ..Self::new(totals.launches, Some(totals.bytes), totals.kernel_ns)
         }
+        .with_memory(&memory.balance, 1)
     }
 
     /// The means over the steady steps of the chief loop.
@@ -47,6 +62,9 @@ impl Amounts {
             syncs: Some(mean(work.syncs)),
             allocations: Some(mean(work.allocations)),
             time: work.kernel_ns.map(|time| mean(time.0)),
+            // A run without a leak has the same peak, however long it is.
+            peak: Self::of_whole_run(report).peak,
+            leaked: None,
         })
     }
 
@@ -59,7 +77,8 @@ impl Amounts {
     }
 
     fn of_test(test: &Test) -> Self {
-        let mean = |total: u64| Some(total as f64 / test.runs.unwrap_or(1).max(1) as f64);
+        let runs = test.runs.unwrap_or(1).max(1);
+        let mean = |total: u64| Some(total as f64 / runs as f64);
         let time = if test.status.is_some() { test.best_kernel_ns } else { test.work.kernel_ns };
         Self {
             launches: mean(test.work.kernels),
@@ -67,7 +86,9 @@ impl Amounts {
             syncs: mean(test.work.syncs),
             allocations: mean(test.work.allocations),
             time: time.map(|time| time.0 as f64),
+            ..Self::default()
         }
+        .with_memory(&test.memory, runs)
     }
 
     pub fn outside_tests(report: &Report) -> Self {
@@ -83,9 +104,24 @@ impl Amounts {
             syncs: total(Quantity::Syncs),
             allocations: total(Quantity::Allocations),
             time: total(Quantity::Time),
+            leaked: total(Quantity::Memory),
+            peak: report
+                .outside_tests
+                .iter()
+                .try_fold(0.0, |peak, row| Some(Self::of_test(row).peak?.max(peak))),
         }
     }
 
+    /// The name of each figure of memory that both have and that differs, and its two values.
+    pub fn memory_changes(self, new: Self) -> impl Iterator<Item = (&'static str, f64, f64)> {
+        let figures = [(LEAKED, self.leaked, new.leaked), ("peak memory", self.peak, new.peak)];
+        figures
+            .into_iter()
+            .filter_map(|(name, from, to)| Some((name, from?, to?)))
+            .filter(|(_, from, to)| from != to)
+    }
+
+    /// For memory it is what was leaked.
     pub fn get(&self, quantity: Quantity) -> Option<f64> {
         match quantity {
             Quantity::Launches => self.launches,
@@ -93,6 +129,7 @@ impl Amounts {
             Quantity::Syncs => self.syncs,
             Quantity::Allocations => self.allocations,
             Quantity::Time => self.time,
+            Quantity::Memory => self.leaked,
         }
     }
 }
@@ -106,6 +143,7 @@ pub fn time_noise(base: &Report, new: &Report, launches: f64) -> f64 {
 pub fn describe(quantity: Quantity, value: f64) -> String {
     match quantity {
         Quantity::Time => time(Nanos(value as u64)),
+        Quantity::Memory => size(value as u64),
         _ if value.fract() != 0.0 => format!("{value:.2}"),
         Quantity::Bytes => size(value as u64),
         _ => count(value as u64),
@@ -150,6 +188,7 @@ pub struct TestResult<'a> {
     pub amounts: Amounts,
     pub status: &'a str,
     pub runs: u64,
+    pub leaks: &'a [Leak],
 }
 
 impl TestResult<'_> {
@@ -188,7 +227,12 @@ fn tests_by_name<'a>(report: &'a Report, shared: &HashSet<&str>) -> HashMap<Stri
         let status = test.status.as_deref().unwrap_or_default();
         tests.insert(
             key,
-            TestResult { amounts: Amounts::of_test(test), status, runs: test.runs.unwrap_or(1) },
+            TestResult {
+                amounts: Amounts::of_test(test),
+                status,
+                runs: test.runs.unwrap_or(1),
+                leaks: &test.memory.leaks,
+            },
         );
     }
     tests

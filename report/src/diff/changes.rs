@@ -59,11 +59,20 @@ impl Change {
         Some(value(&self.new)? - value(&self.base)?)
     }
 
+    /// As in [`Amounts::memory_changes`].
+    pub fn memory_changes(&self) -> impl Iterator<Item = (&'static str, f64, f64)> {
+        let [before, after] = [&self.base, &self.new].map(|side| side.as_ref().map(|side| side.amounts));
+        before.zip(after).into_iter().flat_map(|(before, after)| before.memory_changes(after))
+    }
+
     /// Whether the sides differ in a count or a status, or in time by more than noise.
     fn is_notable(&self, base: &Report, new: &Report) -> bool {
         let (Some(before), Some(after)) = (&self.base, &self.new) else { return true };
-        let counts = |side: &Side| Amounts { time: None, ..side.amounts };
-        if counts(before) != counts(after) || before.status != after.status {
+        let counts = |side: &Side| Amounts { time: None, leaked: None, peak: None, ..side.amounts };
+        if counts(before) != counts(after)
+            || self.memory_changes().next().is_some()
+            || before.status != after.status
+        {
             return true;
         }
         let (Some(from), Some(to)) = (before.amounts.time, after.amounts.time) else { return false };

@@ -1,9 +1,10 @@
 //! Applies the rules. docs/ci.md states them.
 
-use super::amounts::{Amounts, Pair, describe_change, paired_tests, time_noise};
+use super::amounts::{Amounts, LEAKED, Pair, TestResult, describe_change, paired_tests, time_noise};
 use super::changes::{Change, Kind, MEAN_STEP};
+use super::lines::line_that_leaks_more;
 use super::rule::Rule;
-use crate::model::{Completeness, Quantity, Report};
+use crate::model::{Completeness, Leak, Quantity, Report};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -147,6 +148,16 @@ fn why_rule_does_not_apply(base: &Report, new: &Report, quantity: Quantity) -> O
             ))
         }
         Quantity::Time => why_times_do_not_compare(base, new),
+        Quantity::Memory => {
+            let side = side_where(base, new, |report| report.memory.balance.leaked_bytes.is_none())?;
+            let why = if side == "base" { base } else { new }.memory.missing.join(" ");
+            let why = if why.is_empty() {
+                "Its report was saved by a release that had no such figures"
+            } else {
+                &why
+            };
+            Some(format!("the leaks of the {side} run are not known. {}", why.trim_end_matches('.')))
+        }
         Quantity::Syncs | Quantity::Allocations => None,
     }
 }
@@ -191,9 +202,27 @@ struct Rules<'a> {
 }
 
 impl Rules<'_> {
-    fn apply(&self, name: &str, before: Amounts, after: Amounts) -> Judged {
-        let breaches = self.rules.iter().filter_map(|rule| self.breach(rule, before, after)).collect();
+    /// `leaks` are the largest of either side.
+    fn apply(&self, name: &str, before: Amounts, after: Amounts, leaks: [&[Leak]; 2]) -> Judged {
+        let mut breaches = Vec::new();
+        for rule in &self.rules {
+            match rule.quantity {
+                Quantity::Memory => breaches.extend(memory_breaches(rule, before, after, leaks)),
+                _ => breaches.extend(self.breach(rule, before, after)),
+            }
+        }
         Judged { name: name.into(), skipped: None, breaches }
+    }
+
+    /// It has nothing to be compared with, but it had leaked nothing before.
+    fn apply_to_new_test(&self, name: &str, test: TestResult<'_>) -> Judged {
+        let nothing = Amounts { leaked: Some(0.0), ..Amounts::default() };
+        let judged = self.apply(name, nothing, test.amounts, [&[], test.leaks]);
+        if judged.breaches.is_empty() || !test.is_comparable() {
+            Judged::skipped(name, "new")
+        } else {
+            judged
+        }
     }
 
     fn breach(&self, rule: &Rule, before: Amounts, after: Amounts) -> Option<Breach> {
@@ -207,6 +236,22 @@ impl Rules<'_> {
         }
         Some(Breach { quantity, message: format!("{quantity} {}", describe_change(quantity, from, to)) })
     }
+}
+
+fn memory_breaches(
+    rule: &Rule,
+    before: Amounts,
+    after: Amounts,
+    leaks: [&[Leak]; 2],
+) -> impl Iterator<Item = Breach> {
+    let broken = before.memory_changes(after).filter(|&(_, from, to)| rule.is_broken(from, to, 0.0));
+    broken.map(move |(figure, from, to)| {
+        let mut message = format!("{figure} {}", describe_change(Quantity::Memory, from, to));
+        if let Some(source) = line_that_leaks_more(leaks).filter(|_| figure == LEAKED) {
+            message += &format!(" at {}", source.brief());
+        }
+        Breach { quantity: Quantity::Memory, message }
+    })
 }
 
 /// With `is_per_step` both have steps, and the rules apply to the mean one.
@@ -229,7 +274,7 @@ pub fn judge(base: &Report, new: &Report, asked: &[Rule], is_per_step: bool) -> 
 
     if is_per_step {
         let steps = Amounts::of_step(base).zip(Amounts::of_step(new));
-        gate.judged.extend(steps.map(|(before, after)| rules.apply(MEAN_STEP, before, after)));
+        gate.judged.extend(steps.map(|(before, after)| rules.apply(MEAN_STEP, before, after, [&[]; 2])));
         return gate;
     }
     let tests = paired_tests(base, new);
@@ -238,25 +283,29 @@ pub fn judge(base: &Report, new: &Report, asked: &[Rule], is_per_step: bool) -> 
         is_same_suite &=
             before.map(|test| (test.runs, test.status)) == after.map(|test| (test.runs, test.status));
         gate.judged.push(match (before, after) {
-            (None, _) => Judged::skipped(name, "new"),
             (_, None) => Judged::skipped(name, "not in the new run"),
+            (None, Some(after)) => rules.apply_to_new_test(name, after),
             (_, Some(after)) if !after.is_comparable() => Judged::skipped(name, after.status),
             (Some(before), _) if !before.is_comparable() => {
                 Judged::skipped(name, format!("{} in the base", before.status))
             }
-            (Some(before), Some(after)) => rules.apply(name, before.amounts, after.amounts),
+            (Some(before), Some(after)) => {
+                rules.apply(name, before.amounts, after.amounts, [before.leaks, after.leaks])
+            }
         });
     }
     if tests.is_empty() {
-        gate.judged.push(rules.apply("(whole run)", Amounts::of_whole_run(base), Amounts::of_whole_run(new)));
+        let [before, after] = [base, new].map(Amounts::of_whole_run);
+        let leaks = [base, new].map(|report| &report.memory.balance.leaks[..]);
+        gate.judged.push(rules.apply("(whole run)", before, after, leaks));
     } else if gate.judged.iter().all(|judged| judged.skipped.is_some()) {
         gate.refusals.push("No rule can be applied: no test ran to its end in both runs.".into());
     } else if is_same_suite {
-        gate.judged.push(rules.apply(
-            "(outside tests)",
-            Amounts::outside_tests(base),
-            Amounts::outside_tests(new),
-        ));
+        let [before, after] = [base, new].map(Amounts::outside_tests);
+        let leaks = [base, new].map(|report| {
+            Vec::from_iter(report.outside_tests.iter().flat_map(|row| &row.memory.leaks).cloned())
+        });
+        gate.judged.push(rules.apply("(outside tests)", before, after, [&leaks[0], &leaks[1]]));
     } else {
         gate.judged.push(Judged::skipped("(outside tests)", "other tests ran"));
     }

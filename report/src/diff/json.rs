@@ -30,6 +30,8 @@ struct SideRow<'a> {
     allocations: Option<Number>,
     time_ns: Option<Number>,
     status: Option<&'a str>,
+    peak_bytes: Option<Number>,
+    leaked_bytes: Option<Number>,
 }
 
 /// Only a mean over several runs has a fraction.
@@ -73,6 +75,8 @@ fn side(Side { amounts, status }: &Side) -> SideRow<'_> {
         allocations: amounts.allocations.map(number),
         time_ns: amounts.time.map(number),
         status: status.as_deref(),
+        peak_bytes: amounts.peak.map(number),
+        leaked_bytes: amounts.leaked.map(number),
     }
 }
 

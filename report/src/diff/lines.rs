@@ -1,7 +1,7 @@
 //! Finds each line of the base in the new run, although it may have moved.
 
 use super::amounts::{Pair, paired};
-use crate::model::{Report, SourceLine};
+use crate::model::{Leak, Report, Source, SourceLine};
 use std::collections::{BTreeMap, VecDeque};
 
 type Lines<'a> = Vec<&'a SourceLine>;
@@ -85,4 +85,21 @@ pub fn paired_lines<'a>(base: &'a Report, new: &'a Report) -> Vec<Pair<&'a Sourc
     let vanished = rest.base.into_iter().map(|line| Pair { base: Some(line), new: None });
     let appeared = rest.new.into_iter().map(|line| Pair { base: None, new: Some(line) });
     rest.pairs.into_iter().chain(vanished).chain(appeared).collect()
+}
+
+/// The line of the new run whose leak is most above that of the same line in the base. Where the base has no
+/// such line, one of the same function that leaked as much is taken to have moved.
+pub fn line_that_leaks_more<'a>([base, new]: [&'a [Leak]; 2]) -> Option<&'a Source> {
+    let more = |leak: &'a Leak| {
+        let source = leak.source.as_ref();
+        let function =
+            |source: Option<&'a Source>| source.map(|source| (source.file_name(), &source.function));
+        let namesakes = || base.iter().filter(|old| function(old.source.as_ref()) == function(source));
+        let line = |leak: &Leak| leak.source.as_ref().and_then(|source| source.line);
+        let old = namesakes()
+            .find(|old| old.bytes == leak.bytes)
+            .or_else(|| namesakes().find(|old| line(old) == line(leak)));
+        leak.bytes.saturating_sub(old.map(|old| old.bytes).unwrap_or_default())
+    };
+    new.iter().rev().filter(|leak| more(leak).0 > 0).max_by_key(|leak| more(leak))?.source.as_ref()
 }

@@ -40,6 +40,9 @@ fn also(change: &Change) -> String {
             parts.push(format!("{quantity} {}", figure(change, quantity)));
         }
     }
+    for (name, from, to) in change.memory_changes() {
+        parts.push(format!("{name} {}", describe_change(Quantity::Memory, from, to)));
+    }
     parts.join(", ")
 }
 

@@ -26,10 +26,11 @@ use std::cmp::Reverse;
 
 /// The name of the rule that a warning repeats.
 pub(crate) const THROTTLING: &str = "throttling";
+const MEMORY_GROWTH: &str = "memory-growth";
 /// A flaw of another loop must save this part of the chief loop's time.
 const PART_OF_CHIEF_LOOP: u64 = 20;
 
-/// What saves most comes first.
+/// What saves most comes first, unless a leak has ended the run.
 pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
     for rule in RULES {
@@ -50,7 +51,10 @@ pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
         }
     }
     findings.extend(flaws.into_iter().filter_map(|(rule, cases)| worst(snapshot, rule, cases)));
-    findings.sort_by_key(|finding| Reverse(finding.saving_ns.unwrap_or(finding.cost_ns)));
+    let has_run_out = snapshot.selected_processes().any(|process| snapshot.ran_out_of_memory(process));
+    findings.sort_by_key(|finding| {
+        Reverse((has_run_out && finding.rule == MEMORY_GROWTH, finding.saving_ns.unwrap_or(finding.cost_ns)))
+    });
     findings
 }
 

@@ -141,6 +141,14 @@ impl<T: Default> FoldingTable<T> {
         }
     }
 
+    /// The same, but it makes none.
+    pub fn known_lineage(&mut self, name: RangeName, texts: &Texts) -> Lineage {
+        let own = self.names.get(&name).copied();
+        let folded = || self.nearest_pattern(name, texts).0.filter(|id| self.nodes[id].children.is_none());
+        let node = own.or_else(folded).or(self.other_names);
+        node.map(|node| self.nodes[&node].lineage).unwrap_or_default()
+    }
+
     /// The narrowest pattern of `name` that has a node, and how many narrower ones have none.
     fn nearest_pattern(&mut self, name: RangeName, texts: &Texts) -> (Option<NodeId>, usize) {
         let known = self.patterns.get(&name.domain);

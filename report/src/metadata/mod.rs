@@ -113,7 +113,12 @@ impl Metadata {
 
     /// The time from the start of the run of `process` to `time`.
     pub fn since_start(&self, process: &ProcessInfo, time: Time) -> Nanos {
-        time.since(self.run(process.run).run.map_or(process.process.started, |run| run.started))
+        time.since(self.start_of(process))
+    }
+
+    /// When the run of `process` began.
+    pub fn start_of(&self, process: &ProcessInfo) -> Time {
+        self.run(process.run).run.map_or(process.process.started, |run| run.started)
     }
 
     /// The time during which any of the runs was going on.

@@ -82,6 +82,8 @@ pub struct Device {
     /// The highest of any one process.
     #[serde(default)]
     pub peak_memory_bytes: Bytes,
+    /// The same without what caches and pools kept unused. `None` where that is not known.
+    pub peak_in_use_bytes: Option<Bytes>,
     #[serde(skip_deserializing)]
     pub telemetry: Option<Telemetry>,
     /// Its name, or else its number.

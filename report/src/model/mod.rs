@@ -8,6 +8,7 @@
 
 mod gpu_work;
 mod host;
+mod memory;
 mod operation;
 mod post_mortem;
 mod scopes;
@@ -16,6 +17,10 @@ mod steps;
 
 pub use gpu_work::{Api, CopyGroup, Kernel, LaunchShape, Managed, ManagedUse, Occupancy, Stream, Transfer};
 pub use host::{Device, Gauge, Process, Rank, Run, Straggler, Telemetry};
+pub use memory::{
+    AllocatorUsage, Balance, GrownHolder, Growth, Holder, HolderKind, HolderName, Leak, Location, Memory,
+    OutOfMemory, Shortage, ShortageCause, Usage, memory_noun,
+};
 pub use operation::Operation;
 pub use post_mortem::{BlockedCall, Fault, Incident, PostMortem, StreamHistory, Unfinished};
 pub use scopes::{Mark, Range, Test, Work};
@@ -91,6 +96,8 @@ pub struct Report {
     /// Only where there are no steps.
     #[serde(skip_deserializing)]
     pub budget: Option<WholeBudget>,
+    #[serde(default)]
+    pub memory: Memory,
     /// The busiest first. Only `--by stream` has them.
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub streams: Option<Vec<Stream>>,
@@ -158,10 +165,13 @@ pub enum Quantity {
     Allocations,
     /// That of kernels. The time of a copy depends too much on the host.
     Time,
+    /// What is leaked, and the peak.
+    Memory,
 }
 
 impl Quantity {
-    pub const ALL: &[Self] = &[Self::Launches, Self::Bytes, Self::Syncs, Self::Allocations, Self::Time];
+    pub const ALL: &[Self] =
+        &[Self::Launches, Self::Bytes, Self::Syncs, Self::Allocations, Self::Time, Self::Memory];
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

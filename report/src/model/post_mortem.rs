@@ -1,6 +1,6 @@
 //! What is known of processes that died, hang or still run, or whose GPU faulted.
 
-use super::Source;
+use super::{OutOfMemory, Source};
 use gputrace_trace::units::Nanos;
 use serde::Serialize;
 
@@ -28,6 +28,8 @@ pub struct Unfinished {
 /// It spells out only the first few of everything, and counts the rest.
 #[derive(Clone, Debug, Default)]
 pub struct PostMortem {
+    /// The failed allocations that their processes did not recover from.
+    pub out_of_memory: Vec<OutOfMemory>,
     /// Faults first, then stalls.
     pub incidents: Vec<Incident>,
     pub more_incidents: usize,

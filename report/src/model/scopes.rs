@@ -1,5 +1,6 @@
 //! Tests, ranges and marks.
 
+use super::Balance;
 use gputrace_trace::units::{Bytes, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +40,9 @@ pub struct Test {
     pub best_kernel_ns: Option<Nanos>,
     /// The worst of any run.
     pub status: Option<String>,
+    /// The highest peak of any run, and the leaks of all.
+    #[serde(flatten)]
+    pub memory: Balance,
 }
 
 /// All the ranges of one name, or of one pattern of names.
@@ -52,6 +56,8 @@ pub struct Range {
     pub host_ns: Option<Nanos>,
     #[serde(flatten)]
     pub work: Work,
+    #[serde(flatten)]
+    pub memory: Balance,
     /// How many parents are above it.
     #[serde(skip)]
     pub depth: usize,

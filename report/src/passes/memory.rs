@@ -6,7 +6,7 @@ use crate::metadata::PerProcess;
 use crate::op::{MemoryChange, Work};
 use foldhash::{HashMap, HashSet};
 use gputrace_trace::record::{Call, Memory, MemoryAction, Space};
-use gputrace_trace::units::{Bytes, DeviceId, Handle};
+use gputrace_trace::units::{Bytes, DeviceId, Handle, StackId};
 use std::collections::BTreeMap;
 
 pub type DeviceMemory = PerProcess<MemoryUse>;
@@ -17,7 +17,7 @@ impl Pass for DeviceMemory {
         if let Work::Memory(memory) = &event.op.work
             && event.ran
         {
-            self[event.process.index].apply(event.op.device, memory);
+            self[event.process.index].apply(event.op.device, memory, event.op.stack);
         }
     }
 }
@@ -28,11 +28,18 @@ struct Block {
     bytes: Bytes,
     context: Handle,
     references: u64,
-    is_in_pool: bool,
+    space: Space,
+    stack: StackId,
+}
+
+impl Block {
+    fn is_on_device(&self) -> bool {
+        !matches!(self.space, Space::Pinned | Space::Managed)
+    }
 }
 
 /// Addresses, array handles and physical handles may be equal and mean different things.
-type Name = (Space, Handle);
+pub type Name = (Space, Handle);
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
@@ -49,7 +56,7 @@ impl Usage {
     }
 
     fn part_of(&mut self, block: &Block) -> &mut Bytes {
-        if block.is_in_pool { &mut self.in_pools } else { &mut self.outside_pools }
+        if block.space == Space::Pool { &mut self.in_pools } else { &mut self.outside_pools }
     }
 }
 
@@ -64,11 +71,18 @@ pub struct MemoryUse {
     devices: HashMap<DeviceId, Usage>,
     has_pool_blocks: bool,
     has_pool_sizes: bool,
+    /// The blocks that the latest call gave up.
+    released: Vec<Name>,
+    /// The frees of memory whose allocation was not seen.
+    pub unknown_frees: u64,
 }
 
-fn name(space: Space, address: Handle) -> Name {
-    // Pool memory may be given to the plain free function, and the other way round.
-    (if space == Space::Pool { Space::Device } else { space }, address)
+pub fn name(space: Space, address: Handle) -> Name {
+    // These share one address space, and memory may be given to the free function of another of them.
+    (
+        if matches!(space, Space::Pool | Space::Pinned | Space::Managed) { Space::Device } else { space },
+        address,
+    )
 }
 
 impl MemoryUse {
@@ -78,6 +92,16 @@ impl MemoryUse {
 
     pub fn now(&self, device: DeviceId) -> Bytes {
         self.devices.get(&device).map_or(Bytes(0), Usage::now)
+    }
+
+    /// What its stream-ordered pools have in use and hold. `None` if they hold nothing.
+    pub fn pools(&self, device: DeviceId) -> Option<(Bytes, Bytes)> {
+        let usage = self.devices.get(&device)?;
+        Some((usage.in_pools, usage.in_pools.max(usage.reserved))).filter(|(_, held)| held.0 > 0)
+    }
+
+    pub fn released(&self) -> &[Name] {
+        &self.released
     }
 
     /// Whether it has used a pool whose size is not known.
@@ -101,10 +125,14 @@ impl MemoryUse {
         for (&pool, &(device, bytes)) in &self.pools {
             records.push(Memory { bytes, ..record(MemoryAction::Reserve, (Space::Pool, pool), device) });
         }
-        for (&(space, address), block) in &self.blocks {
-            let space = if block.is_in_pool { Space::Pool } else { space };
-            let allocation = record(MemoryAction::Allocate, (space, address), block.device);
-            records.push(Memory { bytes: block.bytes, owner: block.context, ..allocation });
+        for (&(_, address), block) in &self.blocks {
+            let allocation = record(MemoryAction::Allocate, (block.space, address), block.device);
+            records.push(Memory {
+                bytes: block.bytes,
+                owner: block.context,
+                stack: block.stack,
+                ..allocation
+            });
         }
         let mut times_mapped = HashMap::<Handle, u64>::default();
         for (&address, &handle) in &self.mappings {
@@ -122,22 +150,28 @@ impl MemoryUse {
     }
 
     /// Follows a call that ran.
-    fn apply(&mut self, device: DeviceId, memory: &MemoryChange) {
+    fn apply(&mut self, device: DeviceId, memory: &MemoryChange, stack: StackId) {
         let MemoryChange { space, address, bytes, owner, .. } = *memory;
+        self.released.clear();
         match memory.action {
-            MemoryAction::Allocate if !matches!(space, Space::Pinned | Space::Managed) => {
+            MemoryAction::Allocate => {
                 self.remove(name(space, address));
-                let block =
-                    Block { device, bytes, context: owner, references: 1, is_in_pool: space == Space::Pool };
-                let usage = self.devices.entry(device).or_default();
-                *usage.part_of(&block) += bytes;
-                usage.peak = usage.peak.max(usage.now());
-                self.has_pool_blocks |= block.is_in_pool;
+                let block = Block { device, bytes, context: owner, references: 1, space, stack };
+                if block.is_on_device() {
+                    let usage = self.devices.entry(device).or_default();
+                    *usage.part_of(&block) += bytes;
+                    usage.peak = usage.peak.max(usage.now());
+                }
+                self.has_pool_blocks |= space == Space::Pool;
                 self.owned.entry(owner).or_default().insert(name(space, address));
                 self.blocks.insert(name(space, address), block);
             }
             MemoryAction::Reserve => self.reserve(address, device, bytes),
-            MemoryAction::Free => self.release(name(space, address)),
+            MemoryAction::Free => {
+                self.unknown_frees +=
+                    u64::from(address.0 != 0 && !self.blocks.contains_key(&name(space, address)));
+                self.release(name(space, address));
+            }
             MemoryAction::Retain => self.retain(address),
             MemoryAction::Map => {
                 self.retain(owner);
@@ -186,8 +220,11 @@ impl MemoryUse {
 
     fn remove(&mut self, name: Name) {
         if let Some(block) = self.blocks.remove(&name) {
-            let part = self.devices.entry(block.device).or_default().part_of(&block);
-            *part = part.saturating_sub(block.bytes);
+            if block.is_on_device() {
+                let part = self.devices.entry(block.device).or_default().part_of(&block);
+                *part = part.saturating_sub(block.bytes);
+            }
+            self.released.push(name);
             if let Some(owned) = self.owned.get_mut(&block.context) {
                 owned.remove(&name);
             }
@@ -211,7 +248,7 @@ mod tests {
                 owner: Handle(owner),
                 paused: false,
             };
-            memory.apply(DeviceId(0), &change);
+            memory.apply(DeviceId(0), &change, StackId(0));
         }
         memory.peak(DeviceId(0)).0
     }

@@ -12,7 +12,8 @@ use crate::op::Work;
 use crate::stats::{LastKeyCache, add_time};
 use foldhash::HashMap;
 use gputrace_trace::record::AnnotationKind;
-use gputrace_trace::units::{Nanos, Time};
+use gputrace_trace::text::Texts;
+use gputrace_trace::units::{Bytes, Nanos, Time};
 use std::collections::hash_map::Entry;
 
 #[derive(Clone, Default)]
@@ -24,6 +25,9 @@ pub struct RangeTotals {
     pub parent: Lineage,
     /// Until the pass is finished, it is short by the sum of each lane that the name is in.
     pub work: WorkTotals,
+    /// The most that memory in use rose by in one of them, and what they allocated and nothing freed.
+    pub peak: Bytes,
+    pub leaked: Bytes,
 }
 
 type LaneKey = (ProcessIndex, Lane);
@@ -44,6 +48,33 @@ impl Ranges {
     /// Whether no range was selected.
     pub fn is_empty(&self) -> bool {
         self.by_name.is_empty()
+    }
+
+    /// Takes the rise of memory in use during one range.
+    pub fn raise_peak(&mut self, name: RangeName, rise: Bytes, texts: &Texts) {
+        if rise.0 == 0 {
+            return;
+        }
+        for &node in self.by_name.known_lineage(name, texts).nodes() {
+            if let Some(totals) = self.by_name.value_mut(node) {
+                totals.peak = totals.peak.max(rise);
+            }
+        }
+    }
+
+    /// Takes memory that was allocated inside all of `names`. It counts once for each row.
+    pub fn add_leak(&mut self, names: &[RangeName], bytes: Bytes, texts: &Texts) {
+        let mut nodes = Vec::new();
+        for &name in names {
+            nodes.extend(self.by_name.known_lineage(name, texts).nodes());
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        for node in nodes {
+            if let Some(totals) = self.by_name.value_mut(node) {
+                totals.leaked += bytes;
+            }
+        }
     }
 
     fn apply_changes(&mut self, event: &Event<'_>, lane: LaneKey) {

@@ -1,21 +1,28 @@
-//! What the summary opens with when a program died, hangs or still runs, or its GPU faulted.
+//! What the summary opens with when a program ran out of memory, died, hangs or still runs, or its GPU faulted.
 
 use super::Style;
-use crate::model::{Incident, PostMortem};
-use crate::text::{counted, fitted, moment};
+use crate::model::{HolderKind, Incident, OutOfMemory, PostMortem, Shortage};
+use crate::text::{counted, fitted, moment, size};
 
 /// How many frames of a stack are printed.
 const FRAMES: usize = 24;
+/// How many holders of memory are.
+const HOLDERS: usize = 5;
 
 /// With an empty line at its end, unless there is nothing to tell.
 pub fn text(post_mortem: &PostMortem, style: Style) -> String {
     let mut text = String::new();
-    for incident in &post_mortem.incidents {
-        text += &style.paragraph(&incident.cause);
-        for line in details(incident) {
-            text += &fitted(&line, style.cut_at());
-            text.push('\n');
+    let block = |sentences: &str, lines: Vec<String>| {
+        let lines = lines.into_iter().map(|line| fitted(&line, style.cut_at()) + "\n");
+        style.paragraph(sentences) + &lines.collect::<String>()
+    };
+    for failure in &post_mortem.out_of_memory {
+        if let Some(shortage) = &failure.shortage {
+            text += &block(&shortage.message, holders(failure, shortage));
         }
+    }
+    for incident in &post_mortem.incidents {
+        text += &block(&incident.cause, details(incident));
         if let Some(uncertainty) = &incident.uncertainty {
             text += &style.paragraph(uncertainty);
         }
@@ -33,6 +40,41 @@ pub fn text(post_mortem: &PostMortem, style: Style) -> String {
 /// The same for a place that wraps lines itself, with no newline at its end.
 pub fn unwrapped(post_mortem: &PostMortem) -> String {
     text(post_mortem, Style::default()).trim_end_matches('\n').into()
+}
+
+fn holders(failure: &OutOfMemory, shortage: &Shortage) -> Vec<String> {
+    let mut lines = Vec::from_iter(failure.test.iter().map(|test| format!("  In the test {test}")));
+    let held = shortage.held_bytes;
+    let parts = shortage.in_use_bytes.filter(|&in_use| in_use < held).map(|in_use| {
+        format!(" ({} in use, {} cached)", size(in_use.0), size(held.saturating_sub(in_use).0))
+    });
+    let end = if shortage.holders.is_empty() { "." } else { ":" };
+    lines.push(format!("  It held {}{}{end}", size(held.0), parts.unwrap_or_default()));
+    for holder in shortage.holders.iter().take(HOLDERS) {
+        let noun = match holder.name.kind {
+            HolderKind::Tensors => "tensor",
+            HolderKind::Blocks => "block",
+            _ => "allocation",
+        };
+        let mut facts = Vec::from_iter(holder.peak_count.map(|count| counted(count, noun)));
+        let mut grown = shortage.growth.iter().flat_map(|growth| &growth.holders);
+        if let Some(grown) = grown.find(|grown| grown.name == holder.name) {
+            facts.push(match grown.bytes_per_step {
+                Some(each) => format!("{} more in each step", size(each.0)),
+                None => format!("grown by {}", size(grown.bytes.0)),
+            });
+        }
+        facts.extend(
+            holder
+                .inside
+                .first()
+                .filter(|part| part.peak_bytes.0 > 0)
+                .map(|part| format!("{} at {}", size(part.peak_bytes.0), part.name.brief())),
+        );
+        let facts = if facts.is_empty() { String::new() } else { format!(": {}", facts.join(", ")) };
+        lines.push(format!("  {:>10}  {}{facts}", size(holder.peak_bytes.0), holder.name.brief()));
+    }
+    lines
 }
 
 fn details(incident: &Incident) -> Vec<String> {

@@ -9,7 +9,7 @@ pub use suites::{Status, Suites, TestTotals};
 
 use crate::attribute::{GraphOrigins, Selection, UnendedRanges};
 use crate::digest::ProcessWork;
-use crate::growth::Growth;
+use crate::memory::{Holdings, Moment, Place};
 use crate::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo, RunIndex};
 use crate::passes::devices::GpuIndex;
 use crate::passes::{Pass, Passes};
@@ -17,6 +17,7 @@ use crate::peaks::SelectedPeaks;
 use crate::shapes::Shapes;
 use crate::steps::Steps;
 use crate::streams::Streams;
+use gputrace_trace::record::Space;
 use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 
 pub struct Snapshot {
@@ -26,7 +27,7 @@ pub struct Snapshot {
     pub unended_ranges: Vec<UnendedRanges>,
     pub graph_origins: GraphOrigins,
     pub passes: Passes,
-    pub growth: Growth,
+    pub holdings: Holdings,
     pub steps: Steps,
     /// These two are `None` unless they were asked for.
     pub streams: Option<Streams>,
@@ -43,7 +44,7 @@ pub struct Snapshot {
 pub(crate) struct OtherPasses {
     /// `None` unless the filters call for them.
     pub peaks: Option<SelectedPeaks>,
-    pub growth: Growth,
+    pub holdings: Holdings,
     pub steps: Steps,
     pub streams: Option<Streams>,
     pub shapes: Option<Shapes>,
@@ -57,16 +58,17 @@ impl Snapshot {
         unended_ranges: Vec<UnendedRanges>,
         graph_origins: GraphOrigins,
         mut passes: Passes,
-        OtherPasses { peaks, growth, steps, streams, shapes }: OtherPasses,
+        OtherPasses { peaks, mut holdings, steps, streams, shapes }: OtherPasses,
     ) -> Self {
         passes.finish(&metadata, &selection);
+        holdings.finish(&metadata, &unended_ranges, &mut passes.ranges);
         if !selection.has_filters() {
             for digest in &metadata.digests {
                 passes.merge_digest(digest);
             }
         }
         let job = Job::new(&metadata, &passes);
-        let suites = Suites::new(&metadata, &passes.scopes, selection.has_filters());
+        let suites = Suites::new(&metadata, &passes.scopes, &holdings, selection.has_filters());
         let starts = metadata.runs.iter().filter_map(|run| Some(job.aligned_time(run, run.extent?.0)));
         let origin = starts.min().unwrap_or_default();
         Self {
@@ -75,7 +77,7 @@ impl Snapshot {
             unended_ranges,
             graph_origins,
             passes,
-            growth,
+            holdings,
             steps,
             streams,
             shapes,
@@ -166,6 +168,13 @@ impl Snapshot {
         work
     }
 
+    /// Whether an allocation found no room, and the process neither went on nor belongs to a run that ended well.
+    pub fn ran_out_of_memory(&self, process: &ProcessInfo) -> bool {
+        let ended_well =
+            self.metadata.run(process.run).end.is_some_and(|end| (end.code, end.signal) == (0, 0));
+        self.holdings[process.index].failures.last_word().is_some() && !ended_well
+    }
+
     /// The most that the process had on the device. `None` if the filters leave nothing of that.
     pub fn peak_memory_on(&self, process: ProcessIndex, device: DeviceId) -> Option<Bytes> {
         match &self.peaks {
@@ -173,6 +182,16 @@ impl Snapshot {
             None if self.selection.includes_device(device) => Some(self.passes.memory[process].peak(device)),
             None => None,
         }
+    }
+
+    /// The most that it had in use there. `None` if that is not known.
+    pub fn peak_in_use_on(&self, process: ProcessIndex, device: DeviceId) -> Option<Bytes> {
+        let (memory, place) = (&self.holdings[process], Place::of(Space::Device, device));
+        let Some(ledger) = memory.ledgers.get(&place) else {
+            // The trims of 0.1.0 kept nothing but the most that was held.
+            return Some(self.passes.memory[process].peak(device)).filter(|held| held.0 == 0);
+        };
+        memory.knows_use(self.metadata.process(process), place).then(|| ledger.in_use_at(Moment::Peak))
     }
 
     /// The most that the process had on any one device. `None` if it used none.

@@ -1,6 +1,7 @@
 //! Adds the work of all processes up by test.
 
 use super::children::{ScopeId, is_inherited, owners};
+use crate::memory::{Holdings, ScopesMemory, TestMemory};
 use crate::metadata::{Metadata, ProcessIndex, ProcessInfo};
 use crate::passes::scopes::Scopes;
 use crate::passes::work::WorkTotals;
@@ -47,6 +48,7 @@ pub struct TestTotals {
     pub work: WorkTotals,
     /// The least kernel time of one run.
     pub best: Option<Nanos>,
+    pub memory: TestMemory,
 }
 
 impl TestTotals {
@@ -96,9 +98,9 @@ impl Subject {
 
 impl Suites {
     /// If `is_filtered`, the runs of a test count only if they have selected work.
-    pub(super) fn new(metadata: &Metadata, scopes: &Scopes, is_filtered: bool) -> Self {
+    pub(super) fn new(metadata: &Metadata, scopes: &Scopes, holdings: &Holdings, is_filtered: bool) -> Self {
         let mut suites = Self { tests: Vec::new(), owners: owners(metadata, scopes) };
-        if suites.add_tests(metadata, scopes, is_filtered) {
+        if suites.add_tests(metadata, scopes, holdings, is_filtered) {
             suites.tests.sort_by_key(|test| test.status.is_none());
         } else {
             suites.tests.clear();
@@ -130,13 +132,23 @@ impl Suites {
     }
 
     /// False if no test ran.
-    fn add_tests(&mut self, metadata: &Metadata, scopes: &Scopes, is_filtered: bool) -> bool {
+    fn add_tests(
+        &mut self,
+        metadata: &Metadata,
+        scopes: &Scopes,
+        holdings: &Holdings,
+        is_filtered: bool,
+    ) -> bool {
+        if metadata.processes.iter().all(|process| process.scopes.is_empty()) {
+            return false;
+        }
         let of_children = self.work_of_children(metadata, scopes);
         let mut positions = HashMap::default();
         let mut has_a_test = false;
         for process in &metadata.processes {
             let has_tests =
                 process.scopes.values().any(|scope| matches!(scope.kind, ScopeKind::Test | ScopeKind::SetUp));
+            let mut memory = ScopesMemory::new(process, &holdings[process.index]);
             let before_the_first = Scope::default();
             for scope in std::iter::once(&before_the_first).chain(process.scopes.values()) {
                 let id = ScopeId { process: process.index, time: scope.time };
@@ -166,6 +178,7 @@ impl Suites {
                     });
                 }
                 self.tests[position].work.merge(&work);
+                memory.add_to(&mut self.tests[position].memory, scope.time);
                 if is_test {
                     self.tests[position].add_run(Status::of(process, scope), &work);
                 }

@@ -4,7 +4,7 @@ mod frame;
 mod owner;
 
 pub use frame::{Lack, SourceFrame};
-pub use owner::{is_generated_by_inductor, is_library};
+pub use owner::{has_kernels, is_generated_by_inductor, is_library};
 
 use crate::metadata::{Metadata, ProcessIndex};
 use crate::text::function_name;

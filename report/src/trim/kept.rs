@@ -50,11 +50,12 @@ impl Kept {
     }
 }
 
-/// Whether its GPU faulted, or it ended before its tests did.
+/// Whether its GPU faulted, it ran out of memory, or it ended before its tests did.
 fn has_failed(snapshot: &Snapshot, process: &ProcessInfo) -> bool {
     let last_scope = process.scopes.values().next_back().map(|scope| scope.kind);
     !snapshot.suites.is_child_of_a_test(process.index)
         && (snapshot.passes.crashes[process.index].fault.is_some()
+            || snapshot.holdings[process.index].failures.last_word().is_some()
             || matches!(last_scope, Some(ScopeKind::Test | ScopeKind::SetUp)))
 }
 

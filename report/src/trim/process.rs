@@ -26,6 +26,13 @@ pub fn records(snapshot: &Snapshot, process: &ProcessInfo, tests: &[Time]) -> Ve
         let call = Call { continued: true, correlation: Correlation(0), ..fault.call };
         records.push(Other { call, ..Other::default() }.into());
     }
+    let memory = &snapshot.holdings[process.index];
+    // The stacks of a process that has ended are worth their room only for a post-mortem.
+    let keeps_stacks = process.end.is_none() || memory.failures.last_word().is_some();
+    if keeps_stacks {
+        add_stacks(process, &mut records);
+    }
+    records.extend(memory.as_records(process.end.is_none(), keeps_stacks));
     if process.end.is_some() {
         add_peaks(snapshot, process, &mut records);
     } else {
@@ -74,6 +81,15 @@ fn add_peaks(snapshot: &Snapshot, process: &ProcessInfo, records: &mut Vec<Recor
     }
 }
 
+fn add_stacks(process: &ProcessInfo, records: &mut Vec<Record>) {
+    let mut frames = Vec::from_iter(process.frames.values().copied());
+    frames.sort_unstable_by_key(|frame| frame.id);
+    records.extend(frames.into_iter().map(Record::Frame));
+    let mut stacks = Vec::from_iter(process.stacks.values().copied());
+    stacks.sort_unstable_by_key(|stack| stack.id);
+    records.extend(stacks.into_iter().map(Record::Stack));
+}
+
 fn add_present_state(snapshot: &Snapshot, process: &ProcessInfo, records: &mut Vec<Record>) {
     let naming = |kind, id, name| Record::from(Annotation { kind, id, name, ..Annotation::default() });
     for (thread, &name) in &process.thread_names {
@@ -82,12 +98,6 @@ fn add_present_state(snapshot: &Snapshot, process: &ProcessInfo, records: &mut V
     for (stream, &name) in &process.stream_names {
         records.push(naming(AnnotationKind::StreamName, stream.0, name));
     }
-    let mut frames = Vec::from_iter(process.frames.values().copied());
-    frames.sort_unstable_by_key(|frame| frame.id);
-    records.extend(frames.into_iter().map(Record::Frame));
-    let mut stacks = Vec::from_iter(process.stacks.values().copied());
-    stacks.sort_unstable_by_key(|stack| stack.id);
-    records.extend(stacks.into_iter().map(Record::Stack));
     let mut resources = Vec::from_iter(process.resources.values().flatten().copied());
     resources.sort_by_key(|resources| resources.name);
     records.extend(resources.into_iter().map(Record::KernelResources));

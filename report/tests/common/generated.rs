@@ -1,5 +1,6 @@
 //! Traces that a test writes record by record, on a clock that it moves itself.
 
+use gputrace_report::trim::Digests;
 use gputrace_report::{Analysis, Input, Names, Report, Selection};
 use gputrace_trace::file::{Origin, SegmentBuilder, header};
 use gputrace_trace::record::{
@@ -211,6 +212,21 @@ impl Trace {
         inside(self);
         self.add(Verdict { test, outcome });
         self.scope(ScopeKind::Outside, "");
+    }
+
+    /// Replaces all that has been written, as `--max-size` does with the older part.
+    pub fn trim(&mut self) {
+        self.end_segment();
+        let digests = Digests::of(self.file().path(), u64::MAX).unwrap();
+        let source = |id| digests.strings.get(id).to_vec();
+        self.bytes = header(Key(1));
+        for (process, records) in &digests.records {
+            let mut segment = SegmentBuilder::new(&source);
+            for record in records {
+                segment.push(record);
+            }
+            self.bytes.extend(segment.finish(Origin { process: *process, ..Origin::default() }));
+        }
     }
 
     pub fn file(&self) -> NamedTempFile {

@@ -71,6 +71,7 @@ pub struct Charts<'a> {
     snapshot: &'a Snapshot,
     extent: u64,
     memory: Chart,
+    in_use: Chart,
     utilization: Chart,
     power: Chart,
     clock: Chart,
@@ -82,6 +83,7 @@ impl<'a> Charts<'a> {
             snapshot,
             extent,
             memory: Chart::new("Allocated", "bytes"),
+            in_use: Chart::new("In use", "bytes"),
             utilization: Chart::new("Utilization", "%"),
             power: Chart::new("Power", "mW"),
             clock: Chart::new("Clock", "MHz"),
@@ -98,6 +100,10 @@ impl<'a> Charts<'a> {
         self.memory.plot(Source::Process(process, device), self.stretch(time), Some(bytes.0));
     }
 
+    pub fn add_use(&mut self, process: ProcessIndex, device: DeviceId, time: u64, bytes: Bytes) {
+        self.in_use.plot(Source::Process(process, device), self.stretch(time), Some(bytes.0));
+    }
+
     pub fn add_sample(&mut self, gpu: GpuIndex, time: u64, sample: &Sample) {
         let stretch = self.stretch(time);
         self.utilization.plot(Source::Gpu(gpu), stretch, sample.utilization);
@@ -105,8 +111,8 @@ impl<'a> Charts<'a> {
         self.clock.plot(Source::Gpu(gpu), stretch, sample.clock_mhz);
     }
 
-    fn all(&self) -> [&Chart; 4] {
-        [&self.memory, &self.utilization, &self.power, &self.clock]
+    fn all(&self) -> [&Chart; 5] {
+        [&self.memory, &self.in_use, &self.utilization, &self.power, &self.clock]
     }
 
     /// A sentence for each chart that leaves lines out.

@@ -109,6 +109,9 @@ impl Sink for Page<'_> {
                 self.histograms.add(slice);
                 self.overview.add(slice);
             }
+            Event::Cache { process, device, time, in_use, .. } => {
+                self.charts.add_use(process, device, time, in_use)
+            }
             Event::Memory { process, device, time, bytes } => {
                 self.charts.add_memory(process, device, time, bytes)
             }

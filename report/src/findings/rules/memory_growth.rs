@@ -1,15 +1,17 @@
-//! Device memory that is still growing when the loop ends.
+//! Memory that is still growing when the loop ends.
 
-use crate::findings::advice::{Advice, Framework};
+use crate::findings::MEMORY_GROWTH;
+use crate::findings::advice::Advice;
 use crate::findings::rule::{Case, MIN_CASES, Method, Rule};
+use crate::growth::leaks;
 use crate::metadata::ProcessInfo;
+use crate::model::{Growth, HolderKind};
 use crate::snapshot::Snapshot;
-use crate::steps::{Budget, Lines};
-use crate::text::size;
-use gputrace_trace::units::{Bytes, Nanos, Time};
+use crate::text::{counted, percent, size, time};
+use gputrace_trace::units::Nanos;
 
 pub const RULE: Rule = Rule {
-    name: "memory-growth",
+    name: MEMORY_GROWTH,
     method: Method::InProcess(find),
     advice: Advice {
         pytorch: Some(
@@ -20,47 +22,55 @@ pub const RULE: Rule = Rule {
     },
 };
 
-/// It grows by this much, and by a twentieth of the peak.
-const MIN_GROWTH: Bytes = Bytes(64 << 20);
-const PART_OF_PEAK: u64 = 20;
-/// A cache that levels off has less than this part of its growth in the last quarter of the loop.
-const LATE_PART: u64 = 6;
-
 fn find(snapshot: &Snapshot, process: &ProcessInfo) -> Option<Case> {
-    let chief = *snapshot.steps.loops(process).first()?;
-    let (began, last) = (chief.began?, chief.trend.stretches.last()?);
-    let ended = last.began + last.time;
-    let rises = &snapshot.growth.0[process.index];
-    let until = |time: Time| &rises[..rises.partition_point(|rise| rise.time <= time)];
-    let (first, end) = (until(began).last()?, until(ended).last()?);
-    let late = until(began + Nanos(ended.since(began).0 / 4 * 3)).last()?;
-    let (growth, count) = (
-        end.peak.0.saturating_sub(first.peak.0),
-        until(ended).len().saturating_sub(until(began).len()) as u64,
-    );
-    let is_still_growing = end.peak.0.saturating_sub(late.peak.0) >= growth / LATE_PART;
-    if count < MIN_CASES
-        || growth < MIN_GROWTH.0.max(end.peak.0 / PART_OF_PEAK)
-        || !is_still_growing
-        || process.losses.others > 0
-    {
-        return None;
+    let growth = leaks(snapshot, process).into_iter().next()?;
+    let steps = growth.steps.filter(|&steps| steps >= MIN_CASES - 1)?;
+    let mut message = format!("{}.", growth.sentence());
+    message += &whose(&growth);
+    let has_run_out = snapshot.holdings[process.index].failures.last_word().is_some();
+    if let (Some(steps), Some(duration), false) = (growth.full_in_steps, growth.full_in_ns, has_run_out) {
+        message += &format!(
+            " At that rate the GPU is full after {} ({}).",
+            counted(steps, "more step"),
+            long_time(duration)
+        );
     }
-    let mut lines = Lines::new(&snapshot.metadata, process.index, &Budget::default());
-    let line = lines.of(end.stack);
-    let is_all_there = until(ended)[until(began).len()..].iter().all(|rise| lines.of(rise.stack) == line);
-    // Under a caching allocator, any line may be the one that has to grow the cache.
-    let allocates_itself = Framework::of(&snapshot.metadata, process) == Framework::Native;
     Some(Case {
-        message: format!(
-            "After warm-up, GPU memory grew from {} to {}, or by {} a step, and was still growing.",
-            size(first.peak.0),
-            size(end.peak.0),
-            size(growth / chief.count.max(1))
-        ),
-        count,
-        source: lines.get(line).source.clone().filter(|_| allocates_itself && is_all_there),
-        began: Some(end.time),
+        message,
+        count: steps,
+        source: growth.holders.first().and_then(|holder| holder.name.source.clone()),
+        began: Some(snapshot.metadata.start_of(process) + growth.start_ns),
         ..Case::default()
     })
+}
+
+/// What there is to say besides the line of the finding.
+fn whose(growth: &Growth) -> String {
+    let Some(chief) = growth.holders.first() else { return String::new() };
+    match (chief.name.kind, chief.name.allocator, growth.holders.get(1)) {
+        (HolderKind::SmallTensors, ..) => {
+            " It is in tensors under 1 MiB, whose line --tensors all names.".into()
+        }
+        (HolderKind::Blocks, allocator, _) => {
+            format!(
+                " Only the blocks of {}'s pool are seen, and not who uses them.",
+                allocator.unwrap_or("an allocator")
+            )
+        }
+        (.., Some(next)) if chief.name.source.is_some() => {
+            let all: u64 = growth.holders.iter().map(|holder| holder.bytes.0).sum();
+            let each = next.bytes_per_step.unwrap_or_default();
+            let share = percent(chief.bytes.0 as f64 / all as f64);
+            format!(" This line allocates {share} of it, and {} {} a step.", next.name.brief(), size(each.0))
+        }
+        _ => String::new(),
+    }
+}
+
+fn long_time(duration: Nanos) -> String {
+    let seconds = duration.0 / 1_000_000_000;
+    let unit = [(86_400, "day"), (3600, "hour"), (60, "minute")]
+        .into_iter()
+        .find(|&(length, _)| seconds >= 2 * length);
+    unit.map_or_else(|| time(duration), |(length, noun)| counted(seconds / length, noun))
 }

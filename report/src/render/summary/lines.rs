@@ -1,6 +1,6 @@
 //! The summary's figures that take a line each.
 
-use crate::model::{CopyGroup, Device, ManagedUse, Report, Share, Telemetry, Totals};
+use crate::model::{CopyGroup, Device, ManagedUse, Memory, Report, Share, Telemetry, Totals};
 use crate::render::table::Cell;
 use crate::text::{count, counted, size, time};
 use gputrace_trace::record::Direction;
@@ -33,9 +33,11 @@ pub fn device(device: &Device, report: &Report) -> Vec<String> {
         None => "Busy time not measured".into(),
     };
     let whose = if device.users > 1 { " in one process" } else { "" };
+    let in_use = device.peak_in_use_bytes.filter(|&bytes| bytes < device.peak_memory_bytes);
+    let in_use = in_use.map(|bytes| format!(" ({} in use)", size(bytes.0))).unwrap_or_default();
     let mut lines = vec![
         format!("{} ({})", device.label, facts.join(", ")),
-        format!("{busy}, peak memory {}{whose}", size(device.peak_memory_bytes.0)),
+        format!("{busy}, peak memory {}{in_use}{whose}", size(device.peak_memory_bytes.0)),
     ];
     lines.extend(device.telemetry.as_ref().map(telemetry));
     lines
@@ -65,6 +67,7 @@ pub fn totals(report: &Report) -> impl Iterator<Item = String> {
         repeated_copy(&report.copies),
         graphs(&report.totals),
         managed_memory(&report.totals.managed),
+        failed_allocations(&report.memory),
         waiting(&report.totals),
         Some(completeness(report)),
     ];
@@ -117,6 +120,18 @@ fn managed_memory(managed: &ManagedUse) -> Option<String> {
         parts.push(format!("{} prefetched", size(managed.prefetched_bytes.0)));
     }
     list("Managed memory", &parts)
+}
+
+/// Those that the post-mortem does not tell of.
+pub fn failed_allocations(memory: &Memory) -> Option<String> {
+    let last = memory.out_of_memory.iter().rfind(|failure| failure.recovered)?;
+    let fatal = memory.out_of_memory.iter().filter(|failure| !failure.recovered).count() as u64;
+    let place = last.source.as_ref().map(|source| format!(" at {}", source.brief())).unwrap_or_default();
+    Some(format!(
+        "Out of memory: the program went on after {}, the last for {}{place}",
+        counted(memory.out_of_memory_count.saturating_sub(fatal), "failed allocation"),
+        size(last.bytes.0)
+    ))
 }
 
 fn waiting(totals: &Totals) -> Option<String> {

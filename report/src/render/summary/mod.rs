@@ -91,6 +91,7 @@ fn text_within(report: &Report, steady: Option<&Report>, style: Style, limits: L
         if let [Run { command: Some(_), exe, .. }] = &report.runs[..] {
             text += &style.paragraph(&format!("The file that ran: {}", exe.as_deref().unwrap_or_default()));
         }
+        text.extend(lines::failed_allocations(&report.memory).map(|line| style.paragraph(&line)));
     }
     // A finding about the one GPU that was throttled says all that its warning does.
     let has_finding = report.findings.iter().any(|finding| finding.rule == THROTTLING);

@@ -23,6 +23,8 @@ pub(super) fn line(report: &Report, limits: Limits) -> String {
         format!("Trace: {files}")
     } else if !report.has_gpu_work() {
         format!("Next: gputrace report {files} --by api")
+    } else if !report.post_mortem.out_of_memory.is_empty() || !report.memory.growth.is_empty() {
+        format!("Next: gputrace report {files} --by memory")
     } else if report.tests_and_the_rest().next().is_some() {
         format!("Next: gputrace report {files} --by test")
     } else if report.sources.len() > limits.lines {

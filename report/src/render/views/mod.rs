@@ -73,4 +73,6 @@ views! {
     Stream in stream,
     /// A kernel with one grid and block, with its registers, occupancy and waves
     Shape in shape,
+    /// A line of your code, with the memory that it held at the peak and at the end
+    Memory in memory,
 }

@@ -1,7 +1,7 @@
 //! `--by range`.
 
 use super::{Rows, work};
-use crate::model::{Range, Report, Work};
+use crate::model::{Balance, Range, Report, Work};
 use crate::render::table::{Cell, Column, Table};
 
 pub const VIEW: Rows = Rows::Report(all);
@@ -12,6 +12,12 @@ const DEPTH: usize = 12;
 impl AsRef<Work> for Range {
     fn as_ref(&self) -> &Work {
         &self.work
+    }
+}
+
+impl AsRef<Balance> for Range {
+    fn as_ref(&self) -> &Balance {
+        &self.memory
     }
 }
 
@@ -32,6 +38,7 @@ pub fn columns() -> Vec<Column<Range>> {
         Column::new("host_ns", "Host time", |row: &Range| row.host_ns.into()).if_it_fits(),
     ];
     columns.extend(work::columns());
+    columns.extend(work::memory_columns());
     columns.push(Column::text_only("Range", |row| Cell::text(label(row))));
     columns
 }

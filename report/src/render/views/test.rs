@@ -1,7 +1,7 @@
 //! `--by test`.
 
 use super::{Rows, work};
-use crate::model::{Report, Test, Work};
+use crate::model::{Balance, Report, Test, Work};
 use crate::render::table::{Cell, Column, Table};
 use crate::text::counted;
 use foldhash::HashMap;
@@ -16,6 +16,12 @@ struct Row<'a> {
 impl AsRef<Work> for Row<'_> {
     fn as_ref(&self) -> &Work {
         &self.test.work
+    }
+}
+
+impl AsRef<Balance> for Row<'_> {
+    fn as_ref(&self) -> &Balance {
+        &self.test.memory
     }
 }
 
@@ -37,6 +43,7 @@ pub fn table(tests: &[&Test], most: usize) -> Table {
     columns.extend(work::columns());
     columns.push(Column::csv_only("best_kernel_ns", |row| row.test.best_kernel_ns.into()));
     columns.push(Column::new("status", "Status", |row| row.test.status.as_deref().into()));
+    columns.extend(work::memory_columns());
     columns.push(Column::text_only("Test", |row| Cell::text(&row.label)));
 
     let mut namesakes = HashMap::<_, usize>::default();
