@@ -1,10 +1,11 @@
-//! Who holds memory, on generated traces whose right answers are known.
+//! Who holds memory, on generated traces and on those of tests/gpu/memory.py and leaks.cu, whose right answers are known.
 
 mod common;
 
 use common::generated::Trace;
+use common::open;
 use gputrace_report::model::{Balance, ShortageCause};
-use gputrace_report::{Report, Selection};
+use gputrace_report::{Analysis, Names, Report, Selection};
 use gputrace_trace::record::{
     Call, Frame, FrameKind, Memory, MemoryAction, OUT_OF_MEMORY, Outcome, ScopeKind, Space, Stack, Tensor,
     TensorAction, Verdict,
@@ -289,4 +290,55 @@ fn a_suite_whose_tests_leak_runs_out_for_growth() {
         (failure.test.as_deref(), failure.shortage.as_ref().unwrap().cause),
         (Some("last"), ShortageCause::Growth)
     );
+}
+
+fn recorded(name: &str) -> Report {
+    Analysis::new(open(name), Selection::default()).finish().unwrap().report(Names::Short)
+}
+
+#[test]
+fn recorded_leaks_have_their_planted_lines() {
+    for (name, expected) in [
+        ("leak-native", Some((44, 32))),
+        ("leak-c-async", Some((21, 4))),
+        ("growth-native", Some((76, 1024))),
+        ("bounded_cache", None),
+        ("deep_model-native", None),
+        ("large_model-native", None),
+        ("fragmentation-native", None),
+    ] {
+        let report = recorded(&format!("../memory/{name}"));
+        assert_eq!(
+            (leak(&report), report.memory.growth.is_empty()),
+            (expected, expected.is_none()),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn recorded_failures_have_their_lines_and_causes() {
+    for (name, line, cause) in [
+        ("growth-native", 76, ShortageCause::Growth),
+        ("growth-async", 76, ShortageCause::Growth),
+        ("large_request-native", 82, ShortageCause::LargeRequest),
+        ("fragmentation-native", 95, ShortageCause::Fragmentation),
+        ("deep_model-native", 102, ShortageCause::WorkingSet),
+        ("large_model-native", 108, ShortageCause::WorkingSet),
+        ("limit-native", 115, ShortageCause::Limit),
+        ("other_process-native", 131, ShortageCause::OtherProcess),
+    ] {
+        let report = recorded(&format!("../memory/{name}"));
+        let [failure] = &report.post_mortem.out_of_memory[..] else { panic!("{name}") };
+        let found = (failure.source.as_ref().unwrap().line, failure.shortage.as_ref().unwrap().cause);
+        assert_eq!((found, report.memory.out_of_memory_count), ((Some(line), cause), 1), "{name}");
+    }
+}
+
+#[test]
+fn a_trace_of_the_first_release_gives_its_failed_allocation() {
+    let memory = recorded("oom").memory;
+    let [failure] = &memory.out_of_memory[..] else { panic!("{memory:?}") };
+    assert_eq!((failure.location.pid, failure.bytes.0, failure.recovered), (2316, 512 * MIB, false));
+    assert_eq!(failure.shortage.as_ref().unwrap().cause, ShortageCause::Growth);
 }

@@ -226,3 +226,18 @@ fn lines_and_operators() {
     }
     transcript.check("sources");
 }
+
+#[test]
+fn memory() {
+    let mut transcript = Transcript::default();
+    for trace in ["growth-native", "fragmentation-native", "recovers", "cupy"] {
+        transcript.report("", &format!("../memory/{trace}"), summary());
+    }
+    for traces in
+        ["../memory/leak-native", "../memory/other_process-native", "../memory/cupy", "hip", "empty"]
+    {
+        transcript.report("by memory", traces, Request::new(Some(View::Memory), Format::Table));
+    }
+    transcript.report("as CSV", "../memory/leak-c-async", Request::new(Some(View::Memory), Format::Csv));
+    transcript.check("memory");
+}

@@ -210,3 +210,20 @@ fn perfetto_has_the_stack_and_the_operator_of_each_kernel() {
     let answer = viewer(&sandbox, &viewers, "perfetto_sql.py").args(["out.pftrace", query]).ok().stdout;
     assert_eq!(answer, "3 1\n");
 }
+
+#[test]
+fn perfetto_has_counters_of_memory_in_use_and_cached() {
+    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
+    let trace = recorded("memory/leak-native");
+    sandbox.gputrace(&format!("export {trace} -o out.pftrace")).ok();
+    let values = |name| format!("from counter join track on track_id = track.id where name = '{name}'");
+    let queries = [
+        format!("select cast(max(value) as int) {}", values("in_use_bytes")),
+        format!("select cast(value as int) {} order by ts desc limit 1", values("cached_bytes")),
+    ];
+    let report = sandbox.report(&trace);
+    let expected = ["peak_in_use_bytes", "cached_at_end_bytes"]
+        .map(|field| format!("{}\n", report.number(&format!("/memory/usage/0/{field}"))));
+    let answers = viewer(&sandbox, &viewers, "perfetto_sql.py").arg("out.pftrace").args(queries).ok().stdout;
+    assert_eq!(answers, expected.concat());
+}

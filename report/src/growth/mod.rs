@@ -157,7 +157,7 @@ impl<'a> Run<'a> {
     fn take_harmless(&self, rises: &mut BTreeMap<HolderName, Rise>, steps: Option<f64>) -> Option<Bytes> {
         let mut stacks = CallStacks::default();
         let mut stack = |id| stacks.get(&self.snapshot.metadata, self.process.index, id);
-        let is_harmless = |name: &HolderName, rise: &mut Rise| {
+        let mut is_harmless = |name: &HolderName, rise: &Rise| {
             // Such as the key-value cache of a `generate`, which is resized for each token and freed at the end.
             let is_working_memory = name.source.is_some()
                 && !rise.is_in_user_code
@@ -168,7 +168,9 @@ impl<'a> Run<'a> {
                 && rise.stacks.iter().any(|&id| stack(id).is_some_and(|stack| layers::loads_weights(&stack)));
             is_working_memory || is_loading
         };
-        let harmless = rises.extract_if(.., is_harmless).map(|(_, rise)| rise.grown.bytes).sum();
+        let before: Bytes = rises.values().map(|rise| rise.grown.bytes).sum();
+        rises.retain(|name, rise| !is_harmless(name, rise));
+        let harmless = before.saturating_sub(rises.values().map(|rise| rise.grown.bytes).sum());
         let repeated: Vec<_> = match self.chief {
             Some(chief) => {
                 chief.excerpts.ends().flat_map(|steps| &steps.calls).map(|call| call.stack).collect()

@@ -47,12 +47,14 @@ impl Failures {
         let available = self.available.take().filter(|&(thread, _)| thread == failure.thread);
         failure.available = available.map(|(_, bytes)| bytes.0);
         failure.number = self.count().saturating_add(1);
-        let is_another_try = |last: &mut OutOfMemory| {
+        let is_another_try = |last: &OutOfMemory| {
             let is_same =
                 if asker == Asker::Unknown { last.bytes == failure.bytes } else { asker != Asker::Program };
             self.may_be_tried_again && last.thread == failure.thread && is_same
         };
-        if let Some(earlier) = self.latest.pop_back_if(is_another_try) {
+        if self.latest.back().is_some_and(is_another_try)
+            && let Some(earlier) = self.latest.pop_back()
+        {
             failure.number = earlier.number;
         }
         self.restore(failure);

@@ -79,7 +79,7 @@ impl History {
     /// Adds a floor of a stretch that a trim has removed. They come in order.
     pub(super) fn restore(&mut self, began: Time, width: u64, key: (Place, Holder), floor: Amount) {
         if self.stretches.last().is_none_or(|last| last.began != began) {
-            self.width = width;
+            self.width = width.max(self.width);
             self.push(Stretch { began, floors: Vec::new() });
         }
         if let Some(last) = self.stretches.last_mut()

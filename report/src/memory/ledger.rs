@@ -4,6 +4,9 @@ use foldhash::HashMap;
 use gputrace_trace::record::{HolderKind, Space};
 use gputrace_trace::units::{Bytes, DeviceId, StackId, Time};
 
+/// No process has more. A damaged trace may name any number.
+const MAX_GPUS: u32 = 128;
+
 /// The memory of one GPU, or a process's pinned or managed memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
@@ -19,6 +22,7 @@ impl Place {
         match space {
             Space::Pinned | Space::Managed => Self { space, device: DeviceId::UNKNOWN },
             Space::Physical if device == DeviceId::UNKNOWN => Self { space: Space::Pinned, device },
+            _ if device.0 >= MAX_GPUS => Self { space: Space::Device, device: DeviceId::UNKNOWN },
             _ => Self { space: Space::Device, device },
         }
     }

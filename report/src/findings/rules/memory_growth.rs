@@ -8,7 +8,7 @@ use crate::metadata::ProcessInfo;
 use crate::model::{Growth, HolderKind};
 use crate::snapshot::Snapshot;
 use crate::text::{counted, percent, size, time};
-use gputrace_trace::units::Nanos;
+use gputrace_trace::units::{Bytes, Nanos};
 
 pub const RULE: Rule = Rule {
     name: MEMORY_GROWTH,
@@ -58,9 +58,9 @@ fn whose(growth: &Growth) -> String {
             )
         }
         (.., Some(next)) if chief.name.source.is_some() => {
-            let all: u64 = growth.holders.iter().map(|holder| holder.bytes.0).sum();
+            let all: Bytes = growth.holders.iter().map(|holder| holder.bytes).sum();
             let each = next.bytes_per_step.unwrap_or_default();
-            let share = percent(chief.bytes.0 as f64 / all as f64);
+            let share = percent(chief.bytes.0 as f64 / all.0 as f64);
             format!(" This line allocates {share} of it, and {} {} a step.", next.name.brief(), size(each.0))
         }
         _ => String::new(),

@@ -33,11 +33,12 @@ pub fn device(device: &Device, report: &Report) -> Vec<String> {
         None => "Busy time not measured".into(),
     };
     let whose = if device.users > 1 { " in one process" } else { "" };
-    let in_use = device.peak_in_use_bytes.filter(|&bytes| bytes < device.peak_memory_bytes);
-    let in_use = in_use.map(|bytes| format!(" ({} in use)", size(bytes.0))).unwrap_or_default();
+    let held = size(device.peak_memory_bytes.0);
+    let in_use = device.peak_in_use_bytes.map(|bytes| size(bytes.0)).filter(|in_use| *in_use != held);
+    let in_use = in_use.map(|in_use| format!(" ({in_use} in use)")).unwrap_or_default();
     let mut lines = vec![
         format!("{} ({})", device.label, facts.join(", ")),
-        format!("{busy}, peak memory {}{in_use}{whose}", size(device.peak_memory_bytes.0)),
+        format!("{busy}, peak memory {held}{in_use}{whose}"),
     ];
     lines.extend(device.telemetry.as_ref().map(telemetry));
     lines

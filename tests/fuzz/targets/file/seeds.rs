@@ -9,7 +9,9 @@ const MAX_BYTES: usize = 34 << 10;
 
 static SEEDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../data");
-    let entries = [data.join("format-1"), data].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    let entries = [data.join("format-1"), data.join("memory"), data]
+        .into_iter()
+        .flat_map(|folder| folder.read_dir().unwrap());
     let mut seeds: Vec<_> = entries.filter_map(|entry| std::fs::read(entry.unwrap().path()).ok()).collect();
     seeds.retain(|bytes| gputrace_trace::file::is_trace(bytes) && bytes.len() <= MAX_BYTES);
     seeds.sort();
