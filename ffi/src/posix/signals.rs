@@ -62,6 +62,12 @@ impl Signals {
     }
 }
 
+/// In a PID namespace, the id of a group whose leader is outside is 0.
+pub fn is_in_own_group(pid: u32) -> bool {
+    // SAFETY: neither takes a pointer.
+    unsafe { libc::getpgid(pid as i32) == libc::getpgrp() }
+}
+
 pub fn send(pid: u32, signal: i32) {
     // SAFETY: it takes no pointer.
     unsafe { libc::kill(pid as i32, signal) };

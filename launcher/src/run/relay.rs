@@ -6,7 +6,6 @@
 
 use gputrace_ffi::posix::inherited;
 use gputrace_ffi::posix::signals::{self, Received, Signals};
-use rustix::process::{Pid, getpgid, getpgrp};
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
@@ -80,7 +79,7 @@ impl Relay {
             return;
         }
         let went_to_group = self.ask_witness(signal).unwrap_or(sender.is_none());
-        let is_in_group = getpgid(Some(Pid::from_child(program))) == Ok(getpgrp());
+        let is_in_group = signals::is_in_own_group(program.id());
         if !(went_to_group && is_in_group) && sender != Some(program.id()) {
             signals::send(program.id(), signal);
         }
