@@ -94,6 +94,11 @@ impl Control {
         SwitchState(self.page().state.load(Acquire))
     }
 
+    /// The word that holds the state.
+    pub fn switch_word(&self) -> &AtomicU64 {
+        &self.page().state
+    }
+
     /// False if recording was in that state already.
     pub fn switch(&self, is_on: bool, now: Time) -> bool {
         let change = |word| {

@@ -26,7 +26,6 @@ pub const HELPER: &str = "trace-analysis";
 const MIN_SIZE: u64 = 1 << 20;
 /// How often the helper looks for more, once it has read all that is there.
 const PERIOD: Duration = Duration::from_millis(20);
-const LOWEST_PRIORITY: i32 = 19;
 
 /// The launcher's side.
 pub(crate) enum LiveAnalysis {
@@ -139,8 +138,7 @@ fn answer_launcher() -> Result<(), Error> {
 
 /// Keeps up with the trace at the lowest priority, until the summary is asked for.
 fn follow(mut analysis: Analysis, requests: &Receiver<Style>) -> Result<(Analysis, Style), Error> {
-    rustix::process::setpriority_process(Some(rustix::thread::gettid()), LOWEST_PRIORITY)
-        .map_err(io::Error::from)?;
+    jobs::yield_to_program()?;
     loop {
         let pause = if analysis.advance()? { Duration::ZERO } else { PERIOD };
         match requests.recv_timeout(pause) {

@@ -53,6 +53,13 @@ fn with_rank(path: &Path) -> PathBuf {
     rank::among_many().map_or(path.into(), |rank| with_suffix(path, format_args!("rank{rank}")))
 }
 
+/// The file that `template` names. Each rank gets another.
+pub fn own_name(template: &OsStr) -> Result<PathBuf, String> {
+    let path = expand(template).map_err(|error| format!("bad output name {template:?}: {error}"))?;
+    let tells_ranks_apart = template.as_bytes().windows(2).any(|pair| pair == b"%r");
+    Ok(if tells_ranks_apart { path } else { with_rank(&path) })
+}
+
 /// Opens the launcher's trace file: the one that the user asked for, or else a new one named after `program`.
 /// An earlier trace is only [reserved](Output::reserve).
 pub fn open_output(options: &Options, program: &Path, run: Key) -> Result<Output, String> {
@@ -62,9 +69,7 @@ pub fn open_output(options: &Options, program: &Path, run: Key) -> Result<Output
         let name = default_name(program);
         return Output::create_anywhere(&name, run).map_err(|error| failed(&name, error));
     };
-    let path = expand(template).map_err(|error| format!("bad output name {template:?}: {error}"))?;
-    let tells_ranks_apart = template.as_bytes().windows(2).any(|pair| pair == b"%r");
-    let path = if tells_ranks_apart { path } else { with_rank(&path) };
+    let path = own_name(template)?;
     if path.canonicalize().is_ok_and(|path| program.canonicalize().is_ok_and(|program| path == program)) {
         return Err(failed(&path, io::Error::other("it is the program itself")));
     }

@@ -27,3 +27,18 @@ pub fn current() -> Option<Rank> {
 pub(crate) fn among_many() -> Option<u32> {
     current().filter(|rank| rank.number > 0 || rank.of > Some(1)).map(|rank| rank.number)
 }
+
+/// The variables for a rank's number among those on its host.
+const LOCAL_VARIABLES: [&str; 5] = [
+    "LOCAL_RANK",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "SLURM_LOCALID",
+];
+
+/// A number that no other rank on this host has: its local rank, or else its rank. It is 0 outside a job.
+pub fn on_this_host() -> u32 {
+    let Some(rank) = among_many() else { return 0 };
+    LOCAL_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(rank)
+}

@@ -47,6 +47,12 @@ pub fn recover(path: &Path) -> io::Result<usize> {
     Ok(recovered)
 }
 
+/// Whether a launcher or a process on this host may still add to the trace at `path`.
+pub fn is_live(path: &Path) -> bool {
+    let has_owner = |ring: PathBuf| RingFile::open(&ring).is_ok_and(|ring| !ring.try_adopt());
+    folders_of(path).is_some_and(|folders| folders.is_supervised() || folders.rings().any(has_owner))
+}
+
 /// What to tell the user when the last write to `output` has failed.
 pub(crate) fn advice(output: &Output, error: &io::Error) -> String {
     let path = printable_path(&output.name());

@@ -19,6 +19,8 @@ Examples:
   gputrace export python.gtrace -o run.html
   gputrace --pinpoint ./app            # name the kernel that faults
   gputrace diff base.gtrace new.gtrace --fail-on launches,bytes
+  gputrace --light --max-size 1G --metrics 9400 ./server
+  gputrace top                         # watch it
   mpirun -n 8 gputrace ./app
   LD_PRELOAD=$(gputrace lib) ./app
 
@@ -49,6 +51,8 @@ pub enum Command {
     Export(Export),
     /// Compare two runs, and fail if the new one does more
     Diff(Diff),
+    /// Watch a traced program while it runs
+    Top(Top),
     /// Start recording in a traced program that is running
     Start(Process),
     /// Stop recording there, and print the summary
@@ -245,6 +249,35 @@ pub enum DiffFormat {
 pub struct Process {
     /// The launcher, or any process of its program
     pub pid: u32,
+}
+
+#[derive(Args)]
+pub struct Top {
+    /// Any process of the program, or its trace [default: your only traced program]
+    #[arg(value_name = "PID|FILE")]
+    pub target: Option<PathBuf>,
+    /// The time from one frame to the next
+    #[arg(short = 'd', long, value_name = "TIME", default_value = "1s", value_parser = moment)]
+    pub interval: Nanos,
+    /// End after this many frames
+    #[arg(short = 'n', long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    pub frames: Option<u64>,
+    /// The table to begin with
+    #[arg(long, value_enum, default_value = "all", ignore_case = true)]
+    pub by: Tab,
+}
+
+/// The tables of `top`.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Tab {
+    /// Kernels and lines, and the processes if there are several
+    All,
+    Kernel,
+    Source,
+    Range,
+    Transfer,
+    #[value(alias = "rank")]
+    Process,
 }
 
 #[derive(Args)]

@@ -13,10 +13,13 @@ mod flags;
 mod helper;
 mod library;
 mod manual;
+mod metrics;
 mod overwrite;
 mod progress;
 mod report;
 mod run;
+mod running;
+mod top;
 
 use cli::Command;
 use console::say;
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Some(run::WITNESS) => return run::serve_as_witness(),
         Some(run::SAMPLER) => return run::serve_as_sampler(),
         Some(live::HELPER) => return live::serve(),
+        Some(metrics::HELPER) => return metrics::serve(),
         Some(helper::NAME) => return jobs::serve().into(),
         Some(doctor::PROBE) => return doctor::serve_as_probe(),
         _ => {}
@@ -65,6 +69,7 @@ fn main() -> ExitCode {
         Command::Report(options) => report::report(&options),
         Command::Export(options) => export::export(&options),
         Command::Diff(options) => diff::diff(&options),
+        Command::Top(options) => top::top(&options),
         Command::Start(process) => control::start(process.pid),
         Command::Stop(process) => control::stop(process.pid),
         Command::Snapshot(options) => control::snapshot(&options),

@@ -2,9 +2,10 @@
 //!
 //! docs/format.md says how each kind is stored in a [`record::Digest`].
 
+use crate::op::Subject;
 use gputrace_trace::record::{self, DigestKind, Direction};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Bytes, Nanos, Time};
+use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 use std::ops::Add;
 
 /// What is left of some durations.
@@ -16,6 +17,17 @@ pub struct Times {
     pub max: Nanos,
 }
 
+impl Times {
+    pub fn merge(&mut self, other: &Self) {
+        if other.count > 0 {
+            self.min = if self.count == 0 { other.min } else { self.min.min(other.min) };
+            self.max = self.max.max(other.max);
+            self.count = self.count.saturating_add(other.count);
+            self.total += other.total;
+        }
+    }
+}
+
 /// What an estimate from a sample adds to a kernel's measured figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extrapolation {
@@ -23,6 +35,14 @@ pub struct Extrapolation {
     pub error: Nanos,
     /// Runs inside replays whose nodes were not seen.
     pub inferred: u64,
+}
+
+impl Extrapolation {
+    pub fn merge(&mut self, other: &Self) {
+        self.time += other.time;
+        self.error += other.error;
+        self.inferred = self.inferred.saturating_add(other.inferred);
+    }
 }
 
 /// The transfers or the migrations of one direction.
@@ -55,7 +75,33 @@ impl ProcessWork {
     }
 }
 
-/// The `count` of an estimate's record, which says what it is of.
+/// Some runs of a kernel, of a direction of copies, or of graphs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub count: u64,
+    pub bytes: Bytes,
+    /// `None` if none has a time. It is an estimate where only a sample was timed.
+    pub time: Option<Nanos>,
+}
+
+impl Tally {
+    pub fn merge(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.bytes += other.bytes;
+        self.time = [self.time, other.time].into_iter().flatten().reduce(Add::add);
+    }
+
+    /// What it has grown by.
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            count: self.count.saturating_sub(earlier.count),
+            bytes: self.bytes.saturating_sub(earlier.bytes),
+            time: self.time.map(|time| time.saturating_sub(earlier.time.unwrap_or_default())),
+        }
+    }
+}
+
+/// The `count` of an estimate's record and the last amount of a tally's, which say what it is of. 0 is a kernel.
 const OF_TRANSFERS: u64 = 1;
 const OF_REPLAYS: u64 = 2;
 
@@ -101,6 +147,8 @@ pub enum Digest {
     },
     /// That of the process in whose segment it is.
     Process(ProcessWork),
+    /// Likewise, on one of its GPUs.
+    Tally(DeviceId, Subject, Tally),
     /// The readings of one figure of a GPU's telemetry, which is numbered as in a sample.
     Gauge {
         pci: TextId,
@@ -161,6 +209,16 @@ impl From<record::Digest> for Digest {
                     communication_time: Nanos(communication_time),
                     copied_bytes: Bytes(copied_bytes),
                 })
+            }
+            DigestKind::Tally => {
+                let [bytes, device, of] = amounts;
+                let subject = match of {
+                    OF_TRANSFERS => Subject::Transfer(direction),
+                    OF_REPLAYS => Subject::Replays,
+                    _ => Subject::Kernel(name),
+                };
+                let time = (row.times != 0).then_some(row.total);
+                Self::Tally(DeviceId(device as u32), subject, Tally { count, bytes: Bytes(bytes), time })
             }
             DigestKind::Gauge => {
                 let [figure, sum, max] = amounts;
@@ -235,6 +293,15 @@ impl From<Digest> for record::Digest {
                     [work.copied_bytes.0, work.communication_time.0, 0],
                 )
             },
+            Digest::Tally(device, subject, Tally { count, bytes, time }) => {
+                let (of, name, direction) = match subject {
+                    Subject::Kernel(name) => (0, name, Direction::Unknown),
+                    Subject::Transfer(direction) => (OF_TRANSFERS, TextId::NONE, direction),
+                    Subject::Replays => (OF_REPLAYS, TextId::NONE, Direction::Unknown),
+                };
+                let row = of_kind(DigestKind::Tally, count, [bytes.0, device.0.into(), of]);
+                Self { name, direction, times: time.is_some().into(), total: time.unwrap_or_default(), ..row }
+            }
             Digest::Gauge { pci, figure, count, sum, max } => {
                 Self { name: pci, ..of_kind(DigestKind::Gauge, count, [figure, sum, max]) }
             }
@@ -285,6 +352,13 @@ mod tests {
                 communication_time: Nanos(3),
                 copied_bytes: Bytes(4),
             }),
+            Digest::Tally(DeviceId(1), Subject::Kernel(TextId(2)), Tally { count: 3, ..Tally::default() }),
+            Digest::Tally(
+                DeviceId(1),
+                Subject::Replays,
+                Tally { count: 2, bytes: Bytes(3), time: Some(Nanos(4)) },
+            ),
+            Digest::Tally(DeviceId(0), Subject::Transfer(Direction::Memset), Tally::default()),
             Digest::Gauge { pci: TextId(1), figure: 2, count: 3, sum: 4, max: 5 },
             Digest::Samples { pci: TextId(1), count: 2, throttles: [3, 4, 5, 6] },
             Digest::TransferEstimate(Direction::DeviceToHost, extrapolation),

@@ -31,6 +31,7 @@ mod error;
 pub mod findings;
 pub mod folding;
 mod growth;
+pub mod live;
 pub mod memory;
 pub mod metadata;
 pub mod model;
@@ -50,6 +51,7 @@ pub mod steps;
 pub mod streams;
 pub mod text;
 pub mod trim;
+mod usage;
 
 pub use analysis::{Analysis, Observer, Progress};
 pub use build::Names;

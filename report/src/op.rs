@@ -171,6 +171,26 @@ impl Work {
     }
 }
 
+/// What a total is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    Kernel(TextId),
+    Transfer(Direction),
+    Replays,
+}
+
+impl Subject {
+    #[inline(always)]
+    pub fn of(work: &Work) -> Option<Self> {
+        match *work {
+            Work::Kernel { name, .. } => Some(Self::Kernel(name)),
+            Work::Transfer(transfer) => Some(Self::Transfer(transfer.direction)),
+            Work::Replay { .. } => Some(Self::Replays),
+            _ => None,
+        }
+    }
+}
+
 /// The blocks of a grid, or the threads of a block.
 #[inline(always)]
 pub fn volume(Dim { x, y, z }: Dim) -> u64 {

@@ -87,12 +87,26 @@ fn the_comparison_allows_only_additions() {
     }
 }
 
+/// The errors that 0.1.0 gave its estimates were too small, so they may grow. It had no estimate of busy time.
+fn accept_corrections(old: &mut Value, new: &Value) {
+    for (index, kernel) in old["kernels"].as_array_mut().unwrap().iter_mut().enumerate() {
+        let error = &new["kernels"][index]["error_ns"];
+        assert!(error.as_u64() >= kernel["error_ns"].as_u64());
+        kernel["error_ns"] = error.clone();
+    }
+    old["devices"][0]["busy_ns"] = new["devices"][0]["busy_ns"].clone();
+    old["notes"].as_array_mut().unwrap().retain(|note| !note.to_string().contains("Only a sample was timed"));
+}
+
 #[test]
 fn every_json_field_keeps_its_value() {
     let mut lost = Vec::new();
     for (name, old) in saved(".json") {
         let (new, _) = Request::new(None, Format::Json).run(&name);
-        let [old, new] = [old, new].map(|text| serde_json::from_str::<Value>(&text).unwrap());
+        let [mut old, new] = [old, new].map(|text| serde_json::from_str::<Value>(&text).unwrap());
+        if name == "light" {
+            accept_corrections(&mut old, &new);
+        }
         lost.extend(lost_values("", &old, &new).iter().map(|line| format!("{name}: {line}")));
     }
     assert!(lost.is_empty(), "{}", lost.join("\n"));
@@ -119,8 +133,10 @@ fn every_csv_column_keeps_its_place_and_values() {
             let (option, old) = section.split_once('\n').unwrap();
             let (new, _) = Request::new(Some(view_of(option)), Format::Csv).run(&name);
             let (old_rows, mut new_rows) = (rows(old), rows(&new));
-            for row in &mut new_rows {
+            let corrected = old_rows[0].iter().position(|title| name == "light" && title == "error_ns");
+            for (row, old_row) in new_rows.iter_mut().zip(&old_rows) {
                 row.truncate(old_rows[0].len());
+                corrected.inspect(|&column| row[column].clone_from(&old_row[column]));
             }
             assert_eq!(new_rows, old_rows, "{name} {option}");
         }

@@ -31,7 +31,7 @@ fn part(trace: &mut Trace, name: &str, size: u64) {
 /// The fields that are about the work, and not about the run or where and when it began.
 fn figures(report: &Report) -> serde_json::Value {
     let mut json = serde_json::json!(report);
-    for field in ["filter", "notes", "runs", "processes", "copies"] {
+    for field in ["filter", "notes", "runs", "processes", "copies", "tracing_cost"] {
         json[field].take();
     }
     for field in ["wall_ns", "recorded_ns"] {

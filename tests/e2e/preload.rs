@@ -17,7 +17,7 @@ fn it_gives_the_same_trace_and_summary() {
         // The other lines, the budget and the table of source lines have host times in them.
         let figures = |summary: &str| {
             let timeless = |line: &&str| {
-                !["gputrace:", "Busy", "Whole GPU", "Waiting", "Next"]
+                !["gputrace:", "Busy", "Whole GPU", "Waiting", "Tracing", "Next"]
                     .iter()
                     .any(|start| line.starts_with(start))
             };

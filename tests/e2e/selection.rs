@@ -1,14 +1,7 @@
 //! Choosing what is recorded, and what is reported.
 
 use crate::common::*;
-use std::io::{BufRead, BufReader, Write};
-use std::process::Child;
-
-/// Lets the client go on to its next `pause`.
-fn step(child: &mut Child) {
-    child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
-    BufReader::with_capacity(1, child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-}
+use std::io::{BufRead, BufReader};
 
 #[test]
 fn a_server_is_started_snapshotted_and_stopped_from_outside() {
@@ -102,29 +95,6 @@ fn filters_narrow_every_figure() {
         assert_has(&report.notes(), "Only what matches --");
     }
     assert_has(&sandbox.gputrace("report run.gtrace --test nothing").ok().stdout, "None matches the filters");
-}
-
-#[test]
-fn light_counts_everything_and_estimates_the_times() {
-    let line = "proc pattern 3000 launch rare 1 7000 graph 500 0 copies sync";
-    for timer in ["vendor", "events"] {
-        let sandbox = Sandbox::new();
-        let [full, light] =
-            ["", "--light"].map(|mode| sandbox.trace(&format!("--timer {timer} {mode} {line}")));
-        assert_eq!(
-            [light.kernels("count"), light.transfers("bytes")],
-            [full.kernels("count"), full.transfers("bytes")]
-        );
-        let [seen, timed, dropped, unjoined] = light.completeness();
-        assert!(timed < seen / 2 && dropped + unjoined == 0, "{timed} of {seen}");
-        assert_eq!(light.row("kernels", "rare")["timed"], 1);
-        assert_has(&light.notes(), "Totals are estimates");
-        assert!(light.0["devices"][0]["busy_ns"].is_null());
-        if timer == "vendor" {
-            assert_eq!(light.kernels("total_ns"), full.kernels("total_ns"));
-            assert_eq!(light.number("/totals/graph_ns"), 500 * 50_000);
-        }
-    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ int cuModuleLoadData(U*, const void*), cuModuleGetFunction(U*, U, const char*);
 int cuLaunchKernel(U, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, U, U**, void*);
 int cuStreamBeginCapture_v2(U, int), cuStreamEndCapture(U, U*), cuGraphLaunch(U, U);
 int cuGraphConditionalHandleCreate(U*, U, U, unsigned, unsigned), cuGraphInstantiateWithFlags(U*, U, U);
+int cuGraphExecUpdate_v2(U, U, U*);
 int cuMemAlloc_v2(U*, U), cuMemAllocAsync(U*, U, U), cuMemFreeAsync(U, U), cuMemPoolTrimTo(U, U);
 int cuMemcpyNovelAsync(U, U, U, U, U, U, U, U, double);
 
@@ -42,6 +43,18 @@ static U graph_of(char* names, unsigned turns, U flags) {
   if (hides_conditions) standin_set_turns((void*)graph, turns);
   else if (turns) cuGraphConditionalHandleCreate(&(U){0}, graph, 0, turns, 0);
   return cuGraphInstantiateWithFlags(&graph, graph, flags), graph;
+}
+
+// Replays each of `count` graphs once, by updating one executable or by making many. Every fourth is of `rare`.
+static void churn(int updates, U count) {
+  for (U round = 0, executable = 0, graph; round < count; round++) {
+    cuStreamBeginCapture_v2(stream, 0);
+    launch(round % 4 ? "usual" : "rare", 4, round % 4 ? 1000 : 3000);
+    cuStreamEndCapture(stream, &graph);
+    if (updates && executable) cuGraphExecUpdate_v2(executable, graph, (U[4]){0});
+    else cuGraphInstantiateWithFlags(&executable, graph, 0);
+    cuGraphLaunch(executable, stream);
+  }
 }
 
 static void copy_in_a_novel_way(const char* route) {
@@ -100,6 +113,7 @@ int main(int count, char** words) {
       words++;
     } else if (IS("borrow")) cuMemAllocAsync(&address, NUMBER, stream), cuMemFreeAsync(address, stream);
     else if (IS("allocate")) cuMemAlloc_v2(&address, NUMBER);
+    else if (IS("update") || IS("instantiate")) churn(IS("update"), NUMBER);
     else if (IS("hide")) hides_conditions = 1;
     else if (IS("trim")) cuMemPoolTrimTo(0, 0);
     else if (IS("capture")) cuStreamCreate(&address, 1), cuStreamBeginCapture_v2(address, 0);

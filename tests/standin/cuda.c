@@ -194,7 +194,7 @@ int cuStreamCreate(Stream** stream, unsigned flags) {
   *stream = calloc(1, sizeof(Stream));
   return (*stream)->id = ++stream_ids, 0;
 }
-int cuStreamDestroy_v2(Stream* stream) { return 0; }
+int cuStreamDestroy_v2(Stream* stream) { return free(stream), 0; }
 int cuStreamGetCtx(void* stream, void** context) { return *context = &life, 0; }
 int cuStreamSynchronize(void* stream) { return sleep_until(stream_of(stream)->free_at), make_due_writes(), 0; }
 int cuStreamIsCapturing(void* stream, int* status) { return *status = stream_of(stream)->capture != 0, 0; }
@@ -211,6 +211,9 @@ int cuGraphConditionalHandleCreate(uint64_t* handle, Graph* graph, void* context
 }
 int cuGraphInstantiateWithFlags(Graph** executable, Graph* graph, uint64_t flags) {
   return graph->flags = flags, graph->id = observer ? ++stream_ids : 0, *executable = graph, 0;
+}
+int cuGraphExecUpdate_v2(Graph* executable, Graph* graph, void* result) {
+  return memcpy(executable->nodes, graph->nodes, sizeof graph->nodes), 0;
 }
 int cuGraphExecGetFlags(Graph* graph, uint64_t* flags) { return *flags = graph->flags, 0; }
 int cuGraphGetNodes(Graph* graph, Work** nodes, size_t* count) {

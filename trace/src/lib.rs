@@ -4,6 +4,7 @@
 //! [`output`], in the format of the trace [`file`](mod@file).
 
 pub mod activity;
+pub mod cache;
 pub mod clock;
 pub mod columns;
 pub mod file;

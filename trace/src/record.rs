@@ -109,6 +109,14 @@ enums! {
         Instantiate = 3 "instantiate",
         /// `node` is its next kernel, copy or memset.
         Member = 4 "member",
+        /// Its members come again, from another graph. They keep their handles.
+        Update = 5 "update",
+        /// Its member `node` runs the kernel `name` from now on.
+        Change = 6 "change",
+        Disable = 7 "disable",
+        Enable = 8 "enable",
+        /// What it runs can no longer be told from its members.
+        Unlisted = 9 "unlisted",
     }
     /// What a call does that gives the GPU no work, and neither waits nor allocates.
     CallKind {
@@ -197,6 +205,7 @@ enums! {
         Gauge = 10 "gauge",
         Samples = 11 "samples",
         Estimate = 12 "estimate",
+        Tally = 13 "tally",
     }
     /// What a note is about.
     Topic {

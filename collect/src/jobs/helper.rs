@@ -40,9 +40,15 @@ pub(super) fn run(job: &OsStr, trace: &File, out: &File) -> io::Result<io::Resul
 }
 
 /// Where memory runs out, this process is to go before the program does, and leave no core file.
-pub(crate) fn become_expendable() {
+pub fn become_expendable() {
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+}
+
+/// Lets the calling thread have the processor only when the program does not want it. That cannot be undone.
+pub fn yield_to_program() -> io::Result<()> {
+    const LOWEST_PRIORITY: i32 = 19;
+    Ok(rustix::process::setpriority_process(Some(rustix::thread::gettid()), LOWEST_PRIORITY)?)
 }
 
 pub(super) fn limit_time(seconds: u64) {

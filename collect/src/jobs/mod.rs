@@ -6,8 +6,7 @@
 mod helper;
 mod shorten;
 
-pub(crate) use helper::become_expendable;
-pub use helper::{JOB, Runner, serve, set_runner};
+pub use helper::{JOB, Runner, become_expendable, serve, set_runner, yield_to_program};
 
 use gputrace_report::{Input, Style};
 use gputrace_trace::fs::{off_stdio, path_of};

@@ -4,9 +4,11 @@
 //! variable, the default and the field of [`Options`] come from it. A flag overrides its variable,
 //! and reaches the program as that variable.
 
+mod metrics;
 mod spec;
 mod values;
 
+pub use metrics::MetricsTarget;
 pub use spec::{Flags, Kind, Spec};
 pub use values::{
     CaptureRange, GraphDetail, MaxSize, Period, RingSize, StackDetail, TensorDetail, TimerChoice, parse_time,
@@ -82,6 +84,11 @@ options! {
     /// Keep the trace within this size, with the newest detail and totals for the whole run
     max_size: Option<MaxSize> = None, GPUTRACE_MAX_SIZE { value_name: "SIZE", heading: TIMING }
 
+    /// Serve Prometheus metrics at PORT on loopback or at HOST:PORT, or keep them in NAME.prom
+    metrics: Option<MetricsTarget> = None, GPUTRACE_METRICS {
+        value_name: "ADDRESS|FILE", heading: TIMING, is_passed_on: false,
+    }
+
     /// Have the GPU mark its progress, so that the very kernel that faults or hangs is named
     pinpoint: bool = false, GPUTRACE_PINPOINT { heading: CRASHES }
 
@@ -144,6 +151,16 @@ impl Options {
     /// Whether the GPU is to mark its progress.
     pub fn marks_progress(&self) -> bool {
         self.pinpoint || self.hang_after.is_some()
+    }
+
+    /// Whether only a sample of the work is timed.
+    pub fn is_sampled(&self) -> bool {
+        self.light && self.timer != TimerChoice::Off
+    }
+
+    /// Whether each call gets its stack, even outside that sample.
+    pub fn needs_each_stack(&self) -> bool {
+        self.stacks == StackDetail::Full || (self.stacks == StackDetail::Auto && self.marks_progress())
     }
 
     /// Whether the host is sampled between calls. That explains idle time, which takes every GPU time to know.

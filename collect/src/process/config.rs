@@ -29,6 +29,10 @@ impl Config {
     pub fn read(warnings: &mut Vec<String>) -> Self {
         let options = Options::from_variables(warnings);
         let launcher = environment::variable(RUN).zip(environment::variable(RUN_FILE));
+        if options.metrics.is_some() && launcher.is_none() {
+            warnings
+                .push("ignoring GPUTRACE_METRICS: it needs the launcher, as in `gputrace PROGRAM`".into());
+        }
         Self {
             policy: SummaryPolicy::new(&options),
             options,

@@ -21,13 +21,20 @@ pub const DEVICE_LAUNCH: u64 = 4;
 const DEVICE_RUNTIME: &CStr = c"__CNPRT_VERSION_NUMBER__";
 
 /// `CUDA_KERNEL_NODE_PARAMS_v2`
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct KernelNode {
     pub function: Function,
     _launch: [u64; 6],
     pub kernel: Function,
     _context: usize,
+}
+
+impl KernelNode {
+    /// Whichever of the two is given.
+    pub fn handle(self) -> Function {
+        if self.function.0 == 0 { self.kernel } else { self.function }
+    }
 }
 
 functions!(pub GraphFunctions {
@@ -97,9 +104,8 @@ impl GraphFunctions {
         let kind = unsafe {
             match fetch(|out| self.cuGraphNodeGetType(node, out)).ok()? {
                 node_type::KERNEL => {
-                    let launch =
-                        fetch(|out| self.cuGraphKernelNodeGetParams_v2(node, out)).unwrap_or_default();
-                    NodeKind::Kernel(if launch.function.0 == 0 { launch.kernel } else { launch.function })
+                    let launch = fetch(|out| self.cuGraphKernelNodeGetParams_v2(node, out));
+                    NodeKind::Kernel(launch.unwrap_or_default().handle())
                 }
                 node_type::MEMCPY | node_type::MEMSET => NodeKind::Transfer,
                 node_type::GRAPH => {

@@ -2,7 +2,7 @@
 //! capture range, if it has one.
 
 use super::backlog;
-use crate::runtime::{AtomicRef, CancelGuard, Writer, guarded, options, process};
+use crate::runtime::{AtomicRef, CancelGuard, Writer, fast_path, guarded, options, process};
 use gputrace_collect::control::{Control, SwitchState};
 use gputrace_collect::options::CaptureRange;
 use gputrace_trace::units::Time;
@@ -24,6 +24,7 @@ fn change_captures(change: impl Fn(u64) -> u64) {
     let before = CAPTURES.fetch_update(AcqRel, Acquire, |count| Some(change(count))).unwrap_or(0);
     if (before == 0) != (change(before) == 0) {
         CAPTURES_SINCE.store(clock::now().0, Release);
+        fast_path::invalidate();
         if let Some(window) = Window::current() {
             window.is_open();
         }
@@ -64,6 +65,7 @@ impl Window {
     /// Sets the window through which ranges and tests are recorded.
     pub fn set_current(window: Option<&'static Self>) {
         CURRENT.set(window);
+        fast_path::follow_switch(window.and_then(|window| window.control.as_ref()).map(Control::switch_word));
     }
 
     /// `None` before the first GPU call.

@@ -51,6 +51,13 @@ impl<L> Hook<L> {
         Some((route.real.get().or_else(|| self.bind_export())?.get(), route))
     }
 
+    /// The same, if it has been called before.
+    #[inline(always)]
+    pub fn bound(&self, route: usize) -> Option<(usize, &Route<L>)> {
+        let route = &self.routes[route];
+        Some((route.real.get()?.get(), route))
+    }
+
     #[cold]
     fn bind_export(&self) -> Option<NonZeroUsize> {
         let _inside = ReentrancyGuard::enter();

@@ -48,17 +48,14 @@ macro_rules! hooks {
             route: usize,
             $($argument: $type),*
         ) -> u32 {
-            // Each closure holds one pointer, and not one for each argument.
-            let arguments = &($($argument,)*);
-            let describe = move |$gpu: &$vendor, request: &mut _| {
-                let ($($argument,)*) = *arguments;
-                *request = $request;
-            };
-            let forward = move |real| {
-                let ($($argument,)*) = *arguments;
-                $crate::hooks::hook::forward!(real, $($argument: $type),*)
-            };
-            $crate::hooks::intercept::intercept(hook, route, PER_THREAD, &describe, &forward)
+            $crate::hooks::intercept::enter(
+                hook,
+                route,
+                PER_THREAD,
+                ($($argument,)*),
+                |$gpu: &$vendor, ($($argument,)*)| $request,
+                |real, ($($argument,)*)| $crate::hooks::hook::forward!(real, $($argument: $type),*),
+            )
         }
     };
     (@entries $vendor:ty, $name:ident, $handler:ident::<$per_thread:literal>, ($($argument:ident: $type:ty),*)) => {

@@ -3,6 +3,7 @@
 mod atomic_ref;
 mod cancel_guard;
 pub mod death_test;
+pub mod fast_path;
 pub mod lock;
 pub mod logger;
 pub mod notices;

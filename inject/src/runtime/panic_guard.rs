@@ -1,6 +1,7 @@
 //! Keeps the library's panics, and its changes to `errno`, from the program.
 
 use super::cancel_guard::CancelGuard;
+use super::fast_path;
 use super::reentrancy::ReentrancyGuard;
 use super::sanitizers::unwatched;
 use super::writer::Writer;
@@ -14,6 +15,7 @@ static STOPPED: AtomicBool = AtomicBool::new(false);
 /// From now on every call passes through unrecorded.
 pub fn stop_recording() {
     STOPPED.store(true, Relaxed);
+    fast_path::invalidate();
 }
 
 /// Whether a panic or another tool has ended the recording.
@@ -64,6 +66,7 @@ fn stop(panic: Box<dyn std::any::Any + Send>) {
     if STOPPED.swap(true, Relaxed) {
         return;
     }
+    fast_path::invalidate();
     let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     let text = format!(
         "Recording stopped early on an internal error ({}); later work is missing.",

@@ -2,6 +2,7 @@
 
 use super::atomic_ref::{AtomicRef, leak};
 use super::cancel_guard::CancelGuard;
+use super::fast_path;
 use super::lock::Lock;
 use foldhash::{HashMap, HashSet};
 use gputrace_trace::columns::Row;
@@ -30,6 +31,7 @@ pub fn name_epoch() -> u64 {
 /// Makes every thread look its names up again.
 pub fn forget_names() {
     NAME_EPOCH.fetch_add(1, Release);
+    fast_path::invalidate();
 }
 
 pub struct Writer {

@@ -6,6 +6,7 @@ use super::prior_work::{PriorWork, Readiness};
 use super::timer::{EXIT_WAIT, Timer};
 use crate::context::Window;
 use crate::runtime::{self, AtomicRef, CancelGuard, Writer, leak, options};
+use gputrace_collect::options::GraphDetail;
 use gputrace_trace::record::{Collected, Managed, TimerKind, Timing, Topic};
 use gputrace_trace::units::Time;
 use parking_lot::Mutex;
@@ -23,6 +24,8 @@ pub struct Timers {
     current: AtomicRef<&'static dyn Timer>,
     started: AtomicBool,
     has_managed_memory: AtomicBool,
+    /// Events are in use, and the vendor's timer is to take over as soon as it can.
+    is_switch_due: AtomicBool,
     pub prior_work: PriorWork,
     /// Held while the timer starts, collects or is replaced.
     control: Mutex<()>,
@@ -37,6 +40,7 @@ impl Timers {
             current: AtomicRef::none(),
             started: AtomicBool::new(false),
             has_managed_memory: AtomicBool::new(false),
+            is_switch_due: AtomicBool::new(false),
             prior_work: PriorWork::default(),
             control: Mutex::new(()),
             writer,
@@ -75,12 +79,53 @@ impl Timers {
         self.install(choice::first(library, self.writer, window, is_gpu_busy));
         self.started.store(true, Release);
         if self.current().is_some() {
-            // Handlers run in reverse, so one that is registered after the vendor's libraries have
-            // started runs before they shut down.
-            // SAFETY: it only notes a function of this library, which is never unloaded.
-            unsafe { libc::atexit(self.at_exit) };
+            self.finish_at_exit();
             let requests = Requests::new();
             runtime::spawn("gputrace-timer", || self.collect_periodically(requests));
+        }
+    }
+
+    /// Handlers run in reverse, so one that is registered after the vendor's libraries have started runs before
+    /// they shut down.
+    fn finish_at_exit(&self) {
+        // SAFETY: it only notes a function of this library, which is never unloaded.
+        unsafe { libc::atexit(self.at_exit) };
+    }
+
+    /// Says that events will not do for `--light`, as they cannot time the nodes of a graph.
+    pub fn want_vendor(&self, library: &impl TimedLibrary) {
+        if choice::spares_vendor(library)
+            && options().graphs == GraphDetail::Nodes
+            && let Some(_control) = self.control.try_lock_for(START_WAIT)
+            && choice::spares_vendor(library)
+        {
+            choice::want_vendor();
+            self.is_switch_due.store(self.current().is_some(), Release);
+        }
+    }
+
+    /// Replaces events by the vendor's timer, if that is due and no stream is being captured.
+    pub fn switch_if_wanted(&self, library: &'static impl TimedLibrary, window: &'static Window) {
+        if !self.is_switch_due.load(Acquire) {
+            return;
+        }
+        let Some(_control) = self.control.try_lock_for(START_WAIT) else { return };
+        let Some(events) = self.current().filter(|_| self.is_switch_due.load(Acquire)) else { return };
+        self.prior_work.add();
+        let is_gpu_busy = match library.readiness(&self.prior_work) {
+            Readiness::Capturing => return,
+            readiness => matches!(readiness, Readiness::Busy),
+        };
+        self.is_switch_due.store(false, Release);
+        match choice::vendor_timer(library, self.writer, window, is_gpu_busy) {
+            Ok(timer) => {
+                self.install(Some(timer));
+                events.finish();
+                self.finish_at_exit();
+                // Each thread starts its counts anew, and so times the next runs of each graph.
+                runtime::forget_names();
+            }
+            Err(why) => self.writer.note(Topic::Info, &format!("Graphs were timed as a whole: {why}.")),
         }
     }
 
@@ -91,6 +136,7 @@ impl Timers {
             is_sampled: options().light,
         });
         self.current.set(timer.map(leak));
+        runtime::fast_path::invalidate();
         if self.has_managed_memory.load(Acquire) {
             self.writer.push(&Managed { counted: timer.is_some_and(Timer::watch_migrations) });
         }

@@ -16,11 +16,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 static HAS_OTHER_PROFILER: AtomicBool = AtomicBool::new(false);
+/// The program's graphs need the vendor's timer.
+static WANTS_VENDOR: AtomicBool = AtomicBool::new(false);
 /// The library whose work is timed.
 static TIMED: AtomicRef<&'static dyn EventApi> = AtomicRef::none();
 
 /// The timer, or why it cannot start.
-type Started = Result<&'static dyn Timer, String>;
+pub type Started = Result<&'static dyn Timer, String>;
 
 /// A vendor's library, whose work can be timed with events or by the vendor's own means.
 pub trait TimedLibrary: EventApi {
@@ -46,7 +48,8 @@ impl TimedLibrary for Driver {
     }
 
     fn readiness(&'static self, prior_work: &PriorWork) -> Readiness {
-        let uses_cupti = self.is_timed_from_first_work() && !HAS_OTHER_PROFILER.load(Relaxed);
+        let uses_cupti =
+            self.is_timed_from_first_work() && !HAS_OTHER_PROFILER.load(Relaxed) && !spares_vendor(self);
         if uses_cupti { prior_work.wait(self) } else { Readiness::Idle }
     }
 }
@@ -62,6 +65,18 @@ pub fn note_other_profiler() {
     HAS_OTHER_PROFILER.store(true, Relaxed);
 }
 
+/// Whether `--light` does without the vendor's timer so far, as that would cost every launch something.
+pub fn spares_vendor(library: &impl TimedLibrary) -> bool {
+    options().light
+        && options().timer == TimerChoice::Auto
+        && library.is_timed_from_first_work()
+        && !WANTS_VENDOR.load(Relaxed)
+}
+
+pub fn want_vendor() {
+    WANTS_VENDOR.store(true, Relaxed);
+}
+
 /// Starts the timer that the options ask for.
 pub fn first(
     library: &'static impl TimedLibrary,
@@ -75,17 +90,10 @@ pub fn first(
     if choice == TimerChoice::Off || process::is_forked_from_traced() {
         return None;
     }
-    if choice == TimerChoice::Events {
+    if choice == TimerChoice::Events || spares_vendor(library) {
         return event_timer(writer);
     }
-    let started = if HAS_OTHER_PROFILER.load(Relaxed) {
-        Err("the program runs a profiler of its own".into())
-    } else if is_gpu_busy {
-        Err("the GPU stayed busy when recording began, and CUPTI can be attached only to an idle one".into())
-    } else {
-        library.start_vendor_timer(writer, window)
-    };
-    match started {
+    match vendor_timer(library, writer, window, is_gpu_busy) {
         Ok(timer) => Some(timer),
         Err(why) if choice == TimerChoice::Auto => {
             writer.note(Topic::Info, &format!("Events were used for timing: {why}."));
@@ -95,6 +103,21 @@ pub fn first(
             writer.note(Topic::Warning, &format!("GPU times are missing: {why}."));
             None
         }
+    }
+}
+
+pub fn vendor_timer(
+    library: &'static impl TimedLibrary,
+    writer: &'static Writer,
+    window: &'static Window,
+    is_gpu_busy: bool,
+) -> Started {
+    if HAS_OTHER_PROFILER.load(Relaxed) {
+        Err("the program runs a profiler of its own".into())
+    } else if is_gpu_busy {
+        Err("the GPU stayed busy, and CUPTI can be attached only to an idle one".into())
+    } else {
+        library.start_vendor_timer(writer, window)
     }
 }
 

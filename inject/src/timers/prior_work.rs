@@ -44,6 +44,7 @@ impl PriorWork {
     /// Runs before a capture begins, and holds it back while we wait for the GPU.
     pub fn begin_capture(&self) {
         self.captures.fetch_add(1, SeqCst);
+        runtime::fast_path::invalidate();
         let start = Instant::now();
         while self.is_waiting.load(SeqCst) && start.elapsed() < IDLE_WAIT {
             std::thread::sleep(Duration::from_millis(1));
@@ -52,7 +53,7 @@ impl PriorWork {
 
     #[inline]
     pub fn has_captures(&self) -> bool {
-        self.captures.load(Relaxed) > 0
+        self.captures.load(SeqCst) > 0
     }
 
     pub fn end_capture(&self) {

@@ -15,8 +15,8 @@ pub struct Submission {
     pub is_graph: bool,
     /// It is a graph with conditional nodes, which must be timed even in a pause or outside the sample.
     pub has_bodies: bool,
-    /// The same for each run of one kernel, graph or copy function.
-    pub kind: u64,
+    /// Which run this is of its kernel, graph or copy function on this thread. Only `--light` counts them.
+    pub runs: u64,
 }
 
 impl Submission {

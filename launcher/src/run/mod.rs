@@ -12,9 +12,10 @@ pub use telemetry::{SAMPLER, serve_as_sampler, start_monitors};
 use crate::console::{HOST, say};
 use crate::failure::Failure;
 use crate::library;
+use crate::metrics::{Exporter, Outlet};
 use gputrace_collect::drain::POLL;
 use gputrace_collect::folder::RunFolders;
-use gputrace_collect::options::{Flags, Options};
+use gputrace_collect::options::{Flags, GPUTRACE_METRICS, Options};
 use gputrace_collect::run_records::{Notes, RunStart};
 use gputrace_collect::supervisor::{Finished, Supervisor, TraceFile};
 use gputrace_collect::{environment, naming, recovery};
@@ -36,6 +37,7 @@ struct Prepared<'a> {
     words: &'a [OsString],
     relay: Relay,
     notes: Notes,
+    metrics: Option<Outlet>,
 }
 
 fn unstarted(message: impl ToString) -> Failure {
@@ -88,8 +90,11 @@ fn prepare<'a>(
     if let Some(change) = locale::apply(&options.locale, &mut command).map_err(unstarted)? {
         notes.push((Topic::Info, change));
     }
+    let metrics = options.metrics.as_ref().map(|target| Outlet::claim(target, options.quiet));
+    let metrics = metrics.transpose().map_err(unstarted)?;
+    command.env_remove(GPUTRACE_METRICS.variable);
     let relay = Relay::start(&mut command);
-    Ok(Prepared { command, words, relay, notes })
+    Ok(Prepared { command, words, relay, notes, metrics })
 }
 
 fn loadable_library(notes: &mut Notes) -> Result<PathBuf, Failure> {
@@ -109,7 +114,10 @@ fn supervise(
     folders: &RunFolders,
     output: &Output,
 ) -> Result<(ExitStatus, Finished), Failure> {
-    let Prepared { mut command, words, mut relay, notes } = prepared;
+    let Prepared { mut command, words, mut relay, notes, metrics } = prepared;
+    if metrics.is_some() && !output.path.is_file() {
+        return Err(unstarted("--metrics reads the trace as it grows, so -o must name an ordinary file"));
+    }
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
     let exe = absolute(command.get_program().as_ref());
     command.env(environment::RUN, folders.list()).env(environment::RUN_FILE, absolute(&output.path));
@@ -122,6 +130,10 @@ fn supervise(
     let pid = child.id();
     supervisor.watch(pid);
     release_descriptors();
+    let warn = |error: &std::io::Error| {
+        say(format!("there are no metrics, as their process did not start: {error}"))
+    };
+    let exporter = metrics.and_then(|outlet| outlet.start(folders).inspect_err(warn).ok());
     recovery::sweep_in_background(HOST);
     let mut telemetry = Telemetry::new(output, folders.run);
     let status = relay.wait_for(child, POLL, || {
@@ -138,7 +150,9 @@ fn supervise(
     });
     let status = status.map_err(unstarted)?;
     telemetry.stop();
-    Ok((status, supervisor.finish(pid, status)))
+    let finished = supervisor.finish(pid, status);
+    exporter.into_iter().for_each(Exporter::finish);
+    Ok((status, finished))
 }
 
 /// Lets the other end of a pipe see it when the program closes that. Only stderr is kept, for the summary.

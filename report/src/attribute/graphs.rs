@@ -1,12 +1,14 @@
-//! Gives each node of a replay the stack and the ranges in which it was made.
+//! Gives each node of a replay the stack and the ranges in which it was made, and knows what each graph holds.
 
 use super::ranges::OpenRange;
 use crate::metadata::{PerProcess, ProcessIndex};
 use crate::op::{Op, Work};
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use gputrace_trace::record::{GraphNode, NodeAction};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Handle, StackId};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 /// The nodes of graphs that are gone are forgotten only when their handles come again, or beyond this many.
@@ -19,12 +21,29 @@ pub struct Origin {
     pub ranges: Arc<[OpenRange]>,
 }
 
+/// A kernel, a copy or a memset of an executable graph.
+#[derive(Clone)]
+struct Member {
+    node: Handle,
+    /// `NONE` unless it is a kernel.
+    name: TextId,
+    origin: Option<Origin>,
+    is_enabled: bool,
+}
+
 #[derive(Clone, Default)]
-struct Executable {
-    /// Its kernels, copies and memsets, in the order of the timer's ids.
-    members: Vec<Option<Origin>>,
+pub struct Executable {
+    /// In the order of the timer's ids.
+    members: Vec<Member>,
+    /// What an update leaves as it was: the handle of each member, and whether it is enabled.
+    before_update: Vec<(Handle, bool)>,
+    positions: HashMap<Handle, usize>,
     /// A member of each name, if all of that name have one origin.
     by_name: HashMap<TextId, Option<usize>>,
+    /// It runs work that is no member.
+    is_unlisted: bool,
+    /// A hash of what its members run.
+    contents: u64,
 }
 
 #[derive(Clone, Default)]
@@ -63,10 +82,29 @@ impl GraphOrigins {
             NodeAction::Instantiate => _ = graphs.executables.insert(other, Executable::default()),
             NodeAction::Member => {
                 let origin = graphs.nodes.get(&node).filter(|origin| origin.name == name).cloned();
-                graphs.executables.entry(other).or_default().add(name, origin);
+                graphs.executables.entry(other).or_default().add(node, name, origin);
+            }
+            NodeAction::Update => {
+                let executable = graphs.executables.entry(other).or_default();
+                let handles =
+                    executable.members.iter().map(|member| (member.node, member.is_enabled)).collect();
+                *executable = Executable { before_update: handles, ..Executable::default() };
+            }
+            NodeAction::Change | NodeAction::Disable | NodeAction::Enable | NodeAction::Unlisted => {
+                if let Some(executable) = graphs.executables.get_mut(&other) {
+                    executable.change(record);
+                }
             }
             NodeAction::Unknown => {}
         }
+    }
+
+    /// The graph, if its members are all that it runs.
+    pub(super) fn listed(&self, process: ProcessIndex, graph: Handle) -> Option<&Executable> {
+        self.0[process]
+            .executables
+            .get(&graph)
+            .filter(|graph| !graph.is_unlisted && !graph.members.is_empty())
     }
 
     /// Takes each operation. A replay comes just before its nodes.
@@ -78,24 +116,28 @@ impl GraphOrigins {
         if op.in_graph && op.node != 0 { self.0[process].origin_of_node(op) } else { None }
     }
 
-    /// Records that restate the stacks of the executable graphs.
+    /// Records that restate the executable graphs, with their stacks.
     pub(crate) fn as_records(&self, process: ProcessIndex) -> Vec<GraphNode> {
         let mut records = Vec::new();
         for (&other, executable) in &self.0[process].executables {
-            // One with a member of unknown origin has to do without.
-            let Some(members) = executable.members.iter().map(Option::as_ref).collect::<Option<Vec<_>>>()
-            else {
-                continue;
+            let mut push = |action, node, name, stack| {
+                records.push(GraphNode { action, node, other, name, stack, ..GraphNode::default() });
             };
-            let record = GraphNode { other, ..GraphNode::default() };
-            records.push(GraphNode { action: NodeAction::Instantiate, ..record });
-            for &Origin { name, stack, .. } in members {
-                records.extend([NodeAction::Create, NodeAction::Member].map(|action| GraphNode {
-                    action,
+            push(NodeAction::Instantiate, Handle(0), TextId::NONE, StackId(0));
+            if executable.is_unlisted {
+                push(NodeAction::Unlisted, Handle(0), TextId::NONE, StackId(0));
+            }
+            for &Member { node, name, ref origin, is_enabled } in &executable.members {
+                push(
+                    NodeAction::Create,
+                    node,
                     name,
-                    stack,
-                    ..record
-                }));
+                    origin.as_ref().map_or(StackId(0), |origin| origin.stack),
+                );
+                push(NodeAction::Member, node, name, StackId(0));
+                if !is_enabled {
+                    push(NodeAction::Disable, node, TextId::NONE, StackId(0));
+                }
             }
         }
         records
@@ -106,29 +148,77 @@ impl ProcessGraphs {
     /// By its place if every member ran, and else by its name.
     fn origin_of_node(&self, op: &Op) -> Option<&Origin> {
         let (graph, places) = self.replay;
-        let Executable { members, by_name } = self.executables.get(&graph)?;
+        let Executable { members, by_name, .. } = self.executables.get(&graph)?;
         let name = if let Work::Kernel { name, .. } = op.work { name } else { TextId::NONE };
         if members.len() == places as usize
-            && let Some(Some(origin)) = members.get(op.node as usize - 1)
+            && let Some(Member { origin: Some(origin), .. }) = members.get(op.node as usize - 1)
             && origin.name == name
         {
             return Some(origin);
         }
-        members[(*by_name.get(&name)?)?].as_ref()
+        members[(*by_name.get(&name)?)?].origin.as_ref()
+    }
+}
+
+impl Member {
+    /// Its part of the hash of its graph.
+    fn hash(&self, position: usize) -> u64 {
+        FixedState::default().hash_one((position, self.name, self.is_enabled))
     }
 }
 
 impl Executable {
-    fn add(&mut self, name: TextId, origin: Option<Origin>) {
-        let only = self.by_name.entry(name).or_insert(Some(self.members.len()));
-        self.members.push(origin);
-        let first = only.and_then(|first| self.members[first].as_ref());
-        let last = self.members.last().and_then(Option::as_ref);
+    /// It changes with the kernels that the graph runs.
+    pub fn contents(&self) -> u64 {
+        self.contents
+    }
+
+    pub fn places(&self) -> u32 {
+        self.members.len() as u32
+    }
+
+    /// Each kernel that it runs, with its place from 1.
+    pub fn kernels(&self) -> impl Iterator<Item = (u32, TextId)> {
+        let members = (1..).zip(&self.members);
+        members
+            .filter(|(_, member)| member.is_enabled && member.name != TextId::NONE)
+            .map(|(place, member)| (place, member.name))
+    }
+
+    fn add(&mut self, node: Handle, name: TextId, origin: Option<Origin>) {
+        let position = self.members.len();
+        let only = self.by_name.entry(name).or_insert(Some(position));
+        let (node, is_enabled) = self.before_update.get(position).copied().unwrap_or((node, true));
+        let member = Member { node, name, origin, is_enabled };
+        self.contents ^= member.hash(position);
+        self.members.push(member);
+        let first = only.and_then(|first| self.members[first].origin.as_ref());
         if !first
-            .zip(last)
+            .zip(self.members[position].origin.as_ref())
             .is_some_and(|(first, last)| first.stack == last.stack && first.ranges == last.ranges)
         {
             *only = None;
         }
+    }
+
+    fn change(&mut self, record: &GraphNode) {
+        // Few programs change single nodes, so the others are spared this table.
+        if self.positions.is_empty() {
+            self.positions
+                .extend(self.members.iter().enumerate().map(|(position, member)| (member.node, position)));
+        }
+        let Some(&position) =
+            self.positions.get(&record.node).filter(|_| record.action != NodeAction::Unlisted)
+        else {
+            self.is_unlisted = true;
+            return;
+        };
+        let member = &mut self.members[position];
+        self.contents ^= member.hash(position);
+        match record.action {
+            NodeAction::Change => member.name = record.name,
+            action => member.is_enabled = action == NodeAction::Enable,
+        }
+        self.contents ^= member.hash(position);
     }
 }

@@ -4,11 +4,14 @@
 
 mod filter;
 mod graphs;
+mod likeness;
 mod range_patterns;
 mod ranges;
+mod replays;
 mod selection;
 
 pub use graphs::GraphOrigins;
+pub use likeness::{Expected, GraphKey, GroupKey, Likeness};
 pub use range_patterns::RangePatterns;
 pub use ranges::{Lane, RangeChange, RangeName, RangeTracker, UnendedRanges};
 pub use selection::Selection;
@@ -18,8 +21,10 @@ use crate::op::{Op, Work};
 use filter::{Candidate, Filter};
 use gputrace_trace::record::{GraphNode, NodeAction, Scope, ScopeKind};
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::{StackId, ThreadId, Time};
+use gputrace_trace::units::{Nanos, StackId, ThreadId, Time};
+use likeness::Groups;
 use ranges::OpenRange;
+use replays::Replays;
 
 /// An operation, with all that is known of where in the program it was submitted.
 pub struct Event<'a> {
@@ -35,6 +40,8 @@ pub struct Event<'a> {
     pub scope: Option<&'a Scope>,
     /// For a node it is the stack that made it, or else that of its replay.
     pub stack: StackId,
+    /// `Some` for the GPU work of a process that timed only a sample.
+    pub likeness: Option<&'a Likeness>,
     /// It is inside the ranges that are open in this lane. `None` if it is in no range.
     pub lane: Option<Lane>,
     /// What the passes have to know of the ranges before they take it.
@@ -50,6 +57,13 @@ pub struct Event<'a> {
 impl Event<'_> {
     pub fn run(&self) -> &RunInfo {
         self.metadata.run(self.process.run)
+    }
+
+    /// For how long it is taken to have kept the GPU busy, if its process timed only a sample.
+    #[inline(always)]
+    pub fn expected_time(&self) -> Option<Expected> {
+        self.likeness
+            .map(|likeness| if self.op.work.is_on_host() { Expected::Time(Nanos(0)) } else { likeness.time })
     }
 
     /// The name of the test whose own process submitted it.
@@ -92,6 +106,9 @@ pub struct Attributor {
     /// `None` if the selection has no filter.
     filter: Option<Filter>,
     last_kernels: PerProcess<Option<TextId>>,
+    groups: Groups,
+    replays: Replays,
+    likeness: Option<Likeness>,
 }
 
 impl Attributor {
@@ -109,6 +126,20 @@ impl Attributor {
             self.add_callers_ranges(metadata.process(process), node.stack, node.time);
         }
         self.graphs.follow(process, node, &self.holders);
+    }
+
+    /// Takes each operation of a sampled process, before it is attributed. Gives the nodes that a replay lacks.
+    pub fn missing_nodes(&mut self, process: ProcessIndex, op: &mut Op) -> Vec<Op> {
+        self.replays.complete(&self.graphs, process, op)
+    }
+
+    #[inline(never)]
+    fn find_likeness(&mut self, process: &ProcessInfo, op: &Op) -> Option<Likeness> {
+        let graph = match op.work {
+            Work::Replay { graph, .. } => replays::key(&self.graphs, process.index, graph),
+            _ => GraphKey::default(),
+        };
+        self.groups.follow(process, op, graph)
     }
 
     /// PyTorch runs the backward pass on a thread of its own, while the caller waits.
@@ -136,6 +167,11 @@ impl Attributor {
         let scope = op.time().and_then(|time| info.scope_at(time));
         self.holders.clear();
         let mut stack = op.stack;
+        let is_sampled = ran && info.is_sampled();
+        if is_sampled {
+            self.likeness = self.find_likeness(info, op);
+            stack = self.likeness.map_or(stack, |likeness| likeness.stack);
+        }
         if let Some(origin) = self.graphs.of(process, op) {
             stack = if origin.stack.0 == 0 { stack } else { origin.stack };
             self.holders.extend_from_slice(&origin.ranges);
@@ -168,6 +204,7 @@ impl Attributor {
             process: info,
             scope,
             stack,
+            likeness: self.likeness.as_ref().filter(|_| is_sampled),
             lane,
             range_changes: self.ranges.changes(),
             last_kernel: self.last_kernels[process],

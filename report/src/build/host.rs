@@ -64,7 +64,7 @@ pub fn devices(snapshot: &Snapshot) -> Vec<Device> {
             pci: metadata.known_text(gpu.device.pci),
             driver: metadata.known_text(gpu.device.driver),
             memory_bytes: Some(gpu.device.memory).filter(|bytes| bytes.0 > 0),
-            busy_ns: gpu.busy.total(),
+            busy_ns: gpu.busy_time(passes.recorded.part().or(metadata.wall_time())),
             peak_memory_bytes: peaks.max().unwrap_or_default(),
             peak_in_use_bytes: in_use.reduce(|one, other| Some(one?.max(other?))).flatten(),
             telemetry: gpu.telemetry(metadata).map(telemetry),

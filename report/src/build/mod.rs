@@ -14,12 +14,13 @@ mod ranks;
 mod scopes;
 mod sources;
 mod steps;
+mod tracing_cost;
 
 pub use operations::Operations;
 
 use crate::findings::findings;
 use crate::memory::HolderNames;
-use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, Totals};
+use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, SourceLine, Totals};
 use crate::passes::estimates::Subject;
 use crate::passes::graphs::Graphs;
 use crate::snapshot::Snapshot;
@@ -95,6 +96,7 @@ impl Snapshot {
             steps,
             streams: gpu_work::streams(self),
             has_stacks: sources.has_stacks,
+            tracing_cost: tracing_cost::tracing_cost(self, &totals, &completeness),
             memory,
             completeness,
             totals,
@@ -104,6 +106,10 @@ impl Snapshot {
             outside_tests,
         }
     }
+}
+
+pub fn source_lines(snapshot: &Snapshot) -> Vec<SourceLine> {
+    sources::sources(snapshot).lines
 }
 
 fn completeness(snapshot: &Snapshot, missing: &Missing) -> Completeness {

@@ -176,10 +176,16 @@ fn remark_on_accuracy(Snapshot { metadata, passes, .. }: &Snapshot, remarks: &mu
     }
     if passes.timing.is_sampled {
         remarks.push(
-            "Only a sample was timed. Totals are estimates, right to within their error 19 times in 20, and so are \
-             the counts of kernels inside graphs. Medians and extremes are the sample's."
+            "Only a sample was timed. Totals are estimates, right to within their error 19 times in 20. Busy time \
+             and the figures of lines and ranges are estimates too. Medians and extremes are the sample's."
                 .into(),
         );
+        if passes.estimates.has_inferred_runs() {
+            remarks.push(
+                "The counts of kernels inside graphs are estimates, as some graphs do not list their nodes."
+                    .into(),
+            );
+        }
     } else if passes.graphs.opaque_replays > 0 {
         let replays = counted(passes.graphs.opaque_replays, "graph replay");
         remarks.push(format!("The contents of {replays} are unknown, and not counted as kernels or copies."));

@@ -42,12 +42,17 @@ pub fn whole_budget(snapshot: &Snapshot) -> Option<WholeBudget> {
 fn one_loop(snapshot: &Snapshot, process: &ProcessInfo, totals: &steps::Loop) -> Option<Loop> {
     let moment = |time| snapshot.metadata.since_start(process, time);
     let (slowest_step, slowest) = totals.slowest?;
+    let mean_ns = Nanos(totals.budget.time.0 / totals.times.count);
     Some(Loop {
         count: totals.count,
-        mean_ns: Nanos(totals.budget.time.0 / totals.times.count),
+        mean_ns,
         median_ns: totals.times.statistics().median?,
         p99_ns: totals.times.percentile(99)?,
-        budget: budget(snapshot, process, &totals.budget, totals.times.count, totals.began?),
+        budget: if process.is_sampled() {
+            sampled_budget(snapshot, totals, mean_ns).unwrap_or_default()
+        } else {
+            budget(snapshot, process, &totals.budget, totals.times.count, totals.began?)
+        },
         slowest_ns: slowest.time,
         slowest_step,
         slowest_at_ns: moment(slowest.began),
@@ -60,6 +65,13 @@ fn one_loop(snapshot: &Snapshot, process: &ProcessInfo, totals: &steps::Loop) ->
             ..totals.work
         },
     })
+}
+
+fn sampled_budget(snapshot: &Snapshot, totals: &steps::Loop, mean: Nanos) -> Option<Budget> {
+    let known = Some(totals.sampled_trend.whole()).filter(|_| snapshot.metadata.has_lost_nothing())?;
+    let busy = Nanos(known.busy.0.checked_div(known.steps)?).min(mean);
+    let idle = Idle { cause: Cause::Unknown, ns: mean.saturating_sub(busy), source: None, is_before: false };
+    Some(Budget { busy_ns: Some(busy), idle: Vec::from_iter(Some(idle).filter(|idle| idle.ns.0 > 0)) })
 }
 
 /// The mean of `count` equal parts of `totals`, which begin at `from`.
@@ -106,7 +118,10 @@ fn each_step(snapshot: &Snapshot, process: &ProcessInfo, loops: &[&steps::Loop])
                 phase: step.phase,
                 start_ns: snapshot.metadata.since_start(process, step.began),
                 duration_ns: time,
-                busy_ns: time.filter(|_| knows_idle_time).map(|time| time.saturating_sub(step.idle)),
+                busy_ns: time
+                    .filter(|_| knows_idle_time)
+                    .map(|time| time.saturating_sub(step.idle))
+                    .or(step.expected),
                 calls: step.calls,
             });
         }

@@ -5,7 +5,7 @@
 
 use super::evidence::Evidence;
 use super::rule::{Case, Flaw, LoopInRun, MIN_COST, Method, Rule, Scope};
-use super::rules::RULES;
+use super::rules::{RULES, slowing_down};
 use super::trial::Trial;
 use crate::steps::LineId;
 use gputrace_trace::units::Nanos;
@@ -53,6 +53,11 @@ pub fn cases(run: &mut LoopInRun<'_>) -> Vec<(&'static Rule, Case)> {
         }
     }
     cases
+}
+
+/// Those that a sample of the times shows.
+pub fn sampled_cases(run: &mut LoopInRun<'_>) -> Option<(&'static Rule, Case)> {
+    slowing_down::find(run).map(|case| (&slowing_down::RULE, case))
 }
 
 /// The suspects whose repair saves enough, each with its saving. The most evident is tried first.

@@ -63,7 +63,9 @@ fn cases_in(snapshot: &Snapshot, process: &ProcessInfo) -> Vec<(&'static Rule, C
     let loops = snapshot.steps.loops(process);
     for (number, totals) in loops.iter().enumerate() {
         let is_known = |began| knows_idle_time(&snapshot.metadata, process, began);
-        if totals.began.is_some_and(is_known) && !totals.budget.lacks_times {
+        if process.is_sampled() && number == 0 && snapshot.metadata.has_lost_nothing() {
+            cases.extend(in_loop::sampled_cases(&mut LoopInRun::new(snapshot, process, totals)));
+        } else if totals.began.is_some_and(is_known) && !totals.budget.lacks_times {
             let least = if number == 0 { 0 } else { loops[0].budget.time.0 / PART_OF_CHIEF_LOOP };
             let found = in_loop::cases(&mut LoopInRun::new(snapshot, process, totals));
             cases.extend(found.into_iter().filter(|(_, case)| case.saving.unwrap_or(case.cost).0 >= least));

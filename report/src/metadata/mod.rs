@@ -181,6 +181,13 @@ impl Metadata {
             }
             Record::Digest(digest) => match (Digest::from(digest), process) {
                 (Digest::Process(work), Some(process)) => self.processes[process.0].trimmed_work.merge(&work),
+                (Digest::Tally(device, subject, tally), Some(process)) => {
+                    self.processes[process.0]
+                        .trimmed_tallies
+                        .entry((device, subject))
+                        .or_default()
+                        .merge(&tally);
+                }
                 (digest @ (Digest::Gauge { pci, .. } | Digest::Samples { pci, .. }), _) => {
                     self.telemetry.entry((info.host(), pci)).or_default().merge_digest(&digest);
                 }

@@ -1,8 +1,8 @@
 //! What a trace holds about one process.
 
 use super::RunIndex;
-use crate::digest::ProcessWork;
-use crate::op::Unjoined;
+use crate::digest::{ProcessWork, Tally};
+use crate::op::{Subject, Unjoined};
 use foldhash::HashMap;
 use gputrace_trace::record::{
     AnnotationKind, Device, Frame, InFlightCall, KernelResources, Losses, Managed, Outcome, Process,
@@ -82,6 +82,7 @@ pub struct ProcessInfo {
     pub windows: Vec<Window>,
     /// The totals of what a trim has removed.
     pub trimmed_work: ProcessWork,
+    pub trimmed_tallies: HashMap<(DeviceId, Subject), Tally>,
 }
 
 impl ProcessInfo {

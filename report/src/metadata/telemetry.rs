@@ -63,6 +63,7 @@ pub struct Telemetry {
     /// How many samples showed each number of processes, up to 1,024.
     processes: BTreeMap<u64, u64>,
     latest: Time,
+    pub last_sample: Option<Sample>,
 }
 
 impl Telemetry {
@@ -74,6 +75,7 @@ impl Telemetry {
         // Several launchers may have sampled one GPU, each over the same time.
         let interval = sample.time.since(self.latest).min(LONGEST_INTERVAL);
         self.latest = self.latest.max(sample.time);
+        self.last_sample = Some(*sample);
         if sample.throttle > Throttle::Nothing {
             self.throttled_clock.add(sample.clock_mhz);
             self.throttled_time += interval;

@@ -17,7 +17,7 @@ pub struct Kernel {
     /// Of the total, if only a sample was timed.
     pub error_ns: Option<Nanos>,
     pub count: u64,
-    /// How many of the count were inside replays whose nodes were not seen.
+    /// How many of the count are an estimate, being inside replays whose nodes are not known.
     #[serde(default)]
     pub inferred: u64,
     #[serde(default)]

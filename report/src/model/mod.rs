@@ -98,6 +98,9 @@ pub struct Report {
     pub budget: Option<WholeBudget>,
     #[serde(default)]
     pub memory: Memory,
+    /// `None` if no process used a GPU.
+    #[serde(skip_deserializing)]
+    pub tracing_cost: Option<TracingCost>,
     /// The busiest first. Only `--by stream` has them.
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub streams: Option<Vec<Stream>>,
@@ -209,6 +212,16 @@ pub struct Totals {
     pub blocking_copy_ns: Option<Nanos>,
     #[serde(skip)]
     pub managed: ManagedUse,
+}
+
+/// By how much tracing is estimated to have made a process slower.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct TracingCost {
+    pub cost_ns: Nanos,
+    /// Of the recorded time.
+    pub share: Option<Share>,
+    /// It is the host's time, and how much of that the GPU's work hid is not known.
+    pub is_upper_bound: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -5,8 +5,9 @@ use gputrace_trace::units::{Bytes, Nanos};
 use serde::{Deserialize, Serialize};
 
 /// Why the GPU had nothing to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Cause {
     /// The host was outside the recorded calls for long, and not seen doing any of the next four.
     HostCode,
@@ -31,6 +32,8 @@ pub enum Cause {
     InsideGraph,
     /// What tracing is estimated to have added.
     Tracing,
+    /// Only a sample was timed, which does not show the causes.
+    Unknown,
 }
 
 /// What a step holds besides the usual work.

@@ -1,7 +1,7 @@
 //! For how long each GPU was busy.
 
 use super::Pass;
-use super::work::busy_time;
+use super::work::{WorkTotals, busy_time};
 use crate::attribute::Event;
 use crate::metadata::{Metadata, PerProcess, ProcessIndex, Telemetry};
 use crate::op::Work;
@@ -9,7 +9,7 @@ use crate::stats::{IntervalSet, LastKeyCache};
 use foldhash::HashMap;
 use gputrace_trace::record::Device;
 use gputrace_trace::text::TextId;
-use gputrace_trace::units::DeviceId;
+use gputrace_trace::units::{DeviceId, Nanos};
 
 /// When all GPUs together hold more intervals than this at the end of a file, those are added up for good.
 const INTERVALS: usize = 1 << 22;
@@ -24,6 +24,8 @@ pub struct Gpu {
     pub device: Device,
     pub host: TextId,
     pub busy: IntervalSet,
+    /// The work of processes that timed only a sample.
+    pub sampled: WorkTotals,
     /// The processes that used it, each with its own number for it.
     pub users: Vec<(ProcessIndex, DeviceId)>,
 }
@@ -31,6 +33,14 @@ pub struct Gpu {
 impl Gpu {
     pub fn name(&self, metadata: &Metadata) -> String {
         metadata.known_text(self.device.name).unwrap_or_else(|| format!("GPU {}", self.device.id.0))
+    }
+
+    /// Sampled work is taken not to overlap, but cannot fill more than the `recorded` time.
+    pub fn busy_time(&self, recorded: Option<Nanos>) -> Option<Nanos> {
+        if self.sampled.operations == 0 {
+            return self.busy.total();
+        }
+        Some((self.sampled.time()? + self.busy.total().unwrap_or_default()).min(recorded?))
     }
 
     pub fn telemetry<'a>(&self, metadata: &'a Metadata) -> Option<&'a Telemetry> {
@@ -53,7 +63,13 @@ fn add_user(gpus: &mut Vec<Gpu>, by_uuid: &mut HashMap<TextId, GpuIndex>, event:
     let next = GpuIndex(gpus.len());
     let index = if device.uuid == TextId::NONE { next } else { *by_uuid.entry(device.uuid).or_insert(next) };
     if index == next {
-        gpus.push(Gpu { device, host: event.run().host(), busy: IntervalSet::default(), users: Vec::new() });
+        gpus.push(Gpu {
+            device,
+            host: event.run().host(),
+            busy: IntervalSet::default(),
+            sampled: WorkTotals::default(),
+            users: Vec::new(),
+        });
     }
     gpus[index.0].users.push((event.process.index, id));
     index
@@ -91,10 +107,12 @@ impl Pass for Devices {
         }
         let gpu = self.gpu_of(event);
         // The gaps between a graph's nodes are idle time.
-        if event.process.is_sampled() || matches!(op.work, Work::Replay { nodes: 1.., .. }) {
+        if matches!(op.work, Work::Replay { nodes: 1.., .. }) {
             return;
         }
-        if let (Some(interval), Some(time)) = (op.gpu, busy_time(op)) {
+        if event.likeness.is_some() {
+            gpu.sampled.add(event);
+        } else if let (Some(interval), Some(time)) = (op.gpu, busy_time(op)) {
             let start = event.run().unix_time(interval.start);
             gpu.busy.add(start, start + time);
         }

@@ -1,40 +1,36 @@
 //! Totals for a trace in which only a sample of the work was timed.
 //!
-//! Runs that have the same name and shape, and follow the same two on their stream, are nearly always
-//! the same step of a loop. So each untimed run is taken to last as long as the timed ones like it.
+//! Each group of like runs is a [`Series`]. One that has had no sample borrows the mean of the groups of its shape,
+//! or else of its name.
+
+pub use crate::op::Subject;
 
 use super::Pass;
-use crate::attribute::{Event, Selection};
+use crate::attribute::{Event, GraphKey, GroupKey, Likeness, Selection};
 use crate::digest::{Digest, Extrapolation};
-use crate::metadata::{Metadata, ProcessIndex};
-use crate::op::{Op, Work};
+use crate::metadata::Metadata;
+use crate::op::Work;
+use crate::stats::series::{Series, Untimed, is_jump};
 use crate::stats::{Distribution, add_count};
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
-use gputrace_trace::record::Direction;
-use gputrace_trace::text::TextId;
-use gputrace_trace::units::{Handle, Nanos, StreamId};
-use std::hash::BuildHasher;
+use gputrace_trace::units::Nanos;
+use std::collections::BTreeMap;
 
-/// Beyond this many groups, runs are grouped by name alone.
-const GROUPS: usize = 1 << 17;
-
-/// What a total is of.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Subject {
-    Kernel(TextId),
-    Transfer(Direction),
-    Replays,
-}
+/// So many graphs are told apart.
+const GRAPHS: usize = 1 << 17;
+/// Events may be off by this many nanoseconds in the same direction each time.
+const BIAS_OF_EVENTS: f64 = 1_000.0;
+/// A burst slows the host and so shifts the GPU's clock and caches, for all its runs alike. That may make this much.
+const BIAS_OF_BURSTS: f64 = 0.01;
 
 #[derive(Clone, Copy, Default)]
 pub struct Estimate {
     pub total: Nanos,
     /// The part of it that was timed.
     measured: Nanos,
-    /// Two standard errors.
+    /// It holds 19 times in 20.
     pub error: Nanos,
-    /// How many runs were inside replays whose nodes were not seen.
+    /// How many runs were inside replays whose nodes are not known.
     pub inferred: u64,
 }
 
@@ -44,78 +40,91 @@ impl Estimate {
     }
 }
 
-/// A graph, in its process.
-type Graph = (ProcessIndex, Handle);
-
-/// What the runs of a group have in common.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct GroupKey {
-    subject: Subject,
-    /// A hash of the launch's dimensions, or of the copy's size.
-    shape: u64,
-    /// A node's number in its graph, or else a hash of the two shapes before it on its stream.
-    position: u64,
-    graph: Option<Graph>,
-}
-
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Group {
-    count: f64,
-    timed: f64,
-    sum: f64,
-    squares: f64,
+    key: GroupKey,
+    series: Series,
+    runs: f64,
+    measured: f64,
+    is_by_events: bool,
+    /// The least and the most of the runs that were timed for being first.
+    first: Option<(f64, f64)>,
 }
 
-impl Group {
-    fn add(&mut self, op: &Op) {
-        self.count += 1.0;
-        if let Some(time) = op.gpu_time() {
-            let time = time.0 as f64;
-            self.timed += 1.0;
-            self.sum += time;
-            self.squares += time * time;
-        }
-    }
-
-    fn merge(&mut self, other: &Self) {
-        self.count += other.count;
-        self.timed += other.timed;
-        self.sum += other.sum;
-        self.squares += other.squares;
-    }
-
-    fn variance(&self) -> Option<f64> {
-        if self.timed <= 1.0 {
-            return None;
-        }
-        Some((self.squares - self.sum * self.sum / self.timed).max(0.0) / (self.timed - 1.0))
-    }
-}
-
-/// How many replays of a graph had their nodes seen, and how many not.
+/// How many replays of a graph have their nodes, and how many do not.
 #[derive(Clone, Copy, Default)]
 struct Replays {
     seen: f64,
     unseen: f64,
 }
 
+/// Groups that may stand in for each other.
+#[derive(Default)]
+struct Pool {
+    /// That of each group with a sample.
+    means: Vec<f64>,
+    first: Option<(f64, f64)>,
+    /// The runs of the groups that borrow from it, and the sum of the squares of their numbers.
+    borrowed: f64,
+    squares: f64,
+}
+
+impl Pool {
+    fn add(&mut self, group: &Group) {
+        self.means.extend(group.series.mean());
+        self.first = [self.first, group.first].into_iter().flatten().reduce(extremes);
+    }
+
+    /// The lower median. The means must be in order.
+    fn typical(&self) -> Option<f64> {
+        self.means.get(self.means.len().checked_sub(1)? / 2).copied()
+    }
+
+    /// What the runs that borrow from it add up to. A group whose mean is out of line is only a doubt.
+    fn lent(&self, is_one_shape: bool) -> Untimed {
+        let mut lent = Untimed::default();
+        let Some(typical) = self.typical() else {
+            let (least, most) = self.first.unwrap_or_default();
+            return Untimed {
+                total: self.borrowed * least,
+                doubt: self.borrowed * (most - least).max(least),
+                ..lent
+            };
+        };
+        let mean_of = |means: &[f64]| means.iter().sum::<f64>() / means.len() as f64;
+        let usual =
+            &self.means[..self.means.partition_point(|&mean| !(is_one_shape && is_jump(typical, mean)))];
+        let (mean, count) = (mean_of(usual), usual.len() as f64);
+        let variance = match usual {
+            [only] => (only / 2.0).powi(2),
+            _ => usual.iter().map(|each| (each - mean).powi(2)).sum::<f64>() / (count - 1.0),
+        };
+        lent.total = self.borrowed * mean;
+        lent.doubt = self.borrowed * (mean_of(&self.means) - mean);
+        lent.variance.add(variance * (self.borrowed.powi(2) / count + self.squares), count - 1.0);
+        lent
+    }
+}
+
+fn extremes(one: (f64, f64), other: (f64, f64)) -> (f64, f64) {
+    (one.0.min(other.0), one.1.max(other.1))
+}
+
 /// An [`Estimate`] while it is added up.
 #[derive(Default)]
 struct Sums {
-    total: f64,
-    variance: f64,
+    measured: f64,
+    untimed: Untimed,
+    runs_by_events: f64,
+    is_by_events: bool,
     inferred: f64,
 }
 
 #[derive(Clone, Default)]
 pub struct Estimates {
-    groups: HashMap<GroupKey, Group>,
-    /// The shapes of each stream's last two operations.
-    recent: HashMap<(ProcessIndex, StreamId), [u64; 2]>,
-    replays: HashMap<Graph, Replays>,
-    /// The replay that nodes belong to, and how many have come.
-    graph: Handle,
-    nodes: u64,
+    /// By their numbers.
+    groups: Vec<Option<Group>>,
+    replays: HashMap<GraphKey, Replays>,
     results: HashMap<Subject, Estimate>,
 }
 
@@ -134,53 +143,93 @@ impl Estimates {
         Extrapolation { time: total.saturating_sub(times.total().unwrap_or_default()), error, inferred }
     }
 
-    fn add_sampled(&mut self, process: ProcessIndex, op: &Op) {
-        let hasher = FixedState::default();
-        let (subject, shape) = match op.work {
-            Work::Kernel { name, grid, block, .. } => (
-                Subject::Kernel(name),
-                hasher.hash_one((name, [grid, block].map(|dim| [dim.x, dim.y, dim.z]))),
-            ),
-            Work::Transfer(transfer) => (
-                Subject::Transfer(transfer.direction),
-                hasher.hash_one((transfer.bytes, transfer.from, transfer.to)),
-            ),
-            Work::Replay { graph, .. } => (Subject::Replays, graph.0),
-            _ => return,
-        };
-        let mut key = if op.in_graph {
-            self.nodes += 1;
-            GroupKey { subject, shape, position: self.nodes, graph: Some((process, self.graph)) }
-        } else {
-            let stream = op.call.map(|call| call.stream).unwrap_or_default();
-            let recent = self.recent.entry((process, stream)).or_default();
-            let position = hasher.hash_one(*recent);
-            *recent = [shape, recent[0]];
-            GroupKey { subject, shape, position, graph: None }
-        };
-        if self.groups.len() >= GROUPS && !self.groups.contains_key(&key) {
-            key = GroupKey { shape: 0, position: 0, ..key };
-        }
-        self.groups.entry(key).or_default().add(op);
+    pub fn has_inferred_runs(&self) -> bool {
+        self.results.values().any(|estimate| estimate.inferred > 0)
     }
 
-    fn begin_replay(&mut self, process: ProcessIndex, graph: Handle, has_nodes: bool) {
-        self.graph = graph;
-        self.nodes = 0;
-        if self.replays.len() < GROUPS {
-            let replays = self.replays.entry((process, graph)).or_default();
-            if has_nodes {
-                replays.seen += 1.0;
-            } else {
-                replays.unseen += 1.0;
+    fn add_sampled(&mut self, event: &Event<'_>, likeness: &Likeness) {
+        if self.groups.len() <= likeness.group {
+            self.groups.resize(likeness.group + 1, None);
+        }
+        let group = self.groups[likeness.group].get_or_insert_with(|| Group {
+            key: likeness.key,
+            series: Series::default(),
+            runs: 0.0,
+            measured: 0.0,
+            is_by_events: false,
+            first: None,
+        });
+        group.runs += 1.0;
+        let Some(gpu) = event.op.gpu else { return group.series.add_untimed() };
+        let time = gpu.duration.0 as f64;
+        group.measured += time;
+        group.is_by_events |= gpu.correction().0 > 0;
+        if likeness.is_first {
+            group.first = Some(extremes(group.first.unwrap_or((time, time)), (time, time)));
+        } else {
+            group.series.add_timed(time);
+            if event.op.in_graph {
+                group.series.end_burst();
             }
         }
     }
 
-    /// How many runs are inferred for each that a group has.
-    fn inferred_ratio(&self, key: &GroupKey) -> f64 {
-        let replays = key.graph.and_then(|graph| self.replays.get(&graph));
-        replays.map_or(0.0, |replays| replays.unseen / replays.seen.max(1.0))
+    /// How many runs a group is taken to have had in the replays that lack their nodes.
+    fn inferred(&self, group: &Group) -> f64 {
+        let replays = group.key.graph.and_then(|graph| self.replays.get(&graph));
+        replays
+            .filter(|replays| replays.seen > 0.0)
+            .map_or(0.0, |replays| group.runs * replays.unseen / replays.seen)
+    }
+
+    fn estimate(&self, groups: &[Group]) -> Option<Estimate> {
+        let mut of_name = Pool::default();
+        let mut of_shapes = BTreeMap::<u64, Pool>::new();
+        for group in groups {
+            of_name.add(group);
+            of_shapes.entry(group.key.shape).or_default().add(group);
+        }
+        for pool in of_shapes.values_mut().chain([&mut of_name]) {
+            pool.means.sort_by(f64::total_cmp);
+        }
+        of_name.typical().or(of_name.first.map(|(least, _)| least))?;
+
+        let mut sums = Sums::default();
+        for group in groups {
+            let inferred = self.inferred(group);
+            sums.measured += group.measured;
+            // Events time no node, though one without a sample may borrow their times.
+            if group.key.graph.is_none() || group.measured == 0.0 {
+                sums.runs_by_events += group.runs + inferred;
+            }
+            sums.inferred += inferred;
+            sums.is_by_events |= group.is_by_events;
+            let of_shape = of_shapes.get_mut(&group.key.shape)?;
+            let least_first = of_shape.first.map(|(least, _)| least);
+            let typical = [of_shape.typical(), least_first].into_iter().flatten().reduce(f64::min);
+            let mut series = group.series;
+            series.add_elsewhere(inferred);
+            match series.finish(typical.unwrap_or_default()) {
+                Ok(untimed) => sums.untimed.merge(&untimed),
+                Err(runs) => {
+                    let pool = if typical.is_some() { of_shape } else { &mut of_name };
+                    pool.borrowed += runs;
+                    pool.squares += runs * runs;
+                }
+            }
+        }
+        of_shapes.values().for_each(|pool| sums.untimed.merge(&pool.lent(true)));
+        sums.untimed.merge(&of_name.lent(false));
+        let Untimed { total, variance, doubt } = sums.untimed;
+        let bias = total * BIAS_OF_BURSTS
+            + if sums.is_by_events { sums.runs_by_events * BIAS_OF_EVENTS } else { 0.0 };
+        let nanos = |time: f64| Nanos(time.round() as u64);
+        Some(Estimate {
+            total: nanos(sums.measured + total),
+            measured: nanos(sums.measured),
+            error: nanos(variance.error() + doubt + bias),
+            inferred: sums.inferred.round() as u64,
+        })
     }
 }
 
@@ -188,56 +237,32 @@ impl Pass for Estimates {
     /// The nodes that `--name` asks for are inferred from replays, which that filter does not select.
     #[inline(always)]
     fn follow(&mut self, event: &Event<'_>) {
-        if let Work::Replay { nodes, graph } = event.op.work
-            && event.process.is_sampled()
-            && event.ran
+        if let Some(likeness) = event.likeness
+            && let Work::Replay { nodes, .. } = event.op.work
             && event.matches_all_but_name
+            && self.replays.len() < GRAPHS
         {
-            self.begin_replay(event.process.index, graph, nodes > 0);
+            let replays = self.replays.entry(likeness.graph).or_default();
+            if nodes > 0 {
+                replays.seen += 1.0;
+            } else if event.op.node == 0 {
+                replays.unseen += 1.0;
+            }
         }
     }
 
     #[inline(always)]
     fn add(&mut self, event: &Event<'_>) {
-        if event.process.is_sampled() && event.ran {
-            self.add_sampled(event.process.index, event.op);
+        if let Some(likeness) = event.likeness {
+            self.add_sampled(event, likeness);
         }
     }
 
     fn finish(&mut self, _: &Metadata, _: &Selection) {
-        // In a fixed order, so that rounding gives the same figures each time.
-        let mut groups: Vec<_> = self.groups.drain().collect();
-        groups.sort_unstable_by_key(|(key, group)| (key.shape, key.position, key.graph, group.sum.to_bits()));
-        let mut by_shape = HashMap::<_, Group>::default();
-        let mut by_subject = HashMap::<_, Group>::default();
-        for (key, group) in &groups {
-            by_shape.entry((key.subject, key.shape)).or_default().merge(group);
-            by_subject.entry(key.subject).or_default().merge(group);
-        }
-
-        let mut all_sums = HashMap::<Subject, Sums>::default();
-        for (key, own) in &groups {
-            let ever_wider = [*own, by_shape[&(key.subject, key.shape)], by_subject[&key.subject]];
-            let Some(like) = ever_wider.iter().find(|group| group.timed > 0.0) else { continue };
-            let mean = like.sum / like.timed;
-            // With one time or none of its own, nothing says that the group is as even as most are.
-            let variance = ever_wider.iter().find_map(Group::variance).unwrap_or(mean * mean);
-            let ratio = self.inferred_ratio(key);
-            let untimed = own.count * (1.0 + ratio) - own.timed;
-            let sums = all_sums.entry(key.subject).or_default();
-            sums.total += own.sum + untimed * mean;
-            sums.variance += variance * untimed * (1.0 + untimed / own.timed.max(1.0));
-            sums.inferred += own.count * ratio;
-        }
-
-        for (subject, sums) in all_sums {
-            let estimate = Estimate {
-                total: Nanos(sums.total.round() as u64),
-                measured: Nanos(by_subject[&subject].sum.round() as u64),
-                error: Nanos((2.0 * sums.variance.sqrt()).round() as u64),
-                inferred: sums.inferred.round() as u64,
-            };
-            self.results.insert(subject, estimate);
+        let mut groups = Vec::from_iter(std::mem::take(&mut self.groups).into_iter().flatten());
+        groups.sort_by_key(|group| group.key.subject);
+        for groups in groups.chunk_by(|one, next| one.key.subject == next.key.subject) {
+            self.results.extend(self.estimate(groups).map(|estimate| (groups[0].key.subject, estimate)));
         }
     }
 
@@ -256,8 +281,7 @@ impl Pass for Estimates {
         let estimate = self.results.entry(subject).or_default();
         estimate.total += extrapolation.time;
         add_count(&mut estimate.inferred, extrapolation.inferred);
-        // `hypot` would have every traced process load libm, which is a third of our start-up.
-        let [own, more] = [estimate.error, extrapolation.error].map(|error| u128::from(error.0).pow(2));
-        estimate.error = Nanos(own.saturating_add(more).isqrt() as u64);
+        // Most of an error is a bias, which the parts of a run have in common.
+        estimate.error += extrapolation.error;
     }
 }

@@ -20,7 +20,7 @@ impl Pass for Scopes {
     fn add(&mut self, event: &Event<'_>) {
         if event.is_activity() {
             let scope = event.scope.map_or(Time(0), |scope| scope.time);
-            self.by_process[event.process.index].entry(scope, WorkTotals::default).add(event);
+            self.by_process[event.process.index].entry(scope, WorkTotals::default).add_measured(event);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The GPU work of a test or a range.
 
-use crate::attribute::Event;
+use crate::attribute::{Event, Expected};
 use crate::op::{Op, Work};
 use crate::stats::add_count;
 use gputrace_trace::record::MemoryAction;
@@ -10,6 +10,15 @@ use gputrace_trace::units::{Bytes, Nanos, Time};
 #[inline(always)]
 pub fn busy_time(op: &Op) -> Option<Nanos> {
     op.gpu_time().map(|time| if op.work.is_on_host() { Nanos(0) } else { time })
+}
+
+/// The time of `all` runs, of which the `known` ones took `time`.
+pub fn scaled(time: Nanos, known: u64, all: u64) -> Option<Nanos> {
+    if known == all {
+        return Some(time);
+    }
+    let total = (u128::from(time.0) * u128::from(all)).checked_div(known.into())?;
+    Some(Nanos(total.try_into().unwrap_or(u64::MAX)))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -22,7 +31,11 @@ pub struct WorkTotals {
     /// Kernels, copies, memsets, and replays whose nodes were not observed.
     pub operations: u64,
     pub timed: u64,
+    /// Those that have a time, their own or an estimate.
+    with_time: u64,
     time: Nanos,
+    /// The time is an estimate from a sample, unless this is 0.
+    sampled: u64,
     /// Of those, the kernels and the replays.
     computations: u64,
     timed_computations: u64,
@@ -32,12 +45,31 @@ pub struct WorkTotals {
 }
 
 impl WorkTotals {
-    /// Takes an operation that ran.
+    /// Takes an operation that ran. Work outside a sample counts with the time that it is expected to take.
     #[inline(always)]
     pub fn add(&mut self, event: &Event<'_>) {
+        let Some(expected) = event.expected_time() else { return self.add_with(event, busy_time(event.op)) };
+        self.sampled += 1;
+        let timed = self.timed;
+        match expected {
+            Expected::Time(time) => self.add_with(event, Some(time)),
+            Expected::Unknown => self.add_with(event, None),
+            Expected::InReplay => self.kernels += 1,
+        }
+        if event.op.gpu.is_none() {
+            self.timed = timed;
+        }
+    }
+
+    /// The same with no estimates, for what a gate may compare.
+    #[inline(always)]
+    pub fn add_measured(&mut self, event: &Event<'_>) {
+        self.add_with(event, if event.process.is_sampled() { None } else { busy_time(event.op) });
+    }
+
+    #[inline(always)]
+    fn add_with(&mut self, event: &Event<'_>, time: Option<Nanos>) {
         self.last_call = self.last_call.max(event.op.time().unwrap_or_default());
-        // The time of a sample is not that of a test or a range.
-        let time = if event.process.is_sampled() { None } else { busy_time(event.op) };
         match event.op.work {
             Work::Kernel { .. } => {
                 self.kernels += 1;
@@ -74,6 +106,7 @@ impl WorkTotals {
         add_count(&mut self.operations, count);
         if let Some(time) = time {
             add_count(&mut self.timed, count);
+            add_count(&mut self.with_time, count);
             self.time += time;
         }
     }
@@ -94,6 +127,8 @@ impl WorkTotals {
             (&mut self.allocations, other.allocations),
             (&mut self.operations, other.operations),
             (&mut self.timed, other.timed),
+            (&mut self.with_time, other.with_time),
+            (&mut self.sampled, other.sampled),
             (&mut self.time.0, other.time.0),
             (&mut self.computations, other.computations),
             (&mut self.timed_computations, other.timed_computations),
@@ -109,10 +144,15 @@ impl WorkTotals {
 
     /// `None` if there was work, and none of it was timed.
     pub fn time(&self) -> Option<Nanos> {
-        if self.operations > 0 && self.timed == 0 { None } else { Some(self.time) }
+        self.total(self.time, self.with_time, self.operations)
     }
 
     pub fn compute_time(&self) -> Option<Nanos> {
-        if self.computations > 0 && self.timed_computations == 0 { None } else { Some(self.compute_time) }
+        self.total(self.compute_time, self.timed_computations, self.computations)
+    }
+
+    /// The runs before the first sample of their kind are taken to be like the others.
+    fn total(&self, time: Nanos, known: u64, all: u64) -> Option<Nanos> {
+        if self.sampled > 0 { scaled(time, known, all) } else { (all == 0 || known > 0).then_some(time) }
     }
 }

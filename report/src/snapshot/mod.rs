@@ -17,6 +17,7 @@ use crate::peaks::SelectedPeaks;
 use crate::shapes::Shapes;
 use crate::steps::Steps;
 use crate::streams::Streams;
+use crate::usage::Usage;
 use gputrace_trace::record::Space;
 use gputrace_trace::units::{Bytes, DeviceId, Nanos, Time};
 
@@ -29,9 +30,10 @@ pub struct Snapshot {
     pub passes: Passes,
     pub holdings: Holdings,
     pub steps: Steps,
-    /// These two are `None` unless they were asked for.
+    /// These three are `None` unless they were asked for.
     pub streams: Option<Streams>,
     pub shapes: Option<Shapes>,
+    pub(crate) usage: Option<Usage>,
     pub job: Job,
     pub suites: Suites,
     /// When the first run began, in nanoseconds since 1970.
@@ -48,6 +50,7 @@ pub(crate) struct OtherPasses {
     pub steps: Steps,
     pub streams: Option<Streams>,
     pub shapes: Option<Shapes>,
+    pub usage: Option<Usage>,
 }
 
 impl Snapshot {
@@ -58,7 +61,7 @@ impl Snapshot {
         unended_ranges: Vec<UnendedRanges>,
         graph_origins: GraphOrigins,
         mut passes: Passes,
-        OtherPasses { peaks, mut holdings, steps, streams, shapes }: OtherPasses,
+        OtherPasses { peaks, mut holdings, steps, streams, shapes, usage }: OtherPasses,
     ) -> Self {
         passes.finish(&metadata, &selection);
         holdings.finish(&metadata, &unended_ranges, &mut passes.ranges);
@@ -81,6 +84,7 @@ impl Snapshot {
             steps,
             streams,
             shapes,
+            usage,
             job,
             suites,
             origin,

@@ -4,6 +4,7 @@ mod distribution;
 mod histogram;
 mod interval_set;
 mod last_key_cache;
+pub mod series;
 
 pub use distribution::{Distribution, Statistics};
 pub use interval_set::{IntervalSet, merge_intervals};

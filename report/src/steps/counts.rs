@@ -2,6 +2,7 @@
 
 use crate::op::{Op, Work};
 use gputrace_trace::record::{Direction, MemoryAction};
+use gputrace_trace::units::Nanos;
 use std::num::Wrapping;
 
 /// They are small, as there is one for each call, and they wrap.
@@ -17,6 +18,9 @@ pub struct Counts {
     pub syncs: Wrapping<u32>,
     pub allocations: Wrapping<u32>,
     pub untimed: Wrapping<u32>,
+    /// Where only a sample was timed: the work that has no estimate, and the time of the rest.
+    pub unestimated: Wrapping<u32>,
+    pub expected_nanos: Wrapping<u64>,
     pub copied_bytes: Wrapping<u64>,
     pub bytes_to_host: Wrapping<u64>,
     /// With that of replays whose nodes were not seen.
@@ -63,6 +67,8 @@ impl Counts {
             syncs: self.syncs - earlier.syncs,
             allocations: self.allocations - earlier.allocations,
             untimed: self.untimed - earlier.untimed,
+            unestimated: self.unestimated - earlier.unestimated,
+            expected_nanos: self.expected_nanos - earlier.expected_nanos,
             copied_bytes: self.copied_bytes - earlier.copied_bytes,
             bytes_to_host: self.bytes_to_host - earlier.bytes_to_host,
             kernel_nanos: self.kernel_nanos - earlier.kernel_nanos,
@@ -75,6 +81,12 @@ impl Counts {
 
     pub fn has_new_kernels(&self) -> bool {
         self.new_kernels.0 > 0
+    }
+
+    /// The GPU's time by a sample, unless more than a fiftieth of the work has no estimate.
+    pub fn expected_time(&self) -> Option<Nanos> {
+        let is_known = self.expected_nanos.0 > 0 && self.unestimated.0 <= self.kernels.0 / 50;
+        is_known.then_some(Nanos(self.expected_nanos.0))
     }
 
     pub fn lacks_times(&self) -> bool {

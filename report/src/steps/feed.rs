@@ -3,10 +3,11 @@
 use super::gaps::{Gap, Gaps};
 use super::has_times;
 use super::timeline::Setting;
-use crate::attribute::{Event, RangePatterns, Selection};
+use crate::attribute::{Event, Expected, RangePatterns, Selection};
 use crate::metadata::{PerProcess, ProcessIndex, ProcessInfo};
-use crate::op::Op;
+use crate::op::{Op, Work};
 use gputrace_trace::text::TextId;
+use gputrace_trace::units::StackId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -24,6 +25,9 @@ pub struct Label {
     /// It is the first since its process paused or resumed. What the GPU did in between is unknown.
     pub follows_pause: bool,
     pub gap: Gap,
+    /// Where only a sample was timed: the time that it adds, if it adds any, and its stack.
+    pub time: Option<Expected>,
+    pub stack: StackId,
 }
 
 /// What [`Steps`](super::Steps) takes, in order.
@@ -34,14 +38,23 @@ pub enum Feed {
 }
 
 impl Label {
-    pub const NOTHING: Self =
-        Self { role: Role::Nothing, follows_pause: false, gap: Gap::InRange(TextId::NONE) };
+    pub const NOTHING: Self = Self {
+        role: Role::Nothing,
+        follows_pause: false,
+        gap: Gap::InRange(TextId::NONE),
+        time: None,
+        stack: StackId(0),
+    };
     pub const SAMPLE: Self = Self { role: Role::Work, ..Self::NOTHING };
 }
 
 impl Feed {
     pub fn of_ops(process: &ProcessInfo, ops: Vec<Op>, labels: Vec<Label>) -> Self {
-        let setting = Setting { has_times: has_times(process), multiprocessors: process.multiprocessors() };
+        let setting = Setting {
+            has_times: has_times(process),
+            is_sampled: process.is_sampled(),
+            multiprocessors: process.multiprocessors(),
+        };
         Self::Ops { process: process.index, setting, ops, labels }
     }
 }
@@ -77,6 +90,7 @@ impl Labeller {
             switches > std::mem::replace(before, switches.max(*before))
         };
         let gap = self.gaps[event.process.index].follow(event);
-        Label { role, follows_pause, gap }
+        let time = event.expected_time().filter(|_| !matches!(op.work, Work::Replay { nodes: 1.., .. }));
+        Label { role, follows_pause, gap, time, stack: event.stack }
     }
 }

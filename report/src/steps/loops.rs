@@ -253,7 +253,15 @@ impl Loops {
             Phase::Steady
         };
         let idle = timeline.spans(calls).iter().map(|span| span.idle).sum();
-        let step = Step { phase, began: timeline.called(calls.start), time, idle, calls: calls.len() as u64 };
+        let expected = counts.expected_time().map(|expected| expected.min(time));
+        let step = Step {
+            phase,
+            began: timeline.called(calls.start),
+            time,
+            idle,
+            expected,
+            calls: calls.len() as u64,
+        };
         own.add(step, &counts);
         if options.keeps_each {
             own.steps.push(step);

@@ -132,6 +132,11 @@ impl Steps {
                 timeline.add_step_range(op.time().unwrap_or_default());
             } else if let Work::HostSample(sample) = &op.work {
                 timeline.add_sample(sample);
+            } else if setting.is_sampled {
+                if op.own_call().is_some() {
+                    loops.make_room(timeline, self.options);
+                }
+                timeline.add_sampled(op, label, setting);
             } else if let Some(call) = &op.own_call() {
                 loops.make_room(timeline, self.options);
                 timeline.add_call(op, call, label.gap, setting);

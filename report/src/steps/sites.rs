@@ -41,15 +41,15 @@ pub struct Sites {
 
 impl Sites {
     #[inline(always)]
-    pub fn see(&mut self, op: &Op, call: &Call) -> Sighting {
+    pub fn see(&mut self, op: &Op, call: &Call, stack: StackId) -> Sighting {
         let kind = op.work.kind(call);
         let (grid, time) = match (op.work, op.gpu_time()) {
             (Work::Kernel { grid, .. }, Some(time)) => (grid.x, time),
             _ => (0, Nanos(0)),
         };
-        let Some(known) = self.known.get_mut(&(kind, op.stack)) else {
+        let Some(known) = self.known.get_mut(&(kind, stack)) else {
             let site = Site(self.known.len() as u32 + 1);
-            self.known.insert((kind, op.stack), Known { site, grid, least: time });
+            self.known.insert((kind, stack), Known { site, grid, least: time });
             let is_new_kernel = matches!(op.work, Work::Kernel { .. }) && self.kernels.insert(kind);
             return Sighting { site, is_new_kernel, lost: None };
         };

@@ -8,7 +8,10 @@ use super::trend::{Stretch, Trend};
 use crate::model::{Phase, StepWork};
 use crate::stats::Distribution;
 use gputrace_trace::units::{Bytes, Nanos, Time};
+use std::collections::VecDeque;
 
+/// How many of its latest steps a loop keeps.
+const RECENT: usize = 32;
 const BRIEF: Nanos = Nanos(1_000_000_000);
 
 #[derive(Clone, Copy)]
@@ -18,6 +21,8 @@ pub struct Step {
     pub began: Time,
     pub time: Nanos,
     pub idle: Nanos,
+    /// Its busy time by a sample, where only that was timed.
+    pub expected: Option<Nanos>,
     pub calls: u64,
 }
 
@@ -31,11 +36,14 @@ pub struct Loop {
     pub count: u64,
     /// When the host began the third step, by which all that the loop needs has been compiled.
     pub third_began: Option<Time>,
-    /// These seven cover the steady ones.
+    /// These nine cover the steady ones.
     pub times: Distribution<Nanos>,
     pub budget: Budget,
     pub excerpts: Excerpts,
     pub trend: Trend,
+    /// Those that have an expected busy time.
+    pub sampled_trend: Trend,
+    pub recent: VecDeque<Step>,
     pub calls: u64,
     pub work: StepWork,
     /// With its number, which counts from 1 at the first of warm-up.
@@ -61,6 +69,8 @@ impl Loop {
             budget: Budget::default(),
             excerpts: Excerpts::default(),
             trend: Trend::default(),
+            sampled_trend: Trend::default(),
+            recent: VecDeque::new(),
             third_began: None,
             calls: 0,
             work: StepWork::default(),
@@ -90,7 +100,15 @@ impl Loop {
         if step.phase == Phase::Steady {
             self.times.add(step.time);
             let busy = step.time.saturating_sub(step.idle);
-            self.trend.add(Stretch { began: step.began, steps: 1, time: step.time, busy });
+            let stretch = Stretch { began: step.began, steps: 1, time: step.time, busy };
+            self.trend.add(stretch);
+            if let Some(busy) = step.expected {
+                self.sampled_trend.add(Stretch { busy, ..stretch });
+            }
+            if self.recent.len() == RECENT {
+                self.recent.pop_front();
+            }
+            self.recent.push_back(step);
             self.calls += step.calls;
             self.add_work(counts);
             self.settled += 1;

@@ -30,6 +30,12 @@ pub struct Trend {
 }
 
 impl Trend {
+    pub fn whole(&self) -> Stretch {
+        let mut whole = Stretch::default();
+        self.stretches.iter().for_each(|stretch| whole.merge(stretch));
+        whole
+    }
+
     pub fn add(&mut self, step: Stretch) {
         if let Some(last) = self.stretches.last_mut().filter(|last| last.steps < 1 << self.scale) {
             return last.merge(&step);

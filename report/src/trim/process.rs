@@ -1,23 +1,35 @@
 //! The records that restate one process: its totals, peaks and failures, and what its later records depend on.
 
-use crate::digest::Digest;
+use super::kernels::KeptKernels;
+use crate::digest::{Digest, Tally};
 use crate::metadata::ProcessInfo;
+use crate::op::Subject;
 use crate::snapshot::Snapshot;
 use gputrace_trace::record::{
     Annotation, AnnotationKind, Call, Memory, MemoryAction, Other, Record, Scope, ScopeKind, Space, Verdict,
 };
 use gputrace_trace::units::{Correlation, Time};
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
+/// So many kernels of a process keep a tally of their own.
+const TALLIES: usize = 256;
+
 /// `tests` are the times of the scopes that are to stay.
-pub fn records(snapshot: &Snapshot, process: &ProcessInfo, tests: &[Time]) -> Vec<Record> {
+pub fn records(
+    snapshot: &Snapshot,
+    process: &ProcessInfo,
+    tests: &[Time],
+    kernels: &KeptKernels,
+) -> Vec<Record> {
     let work = Digest::Process(snapshot.process_work(process));
     let mut records = vec![process.process.into(), process.losses.into(), Record::Digest(work.into())];
     records.extend(process.devices.values().copied().map(Record::Device));
     records.extend(process.timing.map(Record::Timing));
     records.extend(process.managed.map(Record::Managed));
     records.extend(process.windows.last().copied().map(Record::Window));
+    add_tallies(snapshot, process, kernels, &mut records);
     add_scopes(process, tests, &mut records);
     if let Some(fault) = snapshot.passes.crashes[process.index].fault
         && !snapshot.suites.is_child_of_a_test(process.index)
@@ -36,13 +48,35 @@ pub fn records(snapshot: &Snapshot, process: &ProcessInfo, tests: &[Time]) -> Ve
     if process.end.is_some() {
         add_peaks(snapshot, process, &mut records);
     } else {
-        add_present_state(snapshot, process, &mut records);
+        add_present_state(snapshot, process, kernels, &mut records);
     }
     // These count only in the last segment of a process.
     records.extend(process.in_flight.iter().copied().map(Record::InFlightCall));
     records.extend(process.stall.map(Record::Stall));
     records.extend(process.end.map(Record::ProcessEnd));
     records
+}
+
+/// A live view takes them from a process while it runs, and once more when it has ended.
+fn add_tallies(snapshot: &Snapshot, process: &ProcessInfo, kernels: &KeptKernels, records: &mut Vec<Record>) {
+    let Some(usage) = &snapshot.usage else { return };
+    if process.end.is_some() && usage.last_call(process).is_none() {
+        return;
+    }
+    let mut tallies = Vec::from_iter(usage.tallies(process));
+    tallies.sort_by_key(|&(key, tally)| (Reverse((tally.time, tally.count)), key));
+    let mut kept = BTreeMap::<_, Tally>::new();
+    for (rank, ((device, subject), tally)) in tallies.into_iter().enumerate() {
+        let subject = match subject {
+            Subject::Kernel(name) => {
+                Subject::Kernel(if rank < TALLIES { kernels.name_for(name) } else { kernels.other })
+            }
+            other => other,
+        };
+        kept.entry((device, subject)).or_default().merge(&tally);
+    }
+    let digests = kept.into_iter().map(|((device, subject), tally)| Digest::Tally(device, subject, tally));
+    records.extend(digests.map(|digest| Record::Digest(digest.into())));
 }
 
 /// Those of `tests`, the last one, and the first if that says whose child the process is.
@@ -90,7 +124,12 @@ fn add_stacks(process: &ProcessInfo, records: &mut Vec<Record>) {
     records.extend(stacks.into_iter().map(Record::Stack));
 }
 
-fn add_present_state(snapshot: &Snapshot, process: &ProcessInfo, records: &mut Vec<Record>) {
+fn add_present_state(
+    snapshot: &Snapshot,
+    process: &ProcessInfo,
+    kernels: &KeptKernels,
+    records: &mut Vec<Record>,
+) {
     let naming = |kind, id, name| Record::from(Annotation { kind, id, name, ..Annotation::default() });
     for (thread, &name) in &process.thread_names {
         records.push(naming(AnnotationKind::ThreadName, thread.0.into(), name));
@@ -99,6 +138,7 @@ fn add_present_state(snapshot: &Snapshot, process: &ProcessInfo, records: &mut V
         records.push(naming(AnnotationKind::StreamName, stream.0, name));
     }
     let mut resources = Vec::from_iter(process.resources.values().flatten().copied());
+    resources.retain(|resources| kernels.name_for(resources.name) == resources.name);
     resources.sort_by_key(|resources| resources.name);
     records.extend(resources.into_iter().map(Record::KernelResources));
     records.extend(snapshot.graph_origins.as_records(process.index).into_iter().map(Record::GraphNode));

@@ -1,21 +1,28 @@
 //! The digests of a whole run.
 
-use crate::digest::Digest;
+use super::kernels::KeptKernels;
+use crate::digest::{Digest, Extrapolation, Times};
 use crate::passes::estimates::Subject;
 use crate::snapshot::Snapshot;
+use crate::stats::add_count;
+use gputrace_trace::text::TextId;
+use std::collections::BTreeMap;
 
 /// `dropped` counts the operations that were dropped by the processes that now leave the trace.
-pub fn digests(Snapshot { metadata, passes, .. }: &Snapshot, dropped: u64) -> Vec<Digest> {
-    let mut digests = Vec::new();
+pub fn digests(
+    Snapshot { metadata, passes, .. }: &Snapshot,
+    kept: &KeptKernels,
+    dropped: u64,
+) -> Vec<Digest> {
+    let mut kernels = BTreeMap::<TextId, (u64, Times, Extrapolation)>::new();
     for (&name, kernel) in &passes.kernels.by_name {
-        let extrapolation = passes.estimates.extrapolation(Subject::Kernel(name), &kernel.times);
-        digests.push(Digest::Kernel {
-            name,
-            count: kernel.count,
-            times: kernel.times.digest(),
-            extrapolation,
-        });
+        let (count, times, extrapolation) = kernels.entry(kept.name_for(name)).or_default();
+        add_count(count, kernel.count);
+        times.merge(&kernel.times.digest());
+        extrapolation.merge(&passes.estimates.extrapolation(Subject::Kernel(name), &kernel.times));
     }
+    let kernel = |(name, (count, times, extrapolation))| Digest::Kernel { name, count, times, extrapolation };
+    let mut digests = Vec::from_iter(kernels.into_iter().map(kernel));
     for (&api, calls) in &passes.calls.by_function {
         digests.push(Digest::Calls { api, failed: calls.failed, times: calls.times.digest() });
     }

@@ -2,6 +2,7 @@
 
 use super::protocol::{Ring, Slot, Writer};
 use super::texts::{self, INLINE, TextReader};
+use crate::cache::prefetch;
 use crate::columns::{Columns, Put, Row, Take};
 use crate::record::{InFlightCall, Losses, Record};
 use crate::text::TextId;
@@ -106,6 +107,15 @@ impl<'a> Recorder<'a> {
         if !stored {
             self.lose(loss);
         }
+    }
+
+    /// Whether the next `R` can be pushed with no system call. If so, its memory is fetched meanwhile.
+    #[inline(always)]
+    pub fn prepare<R: Row>(&self) -> bool {
+        let Some([first, .., last]) = self.writer.next_words(1 + R::WORDS) else { return false };
+        prefetch(first);
+        prefetch(last);
+        true
     }
 
     /// Publishes the row that `make` gives for the ids of `texts`, together with those texts, each of

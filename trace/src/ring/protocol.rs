@@ -262,6 +262,13 @@ impl<'a> Writer<'a> {
         true
     }
 
+    /// Where `length` more words would go, if they fit the chunk in hand.
+    #[inline(always)]
+    pub fn next_words(&self, length: usize) -> Option<&'a [AtomicU32]> {
+        let claim = self.claim.as_ref()?;
+        claim.words.get(claim.length()..claim.length() + length)
+    }
+
     /// The slot of this writer's chunk, which is claimed now if need be.
     #[inline]
     pub fn slot(&mut self) -> Option<&'a Slot> {

@@ -63,6 +63,8 @@ pub struct ThreadAutograd {
     last_number: Option<u64>,
     /// How many calls ago that changed.
     quiet: u32,
+    /// Some calls before the next were not followed.
+    has_gap: bool,
     tables: Option<&'static Tables>,
     /// PyTorch's number for this thread, once it has the tables.
     thread: u64,
@@ -90,10 +92,11 @@ impl ThreadAutograd {
             self.thread = torch.this_thread();
             shared.0.get_or(Tables::new)
         });
+        let has_gap = std::mem::take(&mut self.has_gap);
         if self.last_number.replace(number) != Some(number) {
             self.quiet = 0;
-            // After a nap, some earlier call may have been the first.
-            if !is_napping {
+            // After a nap or a gap, some earlier call may have been the first.
+            if !is_napping && !has_gap {
                 let (position, tag) = place(self.thread, number);
                 tables.nodes[position].store(tag | u64::from(stack.0), Relaxed);
             }
@@ -101,6 +104,15 @@ impl ThreadAutograd {
         let started = if role == Role::StartsBackward { stack.0 } else { 0 };
         if role != Role::Backward && (self.as_caller == 0 || self.as_caller as u32 != started) {
             self.as_caller = u64::from(this_thread()) << 32 | u64::from(started);
+            tables.callers[self.thread as usize % THREADS].store(self.as_caller, Relaxed);
+        }
+    }
+
+    /// Takes the place of that where calls are left out. The next backward pass may start anywhere.
+    pub fn lose_track(&mut self) {
+        self.has_gap = true;
+        if let Some(tables) = self.tables.filter(|_| self.as_caller as u32 != 0) {
+            self.as_caller = u64::from(this_thread()) << 32;
             tables.callers[self.thread as usize % THREADS].store(self.as_caller, Relaxed);
         }
     }

@@ -147,16 +147,26 @@ impl ThreadSources {
     }
 
     /// The stack of the call under way. `anchor` is an address in the hook's frame, and `call` is whatever
-    /// tells its kind from others.
+    /// tells its kind from others. Autograd nodes can be followed only while the stacks are dense: each call gets one.
     #[inline(always)]
-    pub fn current(&mut self, recorder: &mut Recorder<'_>, anchor: usize, call: u64) -> StackId {
+    pub fn current(
+        &mut self,
+        recorder: &mut Recorder<'_>,
+        anchor: usize,
+        call: u64,
+        is_dense: bool,
+    ) -> StackId {
         let Some(site) = self.site(recorder, anchor, call) else { return StackId(0) };
         let stack = self.stack_at(recorder, site);
         // A checkpoint makes nodes during the backward pass, from Python.
         if let Some(torch) = &self.torch
             && (site.role != Role::Backward || site.outer.0 != 0)
         {
-            self.autograd.follow(&self.shared.autograd, torch, site.role, stack);
+            if is_dense {
+                self.autograd.follow(&self.shared.autograd, torch, site.role, stack);
+            } else {
+                self.autograd.lose_track();
+            }
         }
         stack
     }

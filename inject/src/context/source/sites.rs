@@ -6,6 +6,7 @@
 use super::autograd::Role;
 use super::mix;
 use foldhash::HashMap;
+use gputrace_trace::cache::prefetch;
 use gputrace_trace::units::{FrameId, StackId};
 
 /// Beyond this many words, all sites are forgotten.
@@ -58,14 +59,7 @@ impl Sites {
     #[inline(always)]
     pub fn prefetch(&self) {
         for line in 0..PREFETCHED {
-            let address = self.words.as_ptr().wrapping_add(self.next + 8 * line);
-            // SAFETY: a prefetch never faults.
-            unsafe {
-                #[cfg(target_arch = "x86_64")]
-                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-                #[cfg(target_arch = "aarch64")]
-                std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
-            }
+            prefetch(self.words.as_ptr().wrapping_add(self.next + 8 * line));
         }
     }
 

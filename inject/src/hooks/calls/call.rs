@@ -1,8 +1,10 @@
 //! What all recorded calls have in common.
 
+use super::launch::Kernel;
 use super::location::{Location, locate};
 use super::thread::ThreadState;
 use super::vendor::Vendor;
+use crate::runtime::fast_path::Stamp;
 use crate::timers::{Handover, Submission};
 use gputrace_ffi::types::Stream;
 use gputrace_trace::record::{Call, CallKind};
@@ -27,11 +29,18 @@ pub enum Records {
 
 /// What a row of a hook table makes of the arguments: a `Kernel` or a `Request`.
 pub trait CallArgs: Default {
+    const IS_KERNEL: bool = false;
+
+    fn as_kernel(&self) -> Option<&Kernel> {
+        None
+    }
     /// Runs before the real function.
     fn before(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &mut CallState)
     -> Action;
     /// Whether its records have a stack.
     fn has_stack(&self) -> bool;
+    /// Whether it returns only once some work has finished.
+    fn waits(&self) -> bool;
     /// Runs after it, and pushes the call's records.
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records;
 }
@@ -56,7 +65,8 @@ pub struct CallState {
 }
 
 impl CallState {
-    /// Says that the call gives the GPU work, unless it is being captured.
+    /// Says that the call gives the GPU work, unless it is being captured. The thread has now had that
+    /// many `runs` of the kernel, graph or copy function.
     #[inline(always)]
     pub fn submit(
         &mut self,
@@ -64,14 +74,13 @@ impl CallState {
         thread: &ThreadState,
         to: Option<Stream>,
         handover: Handover,
-        graph: Option<u64>,
+        runs: u64,
     ) {
-        let Call { api, device, stream, captured, .. } = self.call;
+        let Call { device, stream, captured, .. } = self.call;
         if !captured {
             if !thread.session.timers.is_started() && device != DeviceId::UNKNOWN {
                 thread.session.start_timer(library);
             }
-            let kind = graph.unwrap_or(u64::from(self.name.0) << 32 | u64::from(api.0));
             let handle = if stream.0 == 0 { None } else { to.map(|to| Handle(to.address())) };
             self.submission = Some(Submission {
                 library,
@@ -79,9 +88,9 @@ impl CallState {
                 stream,
                 device,
                 handover,
-                is_graph: graph.is_some(),
+                is_graph: false,
                 has_bodies: false,
-                kind,
+                runs,
             });
         }
     }
@@ -96,6 +105,14 @@ pub fn skip_work(driver: &impl Vendor, thread: &ThreadState, state: &CallState, 
         if stream == Stream::LEGACY || driver.is_capturing(stream) != Some(true) {
             prior_work.add();
         }
+    }
+    let stamp = Stamp::now();
+    if !stamp.is_bypassed()
+        && prior_work.exists()
+        && !prior_work.has_captures()
+        && !thread.session.window.is_open()
+    {
+        stamp.bypass();
     }
     Action::Skip
 }

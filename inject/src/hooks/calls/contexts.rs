@@ -1,5 +1,6 @@
 //! Follows the end of a context, which takes its memory, kernels and events with it.
 
+use crate::runtime::fast_path;
 use crate::session::{Session, handles};
 use crate::timers::{ContextChange, ContextGuard};
 use gputrace_ffi::gpu::Gpu;
@@ -50,6 +51,8 @@ impl PendingChange {
             return None;
         }
         let owner = self.context?;
+        // The next context may have the same handle.
+        fast_path::invalidate();
         if matches!(self.lifetime, Lifetime::Release(device) if driver.primary_context(device).is_some()) {
             return None;
         }

@@ -48,6 +48,13 @@ struct Conditionals {
 /// It stays empty in a process that has no such graph.
 static CONDITIONALS: AtomicRef<Conditionals> = AtomicRef::none();
 
+static MOST_NODES: AtomicU64 = AtomicU64::new(0);
+
+/// Those of the largest graph that has been instantiated.
+pub fn most_nodes() -> u64 {
+    MOST_NODES.load(Relaxed)
+}
+
 fn graphs() -> Option<MutexGuard<'static, HashMap<u64, Conditional>>> {
     CONDITIONALS.get()?.graphs.try_lock_for(LOCK_WAIT)
 }
@@ -71,6 +78,7 @@ pub fn inspect_graph(
     nodes: &[Node],
     executable: GraphExec,
 ) {
+    MOST_NODES.fetch_max(nodes.len() as u64, Relaxed);
     let shape = driver.graph_shape(graph, nodes, executable);
     if shape.uses_device_runtime {
         session.writer.note(Topic::UnseenWork, CHILD_KERNELS);

@@ -41,16 +41,13 @@ impl Kernel {
     }
 
     #[inline(always)]
+    pub(super) fn record(&self, call: Call, name: TextId, stack: StackId) -> Launch {
+        Launch { call, name, grid: self.grid.into(), block: self.block.into(), shared: self.shared, stack }
+    }
+
+    #[inline(always)]
     pub(super) fn push(&self, thread: &mut ThreadState, call: Call, name: TextId, stack: StackId) {
-        let launch = Launch {
-            call,
-            name,
-            grid: self.grid.into(),
-            block: self.block.into(),
-            shared: self.shared,
-            stack,
-        };
-        thread.recorder.push(&launch, loss(&call, 1));
+        thread.recorder.push(&self.record(call, name, stack), loss(&call, 1));
     }
 
     /// Runs after a thread's first launch of it.
@@ -67,6 +64,13 @@ impl Kernel {
 }
 
 impl CallArgs for Kernel {
+    const IS_KERNEL: bool = true;
+
+    #[inline(always)]
+    fn as_kernel(&self) -> Option<&Kernel> {
+        Some(self)
+    }
+
     #[inline(always)]
     fn before(
         &self,
@@ -84,13 +88,20 @@ impl CallArgs for Kernel {
         let stream = locate_call(driver, thread, state, Some(self.stream));
         state.name = self.name(driver, thread, &mut state.is_new_kernel);
         let handover = if Startup::get().launches_block { Handover::DuringCall } else { Handover::AtReturn };
-        state.submit(driver, thread, stream, handover, None);
+        let runs = thread.count_run(Handle(self.function.address()));
+        state.submit(driver, thread, stream, handover, runs);
+        thread.recorder.prepare::<Launch>();
         Action::Record
     }
 
     #[inline(always)]
     fn has_stack(&self) -> bool {
         true
+    }
+
+    #[inline(always)]
+    fn waits(&self) -> bool {
+        false
     }
 
     #[inline(always)]

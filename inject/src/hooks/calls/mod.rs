@@ -15,6 +15,7 @@ pub mod nodes;
 mod pools;
 mod raw_exit;
 mod records;
+mod repeat;
 mod request;
 mod shutdown;
 mod tensors;
@@ -24,6 +25,7 @@ mod vendor;
 pub use call::{Action, CallArgs, CallState, Records};
 pub use launch::Kernel;
 pub use location::name_stream;
+pub use repeat::repeat;
 pub use request::{Launches, Request};
 pub use vendor::{LoadedCopy, Vendor, vendor_of};
 

@@ -1,12 +1,14 @@
-//! Records which stack made each node of a graph, so that a replay's kernels can keep it.
+//! Records which stack made each node of a graph, so that a replay's kernels can keep it, and what each
+//! executable graph holds, so that `--light` can count the kernels of a replay that it does not time.
 
 use super::arguments::{Accepted, In};
 use super::call::CallState;
 use super::launch::Kernel;
 use super::thread::ThreadState;
 use super::vendor::Vendor;
+use gputrace_ffi::cuda::graphs::{KernelNode, node_type};
 use gputrace_ffi::gpu::{Node, NodeKind};
-use gputrace_ffi::types::{Graph, GraphExec, Stream};
+use gputrace_ffi::types::{Function, Graph, GraphExec, Stream};
 use gputrace_trace::record::{GraphNode, NodeAction};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::text::TextId;
@@ -29,8 +31,32 @@ pub enum NewNode {
     Any(In<NodeParameters>),
 }
 
+/// The same, for a kernel. The struct is as long for any kind of node.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct KernelParameters {
+    kind: [u32; 4],
+    kernel: KernelNode,
+}
+
+/// What a call does to one node of an executable graph.
+#[derive(Clone, Copy)]
+pub enum NodeChange {
+    Function(In<Function>),
+    Kernel(In<KernelNode>),
+    Any(In<KernelParameters>),
+    Enable(bool),
+    /// The node is a child graph, and takes the parameters of another.
+    Child,
+}
+
+/// Whether the trace has any use for the nodes of executable graphs.
+pub fn are_listed(thread: &ThreadState) -> bool {
+    thread.sources.is_some() || thread.sampler.is_some()
+}
+
 fn push(thread: &mut ThreadState, state: &CallState, node: GraphNode) {
-    if thread.sources.is_some() {
+    if are_listed(thread) {
         thread.recorder.push(&GraphNode { time: state.call.start, thread: thread.id, ..node }, Loss::Other);
     }
 }
@@ -109,15 +135,19 @@ pub fn copied(
 }
 
 /// `executable` has been instantiated or updated from a graph with these nodes.
-pub fn instantiated(
+pub fn list(
     driver: &impl Vendor,
     thread: &mut ThreadState,
     state: &CallState,
+    action: NodeAction,
     executable: GraphExec,
     nodes: &[Node],
 ) {
     let other = Handle(executable.address());
-    push(thread, state, GraphNode { action: NodeAction::Instantiate, other, ..GraphNode::default() });
+    push(thread, state, GraphNode { action, other, ..GraphNode::default() });
+    if nodes.iter().any(|node| matches!(node.kind, NodeKind::Conditional)) {
+        push(thread, state, GraphNode { action: NodeAction::Unlisted, other, ..GraphNode::default() });
+    }
     for &node in nodes.iter().filter(|node| node.is_work()) {
         let (action, name) = (NodeAction::Member, name(driver, thread, node));
         push(
@@ -126,4 +156,34 @@ pub fn instantiated(
             GraphNode { action, node: Handle(node.handle), other, name, ..GraphNode::default() },
         );
     }
+}
+
+pub fn changed(
+    driver: &impl Vendor,
+    thread: &mut ThreadState,
+    state: &CallState,
+    executable: GraphExec,
+    node: u64,
+    change: NodeChange,
+    accepted: Accepted,
+) -> Option<()> {
+    let (action, function) = match change {
+        NodeChange::Function(function) => (NodeAction::Change, Some(function.read(accepted)?)),
+        NodeChange::Kernel(kernel) => (NodeAction::Change, Some(kernel.read(accepted)?.handle())),
+        NodeChange::Any(parameters) => match parameters.read(accepted)? {
+            KernelParameters { kind: [node_type::KERNEL, ..], kernel } => {
+                (NodeAction::Change, Some(kernel.handle()))
+            }
+            KernelParameters { kind: [node_type::GRAPH, ..], .. } => (NodeAction::Unlisted, None),
+            _ => return None,
+        },
+        NodeChange::Enable(true) => (NodeAction::Enable, None),
+        NodeChange::Enable(false) => (NodeAction::Disable, None),
+        NodeChange::Child => (NodeAction::Unlisted, None),
+    };
+    let kind = function.map_or(NodeKind::Other, NodeKind::Kernel);
+    let name = name(driver, thread, Node { handle: node, kind });
+    let (node, other) = (Handle(node), Handle(executable.address()));
+    push(thread, state, GraphNode { action, node, other, name, ..GraphNode::default() });
+    Some(())
 }

@@ -15,7 +15,8 @@ use crate::timers::Handover;
 use gputrace_ffi::gpu::{ERROR_ILLEGAL_STATE, ERROR_NO_DEVICE};
 use gputrace_ffi::types::Function;
 use gputrace_trace::record::{
-    self, Call, CallKind, Memory, MemoryAction, OUT_OF_MEMORY, Replay, Space, Topic, Transfer, Wait,
+    self, Call, CallKind, Memory, MemoryAction, NodeAction, OUT_OF_MEMORY, Replay, Space, Topic, Transfer,
+    Wait,
 };
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{DeviceId, Handle};
@@ -69,14 +70,31 @@ impl CallArgs for Request<'_> {
                 state.call.device = pools::remove(pool).unwrap_or(state.call.device)
             }
             // CUPTI sees every turn of a loop only if it has seen the graph instantiated.
-            Request::Condition => start_timer(driver, thread),
+            Request::Condition => {
+                session.timers.want_vendor(driver);
+                start_timer(driver, thread);
+                session.timers.switch_if_wanted(driver, &session.window);
+            }
+            Request::Instantiate(..) => session.timers.switch_if_wanted(driver, &session.window),
             Request::Replay(graph, _) => {
-                state.submit(driver, thread, stream, Handover::DuringCall, Some(graph));
+                if thread
+                    .sampler
+                    .as_mut()
+                    .is_some_and(|sampler| sampler.is_mostly_graphs(graphs::most_nodes()))
+                {
+                    session.timers.want_vendor(driver);
+                    session.timers.switch_if_wanted(driver, &session.window);
+                }
+                let runs = thread.count_other_run(graph);
+                state.submit(driver, thread, stream, Handover::DuringCall, runs);
                 if let Some(submission) = &mut state.submission {
-                    submission.has_bodies = has_bodies;
+                    (submission.is_graph, submission.has_bodies) = (true, has_bodies);
                 }
             }
-            _ if self.is_work() => state.submit(driver, thread, stream, Handover::DuringCall, None),
+            _ if self.is_work() => {
+                let runs = thread.count_other_run(state.call.api.0.into());
+                state.submit(driver, thread, stream, Handover::DuringCall, runs);
+            }
             _ => {}
         }
         Action::Record
@@ -87,6 +105,10 @@ impl CallArgs for Request<'_> {
             || matches!(self, Self::Memory(..) | Self::Prefetch(..) | Self::Wait(_) | Self::AddNode(..))
             // The others are frequent and brief, and are never what a finding is about.
             || !matches!(self.kind(), CallKind::Unknown | CallKind::EventRecord | CallKind::StreamWait)
+    }
+
+    fn waits(&self) -> bool {
+        matches!(self, Self::Wait(_) | Self::Copy(_, None) | Self::BlockingCopy(..))
     }
 
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
@@ -236,10 +258,13 @@ impl Request<'_> {
             Request::Instantiate(out, graph) => {
                 let (executable, members) = (out.read(accepted)?, driver.nodes(graph));
                 graphs::inspect_graph(driver, session, graph, &members, executable);
-                nodes::instantiated(driver, thread, state, executable, &members);
+                nodes::list(driver, thread, state, NodeAction::Instantiate, executable, &members);
             }
-            Request::UpdateGraph(executable, graph) if thread.sources.is_some() => {
-                nodes::instantiated(driver, thread, state, executable, &driver.nodes(graph));
+            Request::UpdateGraph(executable, graph) if nodes::are_listed(thread) => {
+                nodes::list(driver, thread, state, NodeAction::Update, executable, &driver.nodes(graph));
+            }
+            Request::UpdateNode(executable, node, change) if nodes::are_listed(thread) => {
+                nodes::changed(driver, thread, state, executable, node, change, accepted);
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use super::contexts::Lifetime;
 use super::copies::Copies;
 use super::launch::Kernel;
 use super::memory::{Change, Prefetch};
-use super::nodes::NewNode;
+use super::nodes::{NewNode, NodeChange};
 use gputrace_ffi::hip::StubLaunchParams;
 use gputrace_ffi::types::{Function, Graph, GraphExec, LaunchParams, Pool, Stream};
 use gputrace_trace::record::{CallKind, Space};
@@ -59,6 +59,8 @@ pub enum Request<'a> {
     CloneGraph(Out<Graph>, Graph),
     Instantiate(Out<GraphExec>, Graph),
     UpdateGraph(GraphExec, Graph),
+    /// It changes one node of an executable graph.
+    UpdateNode(GraphExec, u64, NodeChange),
     /// With no stream it is a synchronous copy, on the default stream.
     Copy(Copies, Option<Stream>),
     /// A synchronous copy on this stream.
@@ -99,7 +101,7 @@ impl Request<'_> {
         match self {
             Self::Hold(kind, _) | Self::Plain(kind, _) => *kind,
             Self::Instantiate(..) => CallKind::GraphInstantiation,
-            Self::UpdateGraph(..) => CallKind::GraphUpdate,
+            Self::UpdateGraph(..) | Self::UpdateNode(..) => CallKind::GraphUpdate,
             _ => CallKind::Unknown,
         }
     }
@@ -119,11 +121,6 @@ impl Request<'_> {
             Self::Memory(Change::Allocate(allocation), _) => allocation.space == Space::Device,
             _ => matches!(self, Self::Init | Self::Context(_) | Self::Memory(Change::Create(..), _)),
         }
-    }
-
-    /// Whether it returns only once some work has finished.
-    pub(super) fn waits(&self) -> bool {
-        matches!(self, Self::Wait(_) | Self::Copy(_, None) | Self::BlockingCopy(..))
     }
 
     /// Whether it gives the GPU something to time.

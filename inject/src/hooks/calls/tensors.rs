@@ -8,6 +8,7 @@ use super::shutdown;
 use super::thread::ThreadState;
 use crate::context::has_tests;
 use crate::hooks::resolve;
+use crate::runtime::fast_path::Stamp;
 use crate::runtime::{AtomicRef, PanicGuard, ReentrancyGuard, guarded, is_stopped, options};
 use crate::session::Session;
 use gputrace_collect::options::TensorDetail;
@@ -91,7 +92,9 @@ fn rebind(import: &gputrace_ffi::imports::Import) {
 }
 
 extern "C-unwind" fn report_usage(address: u64, size: i64, in_use: u64, held: u64, device: Device) {
-    if let Some(gpu) = device.gpu() {
+    if let Some(gpu) = device.gpu()
+        && !Stamp::now().is_bypassed()
+    {
         let recorded = &STATE.devices[gpu as usize];
         let is_followed =
             size.unsigned_abs() >= LARGE_TENSOR.0 || STATE.follows_all.load(Relaxed) || has_tests();

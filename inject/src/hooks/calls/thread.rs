@@ -1,16 +1,19 @@
 //! What the library keeps for each of the program's threads.
 
 use super::contexts::PendingChange;
+use super::repeat::Precedents;
 use crate::context::source::ThreadSources;
 use crate::runtime::{CancelGuard, ReentrancyGuard, is_stopped, name_epoch, options, reentrancy};
 use crate::session::Session;
 use crate::session::handles::StreamKey;
 use crate::timers::{PendingMark, Sampler, TimerState};
-use foldhash::HashMap;
+use foldhash::fast::{FixedState, RandomState};
 use gputrace_trace::ring::Recorder;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, Handle, Key, StreamId, ThreadId, Time};
 use std::ffi::{CStr, c_void};
+
+type HashMap<K, V, S = RandomState> = std::collections::HashMap<K, V, S>;
 
 /// A thread's cache of kernels or of streams is emptied when it has this many.
 const MAX_CACHED: usize = 100_000;
@@ -20,11 +23,24 @@ pub fn forget() {
     reentrancy::take_slot();
 }
 
+/// A kernel that the thread has launched.
+pub struct KnownKernel {
+    pub name: TextId,
+    /// Only `--light` counts them all.
+    pub runs: u64,
+}
+
 /// A thread's way into the ring, and its caches that keep the launch path free of locks.
+///
+/// All that a repeated launch needs comes first, in five cache lines.
+#[repr(C, align(512))]
 pub struct ThreadState {
-    pub id: ThreadId,
-    pub session: &'static Session,
+    pub precedents: Precedents,
     pub recorder: Recorder<'static>,
+    pub kernels: HashMap<Handle, KnownKernel, FixedState>,
+    pub id: ThreadId,
+    pub sampler: Option<Sampler>,
+    pub session: &'static Session,
     /// One bit for each low-numbered device that is known to be in the trace.
     pub known_devices: u64,
     /// The copy of the driver and the stream of its latest call, and that stream's device.
@@ -33,14 +49,14 @@ pub struct ThreadState {
     pub timer_state: TimerState,
     pub pending_mark: Option<PendingMark>,
     pub pending_change: Option<PendingChange>,
-    pub sampler: Option<Sampler>,
     /// `None` with `--stacks off`.
     pub sources: Option<ThreadSources>,
     /// The ids of names hold while this is the [`name_epoch`].
     epoch: u64,
     last_api: (usize, TextId),
     apis: HashMap<usize, TextId>,
-    kernels: HashMap<Handle, TextId>,
+    /// The runs of each graph and copy function.
+    other_runs: HashMap<u64, u64>,
     streams: HashMap<StreamKey, StreamId>,
 }
 
@@ -48,11 +64,16 @@ impl ThreadState {
     /// This thread's, made on first use. `None` if the process cannot be recorded.
     #[inline(always)]
     pub fn current(inside: &mut ReentrancyGuard) -> Option<&mut Self> {
-        let slot = inside.slot();
-        if slot.get().is_null() {
-            slot.set(Self::start()?.cast());
+        if inside.slot().get().is_null() {
+            inside.slot().set(Self::start()?.cast());
         }
-        // SAFETY: only this function fills the slot, with a box that is freed only as the thread
+        Self::existing(inside)
+    }
+
+    #[inline(always)]
+    pub fn existing(inside: &mut ReentrancyGuard) -> Option<&mut Self> {
+        let slot = inside.slot();
+        // SAFETY: only `current` fills the slot, with a box that is freed only as the thread
         // ends. A thread has one guard at a time, which this borrows uniquely.
         unsafe { slot.get().cast::<Self>().as_mut() }
     }
@@ -66,6 +87,7 @@ impl ThreadState {
         }
         let id = ThreadId(rustix::thread::gettid().as_raw_pid() as u32);
         let thread = Box::into_raw(Box::new(Self {
+            precedents: Precedents::default(),
             id,
             session,
             recorder: session.writer.recorder(),
@@ -74,12 +96,17 @@ impl ThreadState {
             timer_state: TimerState::default(),
             pending_mark: None,
             pending_change: None,
-            sampler: if options().light { Some(Sampler::new(Time::now(), Key::random().0)) } else { None },
+            sampler: if options().is_sampled() {
+                Some(Sampler::new(Time::now(), Key::random().0))
+            } else {
+                None
+            },
             sources: session.sources.as_ref().map(|sources| ThreadSources::new(sources, id)),
             epoch: 0,
             last_api: (0, TextId::NONE),
             apis: HashMap::default(),
             kernels: HashMap::default(),
+            other_runs: HashMap::default(),
             streams: HashMap::default(),
         }));
         if let Some(key) = session.thread_key {
@@ -113,7 +140,30 @@ impl ThreadState {
             self.last_api = (0, TextId::NONE);
             self.apis.clear();
             self.kernels.clear();
+            self.other_runs.clear();
         }
+    }
+
+    /// Which run of `kernel` this is, for the sampler. Its name has been looked up.
+    #[inline(always)]
+    pub fn count_run(&mut self, kernel: Handle) -> u64 {
+        let Some(known) = self.sampler.as_ref().and_then(|_| self.kernels.get_mut(&kernel)) else { return 0 };
+        known.runs += 1;
+        known.runs
+    }
+
+    /// The same for a graph or a copy function.
+    pub fn count_other_run(&mut self, key: u64) -> u64 {
+        if self.sampler.is_none() {
+            return 0;
+        }
+        self.drop_expired_names();
+        if self.other_runs.len() >= MAX_CACHED {
+            self.other_runs.clear();
+        }
+        let runs = self.other_runs.entry(key).or_default();
+        *runs += 1;
+        *runs
     }
 
     /// The id of a stream whose driver has none for it.
@@ -128,7 +178,7 @@ impl ThreadState {
     #[inline(always)]
     pub fn kernel_name(&mut self, kernel: Handle, look_up: impl FnOnce() -> Option<Vec<u8>>) -> TextId {
         match self.kernels.get(&kernel) {
-            Some(&name) if self.epoch == name_epoch() => name,
+            Some(known) if self.epoch == name_epoch() => known.name,
             _ => self.learn_kernel_name(kernel, look_up),
         }
     }
@@ -142,7 +192,8 @@ impl ThreadState {
         }
         // A handle that has no name may be invalid now and valid later, so that is not kept.
         let Some(name) = look_up() else { return TextId::NONE };
-        *self.kernels.entry(kernel).or_insert(self.session.writer.intern(&name))
+        let name = self.session.writer.intern(&name);
+        self.kernels.entry(kernel).or_insert(KnownKernel { name, runs: 0 }).name
     }
 }
 

@@ -6,10 +6,11 @@ use crate::hooks::calls::contexts::Lifetime;
 use crate::hooks::calls::copies::Copies;
 use crate::hooks::calls::copies::End::{Array as A, Device as D, Host as H, Unified as U};
 use crate::hooks::calls::memory::{Change, Prefetch, Size};
-use crate::hooks::calls::nodes::{NewNode, NodeParameters};
+use crate::hooks::calls::nodes::{KernelParameters, NewNode, NodeChange, NodeParameters};
 use crate::hooks::calls::{Launches, Request};
 use crate::hooks::table::{allocate, copy, free, hooks, launch, memset, profilers};
 use gputrace_ffi::cuda::Driver;
+use gputrace_ffi::cuda::graphs::KernelNode;
 use gputrace_ffi::cupti::ERROR_NOT_INITIALIZED;
 use gputrace_ffi::types::{
     AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Function, Graph,
@@ -74,9 +75,16 @@ hooks! {
         => Request::Instantiate(out, graph);
     cuGraphUpload | cuGraphUpload_ptsz [11010] (executable: Opaque, s: Stream) => Request::Plain(GraphInstantiation, Some(s));
     cuGraphExecDestroy [10000] (executable: Opaque) => Request::Plain(GraphInstantiation, None);
-    cuGraphExecNodeSetParams [12020] (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
-    cuGraphExecKernelNodeSetParams [10010] (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
-    cuGraphExecKernelNodeSetParams_v2 [12000] (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
+    cuGraphExecNodeSetParams [12020] (executable: GraphExec, node: u64, p: In<KernelParameters>)
+        => Request::UpdateNode(executable, node, NodeChange::Any(p));
+    cuGraphExecKernelNodeSetParams [10010] (executable: GraphExec, node: u64, p: In<Function>)
+        => Request::UpdateNode(executable, node, NodeChange::Function(p));
+    cuGraphExecKernelNodeSetParams_v2 [12000] (executable: GraphExec, node: u64, p: In<KernelNode>)
+        => Request::UpdateNode(executable, node, NodeChange::Kernel(p));
+    cuGraphExecChildGraphNodeSetParams [11010] (executable: GraphExec, node: u64, child: Opaque)
+        => Request::UpdateNode(executable, node, NodeChange::Child);
+    cuGraphNodeSetEnabled [11060] (executable: GraphExec, node: u64, is_enabled: u32)
+        => Request::UpdateNode(executable, node, NodeChange::Enable(is_enabled != 0));
     cuGraphExecMemcpyNodeSetParams [10020] (executable: Opaque, node: Opaque, p: Opaque, context: Opaque)
         => Request::Plain(GraphUpdate, None);
     cuGraphExecMemsetNodeSetParams [10020] (executable: Opaque, node: Opaque, p: Opaque, context: Opaque)

@@ -3,7 +3,7 @@
 /// Declares the modules, and `RULES`.
 macro_rules! rules {
     ($($file:ident,)*) => {
-        $(mod $file;)*
+        $(pub mod $file;)*
 
         pub const RULES: &[super::rule::Rule] = &[$($file::RULE),*];
     };

@@ -25,12 +25,14 @@ const SLOWER: f64 = 1.2;
 /// In a loop that waits for input this much, a step's time follows the input.
 const WAITING: f64 = 0.1;
 
-fn find(run: &mut LoopInRun<'_>) -> Option<Case> {
-    let stretches = &run.totals.trend.stretches;
+pub fn find(run: &mut LoopInRun<'_>) -> Option<Case> {
+    let is_sampled = run.process.is_sampled();
+    let stretches = &if is_sampled { &run.totals.sampled_trend } else { &run.totals.trend }.stretches;
     if stretches.len() < MIN_STRETCHES || run.totals.budget.time < MIN_TIME {
         return None;
     }
-    let waits = run.share(run.idle_for(Cause::Waiting).time) >= WAITING;
+    // A sample does not tell waiting from other idle time.
+    let waits = is_sampled || run.share(run.idle_for(Cause::Waiting).time) >= WAITING;
     let mean = |stretch: &Stretch| Nanos(if waits { stretch.busy } else { stretch.time }.0 / stretch.steps);
     let mut early = Vec::from_iter(stretches[..stretches.len() / 3].iter().map(mean));
     early.sort_unstable();
@@ -40,9 +42,16 @@ fn find(run: &mut LoopInRun<'_>) -> Option<Case> {
         return None;
     }
     let slower = stretches.iter().rev().take_while(|stretch| mean(stretch) > slow);
-    let (mut cost, mut count) = (Nanos(0), 0);
+    let step_time = |stretch: &Stretch| Nanos(stretch.time.0 / stretch.steps);
+    let usual_step = stretches[..stretches.len() / 3].iter().map(step_time).min()?;
+    let (mut cost, mut saving, mut count) = (Nanos(0), Nanos(0), 0);
     for stretch in slower.clone() {
-        cost += Nanos(mean(stretch).saturating_sub(usual).0.saturating_mul(stretch.steps));
+        let growth = mean(stretch).saturating_sub(usual);
+        // Where the GPU was idle, it can do more in a step that takes no longer.
+        let lost =
+            if is_sampled { growth.min(step_time(stretch).saturating_sub(usual_step)) } else { growth };
+        cost += Nanos(growth.0.saturating_mul(stretch.steps));
+        saving += Nanos(lost.0.saturating_mul(stretch.steps));
         count += stretch.steps;
     }
     let worst = slower.max_by_key(|stretch| mean(stretch))?;
@@ -57,7 +66,7 @@ fn find(run: &mut LoopInRun<'_>) -> Option<Case> {
         share: Some(run.share(cost)),
         count,
         began: Some(worst.began),
-        saving: Some(cost),
+        saving: Some(saving),
         source: line_that_grew(run, late.saturating_sub(usual), waits),
         ..Case::default()
     })

@@ -1,6 +1,6 @@
 //! The summary's figures that take a line each.
 
-use crate::model::{CopyGroup, Device, ManagedUse, Memory, Report, Share, Telemetry, Totals};
+use crate::model::{CopyGroup, Device, ManagedUse, Memory, Report, Share, Telemetry, Totals, TracingCost};
 use crate::render::table::Cell;
 use crate::text::{count, counted, size, time};
 use gputrace_trace::record::Direction;
@@ -28,7 +28,8 @@ pub fn device(device: &Device, report: &Report) -> Vec<String> {
     ];
     let busy = match device.busy_ns {
         Some(busy) => {
-            format!("Busy {} ({}{of_what})", time(busy), Cell::from(Share::of(busy, recorded)))
+            let about = if report.completeness.is_sampled { "about " } else { "" };
+            format!("Busy {about}{} ({}{of_what})", time(busy), Cell::from(Share::of(busy, recorded)))
         }
         None => "Busy time not measured".into(),
     };
@@ -71,6 +72,7 @@ pub fn totals(report: &Report) -> impl Iterator<Item = String> {
         failed_allocations(&report.memory),
         waiting(&report.totals),
         Some(completeness(report)),
+        report.tracing_cost.as_ref().map(tracing_cost),
     ];
     lines.into_iter().flatten()
 }
@@ -153,4 +155,10 @@ fn completeness(report: &Report) -> String {
     let timers = Vec::from_iter(working.map(|process| process.timer.as_str()).collect::<BTreeSet<_>>());
     let timers = if timers.is_empty() { "off".into() } else { timers.join(" and ") };
     format!("Operations: {seen} seen, {timed} timed, {dropped} dropped (timer: {timers})")
+}
+
+fn tracing_cost(cost: &TracingCost) -> String {
+    let bound = if cost.is_upper_bound { "up to" } else { "about" };
+    let share = cost.share.map(|share| format!(" ({} of the run)", Cell::from(share))).unwrap_or_default();
+    format!("Tracing itself cost {bound} {}{share}, by estimate and without its start", time(cost.cost_ns))
 }

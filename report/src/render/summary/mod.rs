@@ -2,7 +2,7 @@
 
 mod lines;
 mod next_command;
-pub(super) mod steps;
+pub(crate) mod steps;
 
 use super::table::{Cell, Table};
 use super::views::{kernel, range, rank, source, test, transfer};

@@ -21,7 +21,8 @@ pub fn text(report: &Report, style: Style) -> String {
         line +=
             &steps.warm_up_ns.map_or(".".into(), |warm_up| format!(" after {} of warm-up.", time(warm_up)));
         if let Some(busy) = budget.busy_ns {
-            line += &format!(" The GPU is busy for {} of each{}.", time(busy), share(busy, *mean_ns));
+            let about = if report.completeness.is_sampled { "about " } else { "" };
+            line += &format!(" The GPU is busy for {about}{} of each{}.", time(busy), share(busy, *mean_ns));
         }
         let remarks = remarks(steps).into_iter().map(|remark| style.paragraph(&remark));
         format!("\n{}{}{}", style.paragraph(&line), rows(budget, *mean_ns, style), String::from_iter(remarks))
@@ -77,7 +78,7 @@ fn remarks(steps: &Steps) -> Vec<String> {
     remarks
 }
 
-fn wording(cause: Cause) -> &'static str {
+pub fn wording(cause: Cause) -> &'static str {
     match cause {
         Cause::HostCode => "host code",
         Cause::DataLoading => "loading data",
@@ -92,6 +93,7 @@ fn wording(cause: Cause) -> &'static str {
         Cause::Queued => "work held in its queue",
         Cause::InsideGraph => "between a graph's nodes",
         Cause::Tracing => "tracing itself, estimated",
+        Cause::Unknown => "for causes that are not known",
     }
 }
 
@@ -106,6 +108,7 @@ fn rows(budget: &Budget, whole: Nanos, style: Style) -> String {
         *time += idle.ns;
         *lines += u64::from(idle.source.is_some());
     }
+    groups.remove(&(Cause::Unknown, None));
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|&(_, (time, _))| Reverse(time));
     let shown = groups.iter().take(ROWS).take_while(|&&(_, (time, _))| is_notable(time)).count();

@@ -29,12 +29,12 @@ impl Timeline {
         }
         let Some(class) = self.submissions.classify(op, setting.multiprocessors) else { return };
         if op.work.is_gpu_work() || class.is_wait() {
-            self.add_entry(op, call, class, gap, setting.has_times);
+            self.add_entry(op, call, class, gap, setting);
         } else if self.clock.0 != 0 {
             self.add_driver_call(op, call, class, gap);
             // Such a call may be all that tells one step of equal kernels from the next.
             if matches!(class, Class::Free | Class::HostFunction) && self.is_after_kernel() {
-                let site = self.known_sites.see(op, call).site;
+                let site = self.known_sites.see(op, call, op.stack).site;
                 self.push(site, call.start);
             }
         }
@@ -66,13 +66,15 @@ impl Timeline {
     }
 
     #[inline(always)]
-    fn add_entry(&mut self, op: &Op, call: &Call, class: Class, gap: Gap, has_times: bool) {
-        let returned = call.start + call.duration;
+    fn add_entry(&mut self, op: &Op, call: &Call, class: Class, gap: Gap, setting: Setting) {
+        let (returned, has_times) = (call.start + call.duration, setting.has_times);
         if self.clock.0 == 0 {
             self.clock = call.start;
             self.origin.until = call.start;
         }
-        let sighting = self.known_sites.see(op, call);
+        // The stack of sampled work is a guess, which may change.
+        let stack = if setting.is_sampled && op.work.is_gpu_work() { StackId(0) } else { op.stack };
+        let sighting = self.known_sites.see(op, call, stack);
         self.counts.new_kernels += u32::from(sighting.is_new_kernel);
         let tracing = self.submissions.add(op, call, class);
         if let (Some(lost), Some(last)) = (sighting.lost, self.submissions.log.last_mut()) {

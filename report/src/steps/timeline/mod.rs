@@ -6,9 +6,11 @@
 mod causes;
 
 use super::counts::Counts;
+use super::feed::Label;
 use super::holds::Holds;
 use super::sites::{Site, Sites};
 use super::submissions::{Class, Submission, Submissions};
+use crate::attribute::Expected;
 use crate::model::Cause;
 use crate::op::{Op, Work};
 use crate::passes::work::busy_time;
@@ -86,6 +88,7 @@ impl Seen {
 pub struct Setting {
     /// Without GPU times, the clock is the host's.
     pub has_times: bool,
+    pub is_sampled: bool,
     /// The least number of SMs among its GPUs, or 0.
     pub multiprocessors: u32,
 }
@@ -131,6 +134,21 @@ impl Timeline {
         self.counts.untimed += u32::from(op.gpu.is_none() && op.in_graph);
         if let Some(last) = self.entries.last_mut() {
             last.counts = self.counts;
+        }
+    }
+
+    /// Takes any operation of a process that timed only a sample. Its own time would tell it from those like it.
+    pub fn add_sampled(&mut self, op: &Op, label: &Label, setting: Setting) {
+        let time = if let Some(Expected::Time(time)) = label.time { time } else { Nanos(0) };
+        self.counts.expected_nanos += time.0;
+        self.counts.unestimated += u32::from(label.time == Some(Expected::Unknown));
+        let op = Op { gpu: None, stack: label.stack, ..*op };
+        match &op.own_call() {
+            Some(call) => self.add_call(&op, call, label.gap, setting),
+            None => self.add_part(&Op { in_graph: false, ..op }),
+        }
+        if let Some(last) = self.submissions.log.last_mut() {
+            last.gpu += time;
         }
     }
 

@@ -1,48 +1,26 @@
 //! Drives the stages, from the files to a [`Snapshot`]. It can stop and go on as a trace grows.
 
-use crate::attribute::{Attributor, Event, Selection};
-use crate::correlate::{Correlator, Message, SegmentMetadata};
+mod aggregator;
+
+pub use aggregator::{Observer, Progress};
+
+use crate::attribute::{Attributor, Selection};
+use crate::correlate::Correlator;
 use crate::error::Error;
-use crate::memory::ProcessMemory;
-use crate::metadata::{Metadata, ProcessIndex, RunIndex, RunInfo};
-use crate::op::{Op, Work};
-use crate::passes::{Pass, Passes};
 use crate::peaks::SelectedPeaks;
 use crate::read::{Input, Item, TraceFiles};
 use crate::shapes::Shapes;
 use crate::snapshot::{OtherPasses, Snapshot};
-use crate::steps::{Feed, Label, Labeller, Steps};
+use crate::steps::{Labeller, Steps};
 use crate::streams::Streams;
+use crate::usage::Usage;
+use aggregator::Aggregator;
 use gputrace_trace::file::End;
-use gputrace_trace::record::{Record, Sample};
-use std::io;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::sync_channel;
 use std::thread::Builder;
 
 /// By how many messages a thread may be ahead of the next.
 const AHEAD: usize = 64;
-
-/// Follows an analysis as it goes. An error ends the analysis.
-pub trait Observer {
-    /// The passes include the operation by now.
-    fn operation(&mut self, _event: &Event<'_>, _passes: &Passes) -> io::Result<()> {
-        Ok(())
-    }
-
-    /// Comes for each allocation, free and tensor, with its process's memory afterwards.
-    fn memory(&mut self, _event: &Event<'_>, _memory: &ProcessMemory) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn sample(&mut self, _run: RunIndex, _sample: &Sample) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Observer for () {}
-
-/// Is told what part of the files has been read, and last of all 1.
-pub type Progress<'a> = &'a dyn Fn(f64);
 
 /// An analysis of some traces, of which the last may still be growing.
 pub struct Analysis {
@@ -102,6 +80,11 @@ impl Analysis {
     /// Adds the rows of launch shapes to the report.
     pub fn measure_shapes(&mut self) {
         self.aggregator.others.shapes = Some(Shapes::default());
+    }
+
+    /// Keeps the work of each process on each of its GPUs, as a [`Reading`](crate::live::Reading) needs.
+    pub(crate) fn measure_usage(&mut self) {
+        self.aggregator.others.usage = Some(Usage::default());
     }
 
     /// Reads the traces once through, for the steps and so for the end of each process's warm-up.
@@ -251,150 +234,5 @@ impl Analysis {
         });
         aggregator.others.steps = steps;
         outcome
-    }
-}
-
-/// The stages after correlation.
-#[derive(Clone, Default)]
-struct Aggregator {
-    metadata: Metadata,
-    attributor: Attributor,
-    passes: Passes,
-    others: OtherPasses,
-    labeller: Labeller,
-    /// The way to the thread that has the steps, while another one does.
-    to_steps: Option<SyncSender<Feed>>,
-    /// They are not wanted, or an earlier reading has found them.
-    skips_steps: bool,
-}
-
-impl Aggregator {
-    fn take(
-        &mut self,
-        message: Message,
-        observer: &mut dyn Observer,
-        progress: Progress<'_>,
-    ) -> io::Result<()> {
-        match message {
-            Message::File(path) => self.metadata.runs.push(RunInfo { path, ..RunInfo::default() }),
-            Message::Skipped(path, why) => self.metadata.skipped.push((path, why)),
-            Message::Segment(segment) => {
-                progress(segment.progress);
-                self.add_metadata(segment, observer)?;
-            }
-            Message::Ops(process, ops) => self.add_ops(process, ops, observer)?,
-            Message::Unjoined(process, unjoined) => {
-                let info = &mut self.metadata.processes[process.0];
-                info.unjoined = unjoined;
-                if info.end.is_some() {
-                    self.feed_steps(Feed::EndOfProcess(process));
-                }
-            }
-            Message::EndOfFile(damaged) => {
-                let run = self.metadata.last_run();
-                self.metadata.runs[run.0].damaged = damaged;
-                self.passes.end_file();
-                self.feed_steps(Feed::EndOfFile);
-                self.others.streams.iter_mut().for_each(Streams::end_file);
-            }
-        }
-        Ok(())
-    }
-
-    fn add_metadata(&mut self, segment: SegmentMetadata, observer: &mut dyn Observer) -> io::Result<()> {
-        let run = self.metadata.last_run();
-        if let Some(block) = segment.texts {
-            self.metadata.texts.append(block);
-        }
-        for time in segment.extent {
-            self.metadata.runs[run.0].extend_to(time);
-        }
-        if let Some((process, key)) = segment.process {
-            self.metadata.begin_segment(process, key);
-        }
-        let process = segment.process.map(|(process, _)| process);
-        for record in segment.records {
-            if self.attributor.selection.includes_record(self.metadata.run(run), &record) {
-                self.metadata.add(process, record);
-            }
-            if let Some(process) = process {
-                self.others.holdings[process].restore(&record);
-            }
-            if let (Record::Sample(sample), None) = (&record, process) {
-                observer.sample(run, sample)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn add_ops(
-        &mut self,
-        process: ProcessIndex,
-        ops: Vec<Op>,
-        observer: &mut dyn Observer,
-    ) -> io::Result<()> {
-        let mut labels = vec![Label::NOTHING; ops.len()];
-        let has_filters = self.attributor.selection.has_filters();
-        for (op, label) in ops.iter().zip(&mut labels) {
-            if let Work::GraphNode(node) = &op.work {
-                self.attributor.follow_node(&self.metadata, process, node);
-                continue;
-            }
-            if let Work::HostSample(sample) = &op.work {
-                self.passes.compiles.add_sample(process, sample);
-                *label = Label::SAMPLE;
-                continue;
-            }
-            let event = self.attributor.attribute(&self.metadata, process, op);
-            if let Work::Tensor(_) = &op.work {
-                self.passes.ranges.follow(&event);
-                self.others.holdings.follow(&event, &mut self.passes, has_filters);
-                observer.memory(&event, &self.others.holdings[process])?;
-                continue;
-            }
-            if let Some(peaks) = &mut self.others.peaks {
-                peaks.follow(&event, &self.passes.memory);
-            }
-            self.passes.follow(&event);
-            self.others.holdings.follow(&event, &mut self.passes, has_filters);
-            if let Work::Memory(_) = &op.work {
-                observer.memory(&event, &self.others.holdings[process])?;
-            }
-            if let Some(peaks) = &mut self.others.peaks {
-                peaks.follow(&event, &self.passes.memory);
-            }
-            if event.is_selected {
-                self.passes.add(&event);
-                if let Some(streams) = &mut self.others.streams {
-                    streams.add(&event);
-                }
-                if let Some(shapes) = &mut self.others.shapes {
-                    shapes.add(&event);
-                }
-            }
-            if !self.skips_steps {
-                *label = self.labeller.label(&event);
-            }
-            observer.operation(&event, &self.passes)?;
-        }
-        if !self.skips_steps {
-            self.feed_steps(Feed::of_ops(self.metadata.process(process), ops, labels));
-        }
-        Ok(())
-    }
-
-    fn feed_steps(&mut self, feed: Feed) {
-        match &self.to_steps {
-            // The other end outlives the reading.
-            Some(sender) => drop(sender.send(feed)),
-            None => self.others.steps.take(feed),
-        }
-    }
-
-    fn into_snapshot(self) -> Snapshot {
-        let Attributor { selection, ranges, graphs, .. } = self.attributor;
-        let unended = self.metadata.processes.iter().map(|process| ranges.unended(process.index)).collect();
-        drop(ranges);
-        Snapshot::new(self.metadata, selection, unended, graphs, self.passes, self.others)
     }
 }
