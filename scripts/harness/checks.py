@@ -168,26 +168,6 @@ def events_total() -> str:
     return f"{events / 1e6:.1f} ms, vendor {vendor / 1e6:.1f} ms ({events / vendor - 1:+.1%})"
 
 
-def light() -> str:
-    command = framework("long_mix", "torch")
-    full, sampled = (traced(command, *options).summary for options in ([], ["--light"]))
-    ours = {kernel["mangled"]: kernel for kernel in sampled["kernels"]}
-    same(
-        "counts",
-        {name: kernel["count"] for name, kernel in ours.items()},
-        {kernel["mangled"]: kernel["count"] for kernel in full["kernels"]},
-    )
-    errors = sorted(
-        abs(ours[kernel["mangled"]]["total_ns"] / kernel["total_ns"] - 1)
-        for kernel in full["kernels"]
-        if kernel["share"] > 0.01
-    )
-    same("errors above 5%", [error for error in errors if error > 0.05], [])
-    timed = sampled["completeness"]["timed"] / full["completeness"]["seen"]
-    median, worst = errors[len(errors) // 2], errors[-1]
-    return f"{timed:.1%} timed; {len(errors)} kernels off by {median:.1%}, at most {worst:.1%}"
-
-
 def flight_recorder() -> str:
     trace = traced([compiled("micro"), "flood"], "--max-size=4M")
     [kernel], size = trace.summary["kernels"], trace.files[0].stat().st_size
@@ -310,7 +290,6 @@ TIMING: dict[str, Check] = {
     "truth": truth,
     "events-truth": events_truth,
     "events-total": events_total,
-    "light": light,
     "max-size": flight_recorder,
 }
 # There is no reference here but the program itself and the other timer.

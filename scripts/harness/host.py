@@ -48,6 +48,24 @@ def hooks() -> Figures:
             raise RuntimeError("launches were dropped")
 
 
+COLD_MODES = {
+    "gputrace": ["--timer=off"],
+    "counts": ["--timer=off", "--stacks=off"],
+    "paused": ["--paused"],
+}
+
+
+def cold_hooks() -> Figures:
+    """The caches are filled with other code and data before each launch, as a framework fills them."""
+    prefixes = {
+        mode: [gputrace(), "-q", "-o", str(fresh_folder() / "run.gtrace"), *options]
+        for mode, options in COLD_MODES.items()
+    }
+    for mode, prefix in {"untraced": [], **prefixes}.items():
+        done = run([*prefix, built() / "cold"], {"LD_LIBRARY_PATH": str(built() / "null")})
+        yield "Cold launch on a null driver, ns", mode, float(done.stdout)
+
+
 def start_up() -> Figures:
     library = run([gputrace(), "lib"]).stdout.strip()
     modes = {"untraced": {}, "off": {"LD_PRELOAD": library}}

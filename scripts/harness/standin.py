@@ -12,6 +12,7 @@ RECIPES = {
     "libcupti.so.13": ["cupti.c", *LIBRARY, f"-l:{DRIVER}"],
     f"null/{DRIVER}": ["null.c", *LIBRARY],
     "launches": ["launches.c", f"-l:{DRIVER}"],
+    "cold": ["cold.c", f"-l:{DRIVER}"],
     "scale": ["scale.c", f"-l:{DRIVER}"],
     "measure": ["measure.c"],
     # Without -fPIC, it crashes on its own `stdout` when the loader of glibc 2.17 is made to start it.

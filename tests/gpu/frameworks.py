@@ -43,12 +43,18 @@ def hot():
     return y.isfinite().all().item()
 
 
-def long_mix():
-    """About ten seconds of large steps, small steps and replays."""
-    torch, tokens, train, graph_of = transformer()
-    large, small = tokens(64, 512), tokens(2, 64)
-    for x in [large] * 200 + [small] * 250:
+def eager_mix():
+    """About five seconds of large and small steps."""
+    torch, tokens, train, _ = transformer()
+    for x in [tokens(64, 512)] * 120 + [tokens(2, 64)] * 150:
         train(x)
+    return torch.cuda.synchronize()
+
+
+def long_mix():
+    """The same, and then replays."""
+    eager_mix()
+    torch, tokens, _, graph_of = transformer()
     graph, _ = graph_of(tokens(1, 16))
     for _ in range(5000):
         graph.replay()

@@ -62,3 +62,26 @@ def decoder():
         tokens.append((x @ words.T).argmax().item())
 
     return step
+
+
+def hugging_face():
+    """A training step and the generation of four tokens, of a Llama so small that both are launch-bound."""
+    import torch
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    sizes = {"hidden_size": 512, "intermediate_size": 1408, "num_hidden_layers": 4, "vocab_size": 8000}
+    with torch.device("cuda"):
+        model = LlamaForCausalLM(LlamaConfig(**sizes, num_attention_heads=8)).bfloat16()
+        tokens = torch.randint(3, 8000, (2, 64))
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-5)
+    mask, lengths = torch.ones_like(tokens), {"min_new_tokens": 4, "max_new_tokens": 4}
+
+    def train():
+        model(input_ids=tokens, labels=tokens).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def generate():
+        model.generate(tokens, attention_mask=mask, do_sample=False, pad_token_id=0, **lengths)
+
+    return train, generate

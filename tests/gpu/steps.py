@@ -1,7 +1,7 @@
 """The benchmark's PyTorch workloads. It takes turns as scripts/harness/turns.py describes.
 
-With the argument `switched` it turns recording on and off by cudaProfilerStart and cudaProfilerStop, and
-answers with the ratio of the two times.
+The argument is the name of a workload of scripts/bench. With `switched` it takes the hooks out and
+pauses recording in every other period of 20 ms, and answers with the ratio of the two times.
 """
 
 import contextlib
@@ -12,22 +12,25 @@ import sys
 import time
 from pathlib import Path
 
-from models import CONTEXT, decoder, transformer
+from models import CONTEXT, decoder, hugging_face, transformer
+from unhook import Hooks
 
+KIND = sys.argv[1]
 torch, tokens, train, graph_of = transformer()
-small, large = tokens(2, 64), tokens(64, 512)
-# A model that is being trained changes under its graph, so the graph has one of its own.
-graph, _ = transformer()[3](tokens(1, 16))
-WORKLOADS = {
-    "PyTorch step, launch-bound, ms": lambda: train(small),
-    "PyTorch step, GPU-bound, ms": lambda: train(large),
-    "PyTorch graph replay, ms": graph.replay,
-    "Decoding a token, ms": decoder(),
-}
-IS_SWITCHED = "switched" in sys.argv
-if IS_SWITCHED:
-    launch_bound, _, _, decoding = WORKLOADS.values()
-    WORKLOADS = {"Launch-bound step, on / off": launch_bound, "Decoding a token, on / off": decoding}
+if KIND == "graphs":
+    graph, _ = graph_of(tokens(1, 16))
+    WORKLOADS = {"PyTorch graph replay": graph.replay}
+elif KIND == "gpu-bound":
+    large = tokens(64, 512)
+    WORKLOADS = {"PyTorch step, GPU-bound": lambda: train(large)}
+else:
+    small, (train_llama, generate) = tokens(2, 64), hugging_face()
+    WORKLOADS = {
+        "PyTorch step, launch-bound": lambda: train(small),
+        "Decoding a token": decoder(),
+        "Hugging Face training step": train_llama,
+        "Hugging Face generate": generate,
+    }
 
 
 def milliseconds(step, seconds):
@@ -40,8 +43,9 @@ def milliseconds(step, seconds):
             return took * 1e3 / done
 
 
-def after(switch, step):
-    switch()
+def with_tracing(is_on, step):
+    hooks.set(is_on)
+    (torch.cuda.profiler.start if is_on else torch.cuda.profiler.stop)()
     milliseconds(step, 0)
     return milliseconds(step, 0.02)
 
@@ -49,18 +53,20 @@ def after(switch, step):
 def ratio(step, seconds):
     end, ratios = time.perf_counter() + seconds, []
     while time.perf_counter() < end:
-        ratios.append(after(torch.cuda.profiler.start, step) / after(torch.cuda.profiler.stop, step))
-    return statistics.median(ratios)
+        ratios.append(with_tracing(True, step) / with_tracing(False, step))
+    return statistics.geometric_mean(ratios)
 
 
-measure = ratio if IS_SWITCHED else milliseconds
+measure, unit = (ratio, "on / off") if KIND == "switched" else (milliseconds, "ms")
+torch.cuda.profiler.start()
 for step in WORKLOADS.values():
     for _ in range(CONTEXT + 4):
-        measure(step, 1e-3)
+        milliseconds(step, 1e-3)
+hooks = Hooks() if KIND == "switched" else None
 
 folder = Path(os.environ["TURNS"])
 with (folder / "answers").open("w") as answers, (folder / "questions").open() as questions:
-    print(*WORKLOADS, sep="\t", file=answers, flush=True)
+    print(*(f"{name}, {unit}" for name in WORKLOADS), sep="\t", file=answers, flush=True)
     for index, seconds in map(str.split, questions):
         step = list(WORKLOADS.values())[int(index)]
         profiler = os.environ.get("UNDER_PROFILER")

@@ -14,7 +14,7 @@
 #include "standin.h"
 
 int cuInit(unsigned), cuCtxSynchronize(void), cuStreamCreate(void**, unsigned), cuStreamDestroy_v2(void*);
-int cuModuleLoadData(void**, const void*), cuModuleGetFunction(void**, void*, const char*);
+int cuModuleLoadData(void**, const void*), cuModuleUnload(void*), cuModuleGetFunction(void**, void*, const char*);
 int cuMemAlloc_v2(uint64_t*, size_t), cuMemFree_v2(uint64_t);
 int cuLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void*, void*);
 
@@ -95,6 +95,20 @@ static void streams(long number) {
   cuStreamCreate(&stream, 1), launch(usual, stream), cuStreamDestroy_v2(stream);
 }
 
+// A server's life: a new stream, kernel and range now and then, and the old ones gone.
+static void soak(long number) {
+  static void *stream, *module, *function;
+  if (number % 2000 == 0) {
+    if (stream) pop(), cuCtxSynchronize(), cuStreamDestroy_v2(stream);
+    cuStreamCreate(&stream, 1), push(spelled("user %s", number / 2000));
+  }
+  if (number % 10000 == 0) {
+    if (module) cuModuleUnload(module);
+    cuModuleLoadData(&module, ""), cuModuleGetFunction(&function, module, spelled("fused_%s", number / 10000));
+  }
+  launch(number % 2 ? function : usual, stream);
+}
+
 static void* launch_once(void* unused) { return launch(usual, 0), unused; }
 
 static void threads(long number) {
@@ -131,6 +145,7 @@ static const struct {
     {"empty-ranges", empty_ranges},
     {"registered-strings", registered_strings},
     {"streams", streams},
+    {"soak", soak},
     {"threads", threads},
     {"allocations", allocations},
     {"tests", tests},
