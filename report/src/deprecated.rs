@@ -25,8 +25,9 @@ pub mod duties {
 
 #[deprecated(note = "use `passes` and `attribute`")]
 pub mod measure {
+    pub use crate::op::Subject;
     pub use crate::passes::Passes as Totals;
-    pub use crate::passes::estimates::{Estimate, Subject};
+    pub use crate::passes::estimates::Estimate;
     pub use crate::selection_0_1::Selection;
     pub use crate::stats::sum_counts as sum;
 }

@@ -107,9 +107,7 @@ pub struct Counters {
 impl Counters {
     pub fn update(&mut self, whole: &Reading, recent: &Reading) {
         let mut kernels = BTreeMap::<&str, Tally>::new();
-        for (name, tally) in
-            recent.processes.iter().flat_map(|process| &process.gpus).flat_map(|gpu| &gpu.kernels)
-        {
+        for (name, tally) in recent.gpus().flat_map(|gpu| &gpu.kernels) {
             kernels.entry(name).or_default().merge(tally);
         }
         self.kernels.admit(kernels.into_iter());

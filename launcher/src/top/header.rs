@@ -2,6 +2,7 @@
 
 use super::tables::{by_direction, label, per_second};
 use gputrace_report::live::{GpuReading, ProcessReading, Reading, StepReading, wording};
+use gputrace_report::stats::{add_time, upper_median};
 use gputrace_report::text::{count, counted, fitted, percent, rate, size, time};
 use gputrace_trace::record::{Direction, Sample, Throttle};
 use gputrace_trace::units::{Bytes, Nanos};
@@ -23,10 +24,6 @@ pub struct MemoryHistory {
     scale: u32,
 }
 
-fn used(gpu: &GpuReading) -> Bytes {
-    gpu.in_use.unwrap_or(gpu.held)
-}
-
 fn live_gpus(reading: &Reading) -> impl Iterator<Item = &GpuReading> {
     reading
         .processes
@@ -39,7 +36,7 @@ impl MemoryHistory {
     pub fn add(&mut self, reading: &Reading) {
         if !reading.has_ended && live_gpus(reading).next().is_some() {
             if self.frames.is_multiple_of(1 << self.scale) {
-                self.points.push((reading.age, live_gpus(reading).map(used).sum::<Bytes>().0));
+                self.points.push((reading.age, live_gpus(reading).map(GpuReading::memory).sum::<Bytes>().0));
             }
             self.frames += 1;
         }
@@ -94,9 +91,7 @@ fn title(reading: &Reading) -> String {
 /// A time, with its history and its change since the first quarter of that.
 fn with_trend(now: Nanos, history: &[Nanos]) -> String {
     let history = Vec::from_iter(history.iter().map(|time| time.0));
-    let mut early = history[..history.len().div_ceil(4)].to_vec();
-    early.sort_unstable();
-    let change = early.get(early.len() / 2).map(|&first| {
+    let change = upper_median(&history[..history.len().div_ceil(4)]).map(|&first| {
         let percent = ((now.0 as f64 / first.max(1) as f64 - 1.0) * 100.0).round() as i64;
         format!(" {percent:+}% from {}", time(Nanos(first)))
     });
@@ -127,9 +122,9 @@ fn telemetry(sample: &Sample) -> String {
 /// The busiest first. Processes that share one are added up.
 fn gpus(reading: &Reading) -> Vec<String> {
     let mut gpus = BTreeMap::<_, (&GpuReading, Option<Nanos>)>::new();
-    for gpu in reading.processes.iter().flat_map(|process| &process.gpus) {
+    for gpu in reading.gpus() {
         let (_, busy) = gpus.entry((&gpu.uuid, gpu.uuid.is_empty().then_some(gpu.id))).or_insert((gpu, None));
-        *busy = [*busy, gpu.gpu_time()].into_iter().flatten().reduce(|one, other| one + other);
+        add_time(busy, gpu.gpu_time());
     }
     let mut gpus = Vec::from_iter(gpus.into_values());
     gpus.sort_by_key(|&(_, busy)| std::cmp::Reverse(busy));
@@ -154,7 +149,7 @@ fn gpus(reading: &Reading) -> Vec<String> {
 
 fn memory(reading: &Reading, history: &MemoryHistory) -> String {
     let (now, held): (Bytes, Bytes) =
-        (live_gpus(reading).map(used).sum(), live_gpus(reading).map(|gpu| gpu.held).sum());
+        (live_gpus(reading).map(GpuReading::memory).sum(), live_gpus(reading).map(|gpu| gpu.held).sum());
     let mut line = format!("Memory  {} held", size(held.0));
     if live_gpus(reading).all(|gpu| gpu.in_use.is_some()) {
         line = format!("Memory  {} in use, {} held", size(now.0), size(held.0));

@@ -111,13 +111,9 @@ impl Listing {
     }
 }
 
-fn gpus(reading: &Reading) -> impl Iterator<Item = &GpuReading> {
-    reading.processes.iter().flat_map(|process| &process.gpus)
-}
-
 pub fn kernels(reading: &Reading) -> Listing {
     let mut kernels = BTreeMap::<&str, Tally>::new();
-    for gpu in gpus(reading) {
+    for gpu in reading.gpus() {
         gpu.kernels.iter().for_each(|(name, tally)| kernels.entry(name).or_default().merge(tally));
         if gpu.replays.time.is_some() {
             kernels.entry("(graphs, each timed as a whole)").or_default().merge(&gpu.replays);
@@ -152,7 +148,7 @@ pub fn ranges(reading: &Reading) -> Listing {
 
 pub fn by_direction(reading: &Reading) -> BTreeMap<Direction, Tally> {
     let mut transfers = BTreeMap::<Direction, Tally>::new();
-    for (&direction, tally) in gpus(reading).flat_map(|gpu| &gpu.transfers) {
+    for (&direction, tally) in reading.gpus().flat_map(|gpu| &gpu.transfers) {
         transfers.entry(direction).or_default().merge(tally);
     }
     transfers
@@ -189,7 +185,7 @@ pub fn processes(reading: &Reading) -> Listing {
         let more = vec![
             communication.time.and_then(|time| Share::of(time, reading.span)).into(),
             process.steps.as_ref().map(|steps| steps.time).into(),
-            process.gpus.iter().map(|gpu| gpu.in_use.unwrap_or(gpu.held)).sum::<Bytes>().into(),
+            process.gpus.iter().map(GpuReading::memory).sum::<Bytes>().into(),
         ];
         let state = if process.is_running || reading.has_ended { "" } else { " (ended)" };
         Row { more, ..Row::new(format!("{}{state}", label(process)), work, reading.span) }

@@ -1,14 +1,13 @@
 //! Gives each node of a replay the stack and the ranges in which it was made, and knows what each graph holds.
 
+use super::likeness::hash;
 use super::ranges::OpenRange;
 use crate::metadata::{PerProcess, ProcessIndex};
 use crate::op::{Op, Work};
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 use gputrace_trace::record::{GraphNode, NodeAction};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Handle, StackId};
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 /// The nodes of graphs that are gone are forgotten only when their handles come again, or beyond this many.
@@ -163,7 +162,7 @@ impl ProcessGraphs {
 impl Member {
     /// Its part of the hash of its graph.
     fn hash(&self, position: usize) -> u64 {
-        FixedState::default().hash_one((position, self.name, self.is_enabled))
+        hash((position, self.name, self.is_enabled))
     }
 }
 

@@ -3,8 +3,9 @@
 use super::Names;
 use super::operations::known_dimensions;
 use crate::model::{Api, CopyGroup, Kernel, LaunchShape, Rate, Share, Stream, Transfer};
+use crate::op::Subject;
 use crate::passes::collectives::Communication;
-use crate::passes::estimates::{Estimate, Subject};
+use crate::passes::estimates::Estimate;
 use crate::passes::transfers::DirectionTotals;
 use crate::snapshot::Snapshot;
 use crate::steps::has_times;

@@ -21,7 +21,7 @@ pub use operations::Operations;
 use crate::findings::findings;
 use crate::memory::HolderNames;
 use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, SourceLine, Totals};
-use crate::passes::estimates::Subject;
+use crate::op::Subject;
 use crate::passes::graphs::Graphs;
 use crate::snapshot::Snapshot;
 use crate::stats::{add_time, sum_counts};

@@ -9,6 +9,7 @@ use crate::model::{Cause, Source};
 use crate::op::Subject;
 use crate::passes::collectives::Communication;
 use crate::snapshot::Snapshot;
+use crate::stats::upper_median;
 use crate::steps::{Lines, Loop, knows_idle_time};
 use crate::text::{KernelName, command_line, fitted, printable};
 use foldhash::HashMap;
@@ -125,12 +126,6 @@ fn gpu(snapshot: &Snapshot, process: &ProcessInfo, device: &Device) -> GpuReadin
     }
 }
 
-fn median(times: impl Iterator<Item = Nanos>) -> Option<Nanos> {
-    let mut times = Vec::from_iter(times);
-    times.sort_unstable();
-    times.get(times.len() / 2).copied()
-}
-
 fn steps(snapshot: &Snapshot, process: &ProcessInfo, totals: &Loop) -> Option<StepReading> {
     let is_exact = knows_idle_time(&snapshot.metadata, process, totals.began?) && !totals.budget.lacks_times;
     let mut idle = BTreeMap::new();
@@ -148,8 +143,8 @@ fn steps(snapshot: &Snapshot, process: &ProcessInfo, totals: &Loop) -> Option<St
         .filter_map(|step| if is_exact { Some(step.time.saturating_sub(step.idle)) } else { step.expected });
     let with_busy = if is_exact { &totals.trend } else { &totals.sampled_trend };
     Some(StepReading {
-        time: median(totals.recent.iter().map(|step| step.time))?,
-        busy: median(busy),
+        time: upper_median(totals.recent.iter().map(|step| step.time))?,
+        busy: upper_median(busy),
         trend: totals.trend.stretches.iter().map(|stretch| Nanos(stretch.time.0 / stretch.steps)).collect(),
         busy_trend: with_busy.stretches.iter().map(|stretch| Nanos(stretch.busy.0 / stretch.steps)).collect(),
         count: totals.times.count,

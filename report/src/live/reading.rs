@@ -95,6 +95,11 @@ fn sum<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Tally {
 }
 
 impl GpuReading {
+    /// The memory that is in use where that is known, and else all that is held.
+    pub fn memory(&self) -> Bytes {
+        self.in_use.unwrap_or(self.held)
+    }
+
     pub fn all_kernels(&self) -> Tally {
         sum(self.kernels.values())
     }
@@ -130,6 +135,11 @@ impl ProcessReading {
 }
 
 impl Reading {
+    /// A GPU comes once for each process that has used it.
+    pub fn gpus(&self) -> impl Iterator<Item = &GpuReading> {
+        self.processes.iter().flat_map(|process| &process.gpus)
+    }
+
     pub fn process(&self, key: Key) -> Option<&ProcessReading> {
         self.processes.iter().find(|process| process.key == key)
     }

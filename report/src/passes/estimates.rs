@@ -3,13 +3,11 @@
 //! Each group of like runs is a [`Series`]. One that has had no sample borrows the mean of the groups of its shape,
 //! or else of its name.
 
-pub use crate::op::Subject;
-
 use super::Pass;
 use crate::attribute::{Event, GraphKey, GroupKey, Likeness, Selection};
 use crate::digest::{Digest, Extrapolation};
 use crate::metadata::Metadata;
-use crate::op::Work;
+use crate::op::{Subject, Work};
 use crate::stats::series::{Series, Untimed, is_jump};
 use crate::stats::{Distribution, add_count};
 use foldhash::HashMap;

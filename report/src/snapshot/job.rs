@@ -3,6 +3,7 @@
 use crate::metadata::{Metadata, ProcessIndex, RunInfo};
 use crate::passes::Passes;
 use crate::passes::collectives::{CollectiveStats, EndTimes};
+use crate::stats::upper_median;
 use foldhash::HashMap;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Nanos, Time};
@@ -54,9 +55,7 @@ struct CommunicationTime {
 }
 
 fn median<T: Ord + Copy + Default>(values: impl Iterator<Item = T>) -> T {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len() / 2;
-    if values.is_empty() { T::default() } else { *values.select_nth_unstable(middle).1 }
+    upper_median(values).unwrap_or_default()
 }
 
 impl Job {

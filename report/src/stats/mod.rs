@@ -22,6 +22,13 @@ pub fn sum_counts(counts: impl IntoIterator<Item = u64>) -> u64 {
     counts.into_iter().fold(0, u64::saturating_add)
 }
 
+/// The middle value, or the greater of the two in the middle.
+pub fn upper_median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut values = Vec::from_iter(values);
+    let middle = values.len() / 2;
+    (!values.is_empty()).then(|| *values.select_nth_unstable(middle).1)
+}
+
 /// The total stays `None` until a time is known.
 #[inline]
 pub fn add_time(total: &mut Option<Nanos>, more: Option<Nanos>) {

@@ -2,7 +2,7 @@
 
 use super::kernels::KeptKernels;
 use crate::digest::{Digest, Extrapolation, Times};
-use crate::passes::estimates::Subject;
+use crate::op::Subject;
 use crate::snapshot::Snapshot;
 use crate::stats::add_count;
 use gputrace_trace::text::TextId;
