@@ -1,4 +1,4 @@
-//! What tracing itself is estimated to have cost. docs/performance.md has the measurements.
+//! What tracing itself is estimated to have cost. docs/report.md describes the method.
 
 use crate::metadata::ProcessInfo;
 use crate::model::{Completeness, Share, Totals, TracingCost};
@@ -8,7 +8,8 @@ use crate::steps::knows_idle_time;
 use gputrace_trace::record::TimerKind;
 use gputrace_trace::units::{Nanos, Time};
 
-/// The most that is added to any call, to any call once CUPTI is attached, to a timed call, and to a timed node.
+/// Rough allowances, in nanoseconds, for what is added to any call, to any call once CUPTI is attached,
+/// to a timed call, and to a timed node.
 const CALL: u64 = 700;
 const CALL_UNDER_VENDOR: u64 = 3_000;
 const TIMED_CALL: u64 = 8_000;
