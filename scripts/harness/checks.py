@@ -95,6 +95,13 @@ def whole_graphs() -> str:
     return f"replays of {replays} ns"
 
 
+def late_graph(when: str, is_whole: bool, *options: str) -> str:
+    """CUPTI must not be asked to time a graph as a whole that it has not seen instantiated."""
+    totals = traced([compiled("late"), when], "--graphs=whole", *options).summary["totals"]
+    same("replays and nodes", [totals["graph_replays"], totals["graph_kernels"]], [10, 0 if is_whole else 40])
+    return f"{totals['graph_ns']} ns"
+
+
 def workload(name: str, module: str) -> str:
     command = framework(name, module)
     trace, reference = in_every_mode(command), under_nsys(command)
@@ -272,6 +279,10 @@ COUNTING: dict[str, Check] = {
     **{name: partial(workload, name, module) for name, module in FRAMEWORKS.items()},
     **{f"nvcc-{name}": partial(nvcc_program, flags) for name, flags in BUILDS.items()},
     "whole-graphs": whole_graphs,
+    "whole-first": partial(late_graph, "first", True),
+    "whole-early": partial(late_graph, "first", False, "--capture-range=cudaProfilerApi"),
+    "whole-pause": partial(late_graph, "pause", True, "--capture-range=cudaProfilerApi"),
+    "whole-light": partial(late_graph, "launches", True, "--light", "--timer=vendor"),
     "own-profiler": own_profiler,
     "cudarc": demo,
     "cudart-11": partial(old_runtime, 11),

@@ -92,3 +92,20 @@ fn the_leak_of_cupti_13_is_told_where_it_happens() {
         assert_eq!(sandbox.trace(&format!("advanced {program}")).notes().contains("leaks 32 bytes"), leaks);
     }
 }
+
+#[test]
+fn a_graph_is_timed_whole_only_if_cupti_saw_it_instantiated() {
+    let sandbox = Sandbox::new();
+    let (graph, capture) = ("graph node 0 0", "--capture-range cudaProfilerApi");
+    for (options, program, is_whole) in [
+        ("", graph.into(), true),
+        ("--light --timer vendor", format!("launch plain 20000 10 {graph}"), true),
+        (capture, format!("start launch plain 1 10 stop sleep 600 {graph} start"), true),
+        (capture, format!("{graph} start"), false),
+    ] {
+        let report = sandbox.trace(&format!("--graphs whole {options} advanced {program} replay 3 sync"));
+        assert_eq!(report.number("/totals/graph_replays"), 3, "{program}");
+        assert_eq!(report.number("/completeness/opaque_replays") == 3, is_whole, "{program}");
+        assert_eq!(report.notes().contains("instantiated before recording began"), !is_whole, "{program}");
+    }
+}

@@ -22,6 +22,7 @@ static const uint64_t NEVER = UINT64_MAX / 2;
 typedef struct {
   int count;
   uint32_t turns, id;  // It has an id if it was instantiated under an observer.
+  int is_unprepared;   // It was instantiated while whole graphs were not timed.
   uint64_t flags;
   Work nodes[16];
 } Graph;
@@ -210,6 +211,7 @@ int cuGraphConditionalHandleCreate(uint64_t* handle, Graph* graph, void* context
   return graph->turns = turns, 0;
 }
 int cuGraphInstantiateWithFlags(Graph** executable, Graph* graph, uint64_t flags) {
+  graph->is_unprepared = !observer || !observer->times_whole_graphs();
   return graph->flags = flags, graph->id = observer ? ++stream_ids : 0, *executable = graph, 0;
 }
 int cuGraphExecUpdate_v2(Graph* executable, Graph* graph, void* result) {
@@ -233,6 +235,8 @@ void standin_set_turns(void* graph, uint32_t turns) { ((Graph*)graph)->turns = t
 static uint32_t turns_of(const Graph* graph, int node) { return is_kernel(&graph->nodes[node], "body") ? graph->turns : 1; }
 
 int cuGraphLaunch(Graph* graph, void* handle) {
+  // CUPTI 13.0 crashes here.
+  if (observer && observer->times_whole_graphs() && graph->is_unprepared) abort();
   uint32_t correlation = begin_call();
   uint64_t total = 0;
   for (int i = 0; i < graph->count; i++) total += graph->nodes[i].end * turns_of(graph, i);

@@ -108,7 +108,9 @@ static void on_work(const Work* work) {
   pthread_mutex_unlock(&lock);
 }
 
-static const Observer observer = {MAJOR, on_call, on_query_returns, on_work};
+static int times_whole_graphs(void) { return enabled[GRAPH]; }
+
+static const Observer observer = {MAJOR, on_call, on_query_returns, on_work, times_whole_graphs};
 
 int cuptiSubscribe(void** subscriber, void* function, void* user) {
   if (callback || !standin_observe(&observer)) return MULTIPLE_SUBSCRIBERS;

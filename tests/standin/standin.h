@@ -18,6 +18,7 @@ typedef struct {
   void (*call)(uint32_t correlation);
   void (*query_returns)(void);
   void (*work)(const Work* work);
+  int (*times_whole_graphs)(void);
 } Observer;
 
 // Only one observer can be attached. Null detaches it, and even then no older one can follow.

@@ -155,13 +155,15 @@ fn needs(thread: &mut ThreadState, state: &CallState, args: &impl CallArgs) -> N
     let time = state.submission.as_ref().and_then(|_| thread.session.timers.current());
     let mut needs = Needs { time, stack: args.has_stack(), is_dense: true };
     if let Some(sampler) = &mut thread.sampler {
-        let is_chosen = state
+        let skipped = state
             .submission
             .as_ref()
-            .is_none_or(|work| sampler.chooses(work.runs, work.is_graph, clock::now()) || work.has_bodies);
+            .filter(|work| !sampler.chooses(work.runs, work.is_graph, clock::now()) && !work.has_bodies);
         needs.is_dense = sampler.is_dense() || options().needs_each_stack();
-        if !is_chosen && let Some(timer) = needs.time.take() {
-            timer.skip();
+        if let Some(work) = skipped
+            && let Some(timer) = needs.time.take()
+        {
+            timer.skip(work);
             needs.stack &= needs.is_dense || args.waits();
         }
     }

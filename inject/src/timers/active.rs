@@ -1,6 +1,7 @@
 //! Starts, polls, replaces and finishes the process's timer.
 
 use super::choice::{self, TimedLibrary};
+use super::cupti;
 use super::flush::Requests;
 use super::prior_work::{PriorWork, Readiness};
 use super::timer::{EXIT_WAIT, Timer};
@@ -90,6 +91,12 @@ impl Timers {
     fn finish_at_exit(&self) {
         // SAFETY: it only notes a function of this library, which is never unloaded.
         unsafe { libc::atexit(self.at_exit) };
+    }
+
+    /// Runs before a graph that is to be timed as a whole is instantiated.
+    pub fn begin_instantiation(&self) {
+        let _control = self.control.try_lock_for(START_WAIT);
+        self.current().map_or_else(cupti::note_early_graph, Timer::begin_instantiation);
     }
 
     /// Says that events will not do for `--light`, as they cannot time the nodes of a graph.

@@ -43,7 +43,7 @@ pub trait Timer: Sync {
     /// Runs on the same thread, just after it.
     fn end(&self, timer_state: &mut TimerState, call: &Call) -> Correlation;
     /// Runs in place of both, before a call that is not to be timed.
-    fn skip(&self) {}
+    fn skip(&self, _: &Submission) {}
     /// Writes the activities of the work that has finished. It does not wait for the GPU.
     fn collect(&self);
     /// The same, leaving nothing for the next time. True if no work is unfinished.
@@ -55,6 +55,9 @@ pub trait Timer: Sync {
     fn has_failed(&self) -> bool {
         false
     }
+    /// Runs on the calling thread before a graph that is to be timed as a whole is instantiated, and [`Timer::end_instantiation`] after.
+    fn begin_instantiation(&self) {}
+    fn end_instantiation(&self) {}
     /// Gives the id that the activities of the graph's conditional bodies will carry, if it sees those.
     fn graph_instantiated(&self, _: GraphExec) -> Option<u32> {
         None

@@ -9,9 +9,10 @@ use super::thread::ThreadState;
 use super::vendor::Vendor;
 use super::{graphs, nodes, pools, raw_exit, shutdown, tensors};
 use crate::context::follow_profiler;
-use crate::runtime::{CancelGuard, untraced};
+use crate::runtime::{CancelGuard, options, untraced};
 use crate::session::handles;
 use crate::timers::Handover;
+use gputrace_collect::options::GraphDetail;
 use gputrace_ffi::gpu::{ERROR_ILLEGAL_STATE, ERROR_NO_DEVICE};
 use gputrace_ffi::types::Function;
 use gputrace_trace::record::{
@@ -75,6 +76,12 @@ impl CallArgs for Request<'_> {
                 start_timer(driver, thread);
                 session.timers.switch_if_wanted(driver, &session.window);
             }
+            Request::Instantiate(..) if options().graphs == GraphDetail::Whole => {
+                if !state.is_paused && state.call.device != DeviceId::UNKNOWN {
+                    start_timer(driver, thread);
+                }
+                session.timers.begin_instantiation();
+            }
             Request::Instantiate(..) => session.timers.switch_if_wanted(driver, &session.window),
             Request::Replay(graph, _) => {
                 if thread
@@ -113,6 +120,9 @@ impl CallArgs for Request<'_> {
 
     fn after(&self, driver: &'static impl Vendor, thread: &mut ThreadState, state: &CallState) -> Records {
         let _no_cancel = CancelGuard::new();
+        if let (Request::Instantiate(..), Some(timer)) = (self, thread.session.timers.current()) {
+            timer.end_instantiation();
+        }
         let records = self.push(driver, thread, state);
         if self.waits() && state.call.ran() {
             graphs::count_wait();

@@ -8,6 +8,7 @@ mod search;
 mod switch;
 mod timer;
 
+pub use switch::note_early_graph;
 pub use timer::{is_in_our_cupti, shared_copy};
 
 use crate::context::Window;

@@ -16,6 +16,14 @@ const KINDS: [u32; 4] = [kind::KERNEL, kind::MEMCPY, kind::MEMSET, kind::PEER_ME
 /// How the names of the functions that give the GPU work begin.
 const WORK: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
 
+/// CUPTI 13.0 crashes when it times a graph as a whole, unless it was doing so as that graph was instantiated.
+static HAS_EARLY_GRAPH: AtomicBool = AtomicBool::new(false);
+
+/// A graph is being instantiated, and CUPTI has not been attached.
+pub fn note_early_graph() {
+    HAS_EARLY_GRAPH.store(true, Relaxed);
+}
+
 pub struct Switch {
     cupti: &'static Cupti,
     writer: &'static Writer,
@@ -50,10 +58,12 @@ impl Switch {
         for kind in KINDS {
             self.cupti.enable(kind)?;
         }
-        if whole_graphs().is_some_and(|kind| self.cupti.enable(kind).is_err()) {
-            self.writer
-                .note(Topic::Info, "This CUPTI cannot time a graph as a whole, so each node is timed.");
-        }
+        let obstacle = match whole_graphs() {
+            Some(_) if HAS_EARLY_GRAPH.load(Relaxed) => "A graph was instantiated before recording began",
+            Some(kind) if self.cupti.enable(kind).is_err() => "This CUPTI cannot time a graph as a whole",
+            _ => return Ok(()),
+        };
+        self.writer.note(Topic::Info, &format!("{obstacle}, so each node is timed."));
         Ok(())
     }
 

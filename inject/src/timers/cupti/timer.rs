@@ -29,7 +29,7 @@ use std::time::{Duration, Instant};
 const RECORD: usize = 512;
 /// After this many collections in a pause, CUPTI is turned off. Calls under way have ended by then.
 const MAX_PAUSED: u32 = 3;
-/// After this many calls that were not to be timed, likewise. Up to then, a timed call often follows.
+/// After this many calls that were not to be timed, or one replay, likewise. Up to then, a timed call often follows.
 const MAX_SKIPPED: u32 = 4;
 
 /// CUPTI's buffer callbacks carry no pointer of ours.
@@ -270,14 +270,16 @@ impl Timer for CuptiTimer {
         }
     }
 
-    fn skip(&self) {
-        if self.switch.is_on() && self.skipped.fetch_add(1, Relaxed) >= MAX_SKIPPED {
+    fn skip(&self, work: &Submission) {
+        let calls = if work.is_graph { MAX_SKIPPED } else { 1 };
+        if self.switch.is_on() && self.skipped.fetch_add(calls, Relaxed) >= MAX_SKIPPED {
             self.switch.turn_off_if_unused();
         }
     }
 
     fn end(&self, _: &mut TimerState, call: &Call) -> Correlation {
-        let (correlation, holds_switch) = CALL.with(|call| (call.correlation.get(), call.holds_switch.get()));
+        let (correlation, holds_switch) =
+            CALL.with(|call| (call.correlation.get(), call.holds_switch.take()));
         if holds_switch {
             self.switch.release();
         }
@@ -293,7 +295,7 @@ impl Timer for CuptiTimer {
             if !self.is_light {
                 self.resume();
             }
-        } else if self.pauses.fetch_add(1, Relaxed) + 1 == MAX_PAUSED {
+        } else if self.pauses.fetch_add(1, Relaxed) + 1 >= MAX_PAUSED {
             self.switch.turn_off_if_unused();
         }
         self.read_finished();
@@ -311,6 +313,17 @@ impl Timer for CuptiTimer {
 
     fn has_failed(&self) -> bool {
         callback::has_failed()
+    }
+
+    fn begin_instantiation(&self) {
+        CALL.with(|call| call.holds_switch.set(true));
+        self.turn_on(true);
+    }
+
+    fn end_instantiation(&self) {
+        if CALL.with(|call| call.holds_switch.take()) {
+            self.switch.release();
+        }
     }
 
     fn graph_instantiated(&self, graph: GraphExec) -> Option<u32> {
