@@ -1,8 +1,8 @@
 """Programs that take turns on the GPU, so that a host whose speed drifts treats them all alike.
 
-The variable TURNS names a folder with two pipes. Once warm, the program writes the names of its
-workloads to `answers`, separated by tabs. For each line `INDEX SECONDS` in `questions` it then runs
-that workload for that long, and answers with the mean time of one step.
+The variable TURNS names a folder with two pipes. Once warm, the program writes its pid and the names of
+its workloads to `answers`, separated by tabs. For each line `INDEX SECONDS` in `questions` it then runs
+that workload for that long, and answers with a line of figures, such as the mean time of one step.
 """
 
 import contextlib
@@ -21,6 +21,7 @@ class Worker:
     def __init__(self, command: Sequence[str], folder: Path) -> None:
         self.command, self.folder = command, folder
         self.processes: list[int] = []
+        self.program = ""
         self.answers, self.questions = map(self._pipe, ["answers", "questions"])
         with (folder / "log").open("w") as log:
             self.first = subprocess.Popen(
@@ -61,23 +62,28 @@ class Worker:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(process, number)
 
-    def workloads(self, cores: Sequence[int]) -> list[str]:
-        """Waits until it is warm, then pins it and stops it."""
-        names = self._answer().split("\t")
+    def workloads(self) -> list[str]:
+        """Waits until it is warm, and stops it."""
+        self.program, *names = self._answer().split("\t")
         self._find_processes()
         self._signal(signal.SIGSTOP)
-        for process in self.processes:
-            for thread in Path(f"/proc/{process}/task").glob("*"):
-                with contextlib.suppress(ProcessLookupError):
-                    os.sched_setaffinity(int(thread.name), cores)
         return names
 
-    def turn(self, workload: int, seconds: float) -> float:
+    def pin(self, cores: Sequence[int], is_serial: bool) -> None:
+        """The cores of a shared host differ in speed, so a serial program's launches all get the first."""
+        for process in self.processes:
+            for thread in Path(f"/proc/{process}/task").glob("*"):
+                with contextlib.suppress(OSError):
+                    launches = thread.name == self.program or "pt_autograd" in (thread / "comm").read_text()
+                    own = cores[:1] if launches else cores[1:] or cores
+                    os.sched_setaffinity(int(thread.name), own if is_serial else cores)
+
+    def turn(self, workload: int, seconds: float) -> list[float]:
         self._signal(signal.SIGCONT)
         os.write(self.questions, f"{workload} {seconds}\n".encode())
-        answer = float(self._answer())
+        answer = self._answer()
         self._signal(signal.SIGSTOP)
-        return answer
+        return [float(figure) for figure in answer.split()]
 
     def finish(self) -> None:
         self._signal(signal.SIGCONT)

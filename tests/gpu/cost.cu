@@ -11,6 +11,7 @@
 #include "common.cuh"
 
 __global__ void empty() {}
+__global__ void brief() { spin(2000); }
 
 struct Workload {
   const char* name;
@@ -37,6 +38,9 @@ int main() {
   for (auto& stream : streams) CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   cudaStream_t stream = streams[0];
   cudaGraphExec_t graph = capture(stream, [&] { launch(stream, 200); });
+  cudaGraphExec_t step = capture(stream, [&] {
+    for (int i = 0; i < 60; i++) brief<<<1, 1, 0, stream>>>();
+  });
   char *device, *pinned;
   CHECK(cudaMalloc(&device, 256) || cudaMallocHost(&pinned, 256));
   const Workload workloads[] = {
@@ -51,6 +55,7 @@ int main() {
        [&] {
          for (int i = 0; i < 20; i++) CHECK(cudaGraphLaunch(graph, stream));
        }},
+      {"Replay of 60 kernels and a wait, us", 1, [&] { CHECK(cudaGraphLaunch(step, stream)); }},
       {"Copy of 256 bytes, us", 2000,
        [&] {
          for (int i = 0; i < 2000; i++) cudaMemcpyAsync(device, pinned, 256, cudaMemcpyHostToDevice, stream);
@@ -61,6 +66,7 @@ int main() {
   CHECK(chdir(getenv("TURNS")));
   std::ofstream answers("answers");
   std::ifstream questions("questions");
+  answers << getpid() << '\t';
   for (auto& workload : workloads) answers << workload.name << '\t';
   answers << std::endl;
   int index;

@@ -1,13 +1,13 @@
 """The benchmark's PyTorch workloads. It takes turns as scripts/harness/turns.py describes.
 
-The argument is the name of a workload of scripts/bench. With `switched` it takes the hooks out and
-pauses recording in every other period of 20 ms, and answers with the ratio of the two times.
+The argument is the name of a workload of scripts/bench. With `switched` it runs steps in pairs, one of
+them with the hooks out and recording paused, and answers with the ratio of the two times in each pair.
 """
 
 import contextlib
 import itertools
 import os
-import statistics
+import random
 import sys
 import time
 from pathlib import Path
@@ -46,18 +46,18 @@ def milliseconds(step, seconds):
 def with_tracing(is_on, step):
     hooks.set(is_on)
     (torch.cuda.profiler.start if is_on else torch.cuda.profiler.stop)()
-    milliseconds(step, 0)
-    return milliseconds(step, 0.02)
+    return milliseconds(step, 0)
 
 
-def ratio(step, seconds):
-    end, ratios = time.perf_counter() + seconds, []
+def ratios(step, seconds):
+    """The order is random, so that nothing periodic in the steps falls on one side."""
+    end = time.perf_counter() + seconds
     while time.perf_counter() < end:
-        ratios.append(with_tracing(True, step) / with_tracing(False, step))
-    return statistics.geometric_mean(ratios)
+        times = {is_on: with_tracing(is_on, step) for is_on in random.sample([True, False], 2)}
+        yield times[True] / times[False]
 
 
-measure, unit = (ratio, "on / off") if KIND == "switched" else (milliseconds, "ms")
+unit = "on / off" if KIND == "switched" else "ms"
 torch.cuda.profiler.start()
 for step in WORKLOADS.values():
     for _ in range(CONTEXT + 4):
@@ -66,7 +66,7 @@ hooks = Hooks() if KIND == "switched" else None
 
 folder = Path(os.environ["TURNS"])
 with (folder / "answers").open("w") as answers, (folder / "questions").open() as questions:
-    print(*(f"{name}, {unit}" for name in WORKLOADS), sep="\t", file=answers, flush=True)
+    print(os.getpid(), *(f"{name}, {unit}" for name in WORKLOADS), sep="\t", file=answers, flush=True)
     for index, seconds in map(str.split, questions):
         step = list(WORKLOADS.values())[int(index)]
         profiler = os.environ.get("UNDER_PROFILER")
@@ -74,5 +74,5 @@ with (folder / "answers").open("w") as answers, (folder / "questions").open() as
             torch.profiler.profile(with_stack=profiler == "stacks") if profiler else contextlib.nullcontext()
         ):
             milliseconds(step, 0)
-            answer = measure(step, float(seconds))
-        print(answer, file=answers, flush=True)
+            answer = list(ratios(step, float(seconds))) if hooks else [milliseconds(step, float(seconds))]
+        print(*answer, file=answers, flush=True)
