@@ -9,11 +9,12 @@ use gputrace_trace::record::TimerKind;
 use gputrace_trace::units::{Nanos, Time};
 
 /// Rough allowances, in nanoseconds, for what is added to any call, to any call once CUPTI is attached,
-/// to a timed call, and to a timed node.
+/// to a timed call, to a timed node, and to any node once CUPTI is attached.
 const CALL: u64 = 700;
 const CALL_UNDER_VENDOR: u64 = 3_000;
 const TIMED_CALL: u64 = 8_000;
 const TIMED_NODE: u64 = 1_000;
+const NODE_UNDER_VENDOR: u64 = 300;
 
 /// It is the mean over the processes that used a GPU.
 pub fn tracing_cost(
@@ -56,7 +57,9 @@ fn hosts_time(
     let timed_calls =
         completeness.timed.saturating_sub(nodes).saturating_add(snapshot.passes.graphs.replays.times.count);
     let per_call = if has_vendor && completeness.is_sampled { CALL_UNDER_VENDOR } else { CALL };
-    let parts = [(calls, per_call), (timed_calls, TIMED_CALL), (nodes, TIMED_NODE)];
+    let other_nodes = if has_vendor { totals.graph_kernels.saturating_sub(nodes) } else { 0 };
+    let parts =
+        [(calls, per_call), (timed_calls, TIMED_CALL), (nodes, TIMED_NODE), (other_nodes, NODE_UNDER_VENDOR)];
     Nanos(sum_counts(parts.map(|(count, each)| count.saturating_mul(each))))
 }
 
