@@ -77,27 +77,49 @@ pub struct Attributes {
     pub message: usize,
 }
 
-/// `NVTX_PAYLOAD_TYPE_EXT`, and the type of an entry that is a registered string.
+/// `NVTX_PAYLOAD_TYPE_EXT`
 const EXTENDED_PAYLOAD: u32 = 0xdfbd_0009;
-const REGISTERED_STRING: u64 = 80;
+
+/// The types of a schema's entries.
+pub mod entry_type {
+    pub const INT: u64 = 5;
+    pub const UINT64: u64 = 18;
+    pub const SIZE: u64 = 22;
+    pub const REGISTERED_STRING: u64 = 80;
+}
 
 /// `nvtxPayloadData_t`
 #[repr(C)]
 pub struct Payload {
     pub schema: u64,
-    size: usize,
+    pub size: usize,
     start: *const u8,
 }
 
+/// The payloads that a function was given. It can only arrive through a call.
+#[repr(transparent)]
+pub struct Payloads(*const Payload);
+
+impl Payloads {
+    /// `count` is the argument that came with it.
+    pub fn first(&self, count: usize) -> Option<&Payload> {
+        // SAFETY: the function takes null or a pointer to that many.
+        if count == 0 { None } else { unsafe { self.0.as_ref() } }
+    }
+}
+
 impl Payload {
+    /// `None` unless they lie inside it.
+    pub fn bytes_at<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
+        let is_inside = !self.start.is_null() && offset.checked_add(N)? <= self.size;
+        // SAFETY: the program has said that it has so many bytes.
+        is_inside.then(|| unsafe { self.start.add(offset).cast::<[u8; N]>().read() })
+    }
+
     /// # Safety
     /// Its schema must have a registered string at `offset`.
     pub unsafe fn string_at(&self, offset: usize) -> Registered {
-        if self.start.is_null() || offset + size_of::<Registered>() > self.size {
-            return Narrow::NULL;
-        }
-        // SAFETY: it lies inside the payload.
-        unsafe { self.start.add(offset).cast::<Registered>().read_unaligned() }
+        Narrow(self.bytes_at(offset).map_or(0, usize::from_ne_bytes) as _)
     }
 }
 
@@ -121,6 +143,9 @@ pub struct Schema {
     _name_type_flags: [usize; 3],
     entries: *const SchemaEntry,
     count: usize,
+    size: usize,
+    _alignment: usize,
+    id: u64,
 }
 
 /// `nvtxPayloadSchemaEntry_t`
@@ -135,17 +160,22 @@ struct SchemaEntry {
 }
 
 impl Schema {
-    /// Where its payloads have the registered string of this name, if the schema spells that out.
-    pub fn offset_of_string(&self, name: &[u8]) -> Option<usize> {
+    /// The id that the program has chosen for it, and the size of its payloads.
+    pub fn id_and_size(&self) -> Option<(u64, usize)> {
+        const SIZE_AND_ID: u64 = 1 << 6 | 1 << 8;
+        (self.fields & SIZE_AND_ID == SIZE_AND_ID).then_some((self.id, self.size))
+    }
+
+    /// Where its payloads have the entry of this [type](entry_type) and name, if the schema spells that out.
+    pub fn offset_of(&self, kind: u64, name: &[u8]) -> Option<usize> {
         const ENTRIES_AND_COUNT: u64 = 3 << 4;
         if self.fields & ENTRIES_AND_COUNT != ENTRIES_AND_COUNT || self.entries.is_null() {
             return None;
         }
         // SAFETY: the mask says that both fields are set.
         let entries = unsafe { std::slice::from_raw_parts(self.entries, self.count) };
-        let entry =
-            entries.iter().find(|entry| entry.kind == REGISTERED_STRING && *entry.name.read() == *name)?;
-        Some(entry.offset).filter(|&offset| offset != 0)
+        let index = entries.iter().position(|entry| entry.kind == kind && *entry.name.read() == *name)?;
+        Some(entries[index].offset).filter(|&offset| offset != 0 || index == 0)
     }
 }
 

@@ -1,8 +1,8 @@
 //! An operation: a call, a piece of GPU work, or the two joined.
 
 use gputrace_trace::record::{
-    self, ActivityKind, Annotation, Call, CallKind, Dim, Direction, GpuActivity, GraphNode, HostSample,
-    Launch, Memory, MemoryAction, Record, Space, Tensor, TensorAction,
+    self, ActivityKind, Annotation, Call, CallKind, Collective, Dim, Direction, GpuActivity, GraphNode,
+    HostSample, Launch, Memory, MemoryAction, Record, Space, Tensor, TensorAction,
 };
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Bytes, DeviceId, Handle, Nanos, StackId, Time};
@@ -131,6 +131,8 @@ pub enum Work {
     GraphNode(GraphNode),
     /// Only the steps and the compiles see it.
     HostSample(HostSample),
+    /// Only the pass of collectives sees it.
+    Collective(Collective),
     Wait,
     Other(CallKind),
 }
@@ -305,6 +307,7 @@ impl Op {
             Work::Annotation(annotation) => Some(annotation.time),
             Work::GraphNode(node) => Some(node.time),
             Work::HostSample(sample) => Some(sample.time),
+            Work::Collective(call) => Some(call.time),
             _ => self.call.map(|call| call.start).or(self.gpu.map(|gpu| gpu.start)),
         }
     }

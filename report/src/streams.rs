@@ -3,6 +3,7 @@
 //! A program may have very many streams, so this runs only for `--by stream`.
 
 use crate::attribute::Event;
+use crate::correlate::CLOCK_ERROR;
 use crate::metadata::ProcessIndex;
 use crate::op::Work;
 use crate::passes::Pass;
@@ -14,8 +15,6 @@ use gputrace_trace::units::{DeviceId, Nanos, StreamId, Time};
 
 /// How many intervals a device holds before it adds up those that are past.
 const HELD: usize = 1 << 16;
-/// The GPU's clock is aligned with the host's to much less than this.
-const CLOCK_ERROR: Nanos = Nanos(10_000_000);
 
 #[derive(Clone, Default)]
 pub struct StreamTotals {

@@ -73,7 +73,10 @@ fn summaries_of_tests_and_ranges() {
 
 #[test]
 fn summaries_of_ranks() {
-    check_summaries("ranks", &["ranks", "ranks/job-rank0 ranks/job-rank2", "nccl", "../gloo"]);
+    check_summaries(
+        "ranks",
+        &["ranks", "ranks/job-rank0 ranks/job-rank2", "nccl", "../gloo", "../jobs/ranks-torchrun"],
+    );
 }
 
 #[test]

@@ -97,9 +97,10 @@ def whole_graphs() -> str:
 
 def late_graph(when: str, is_whole: bool, *options: str) -> str:
     """CUPTI must not be asked to time a graph as a whole that it has not seen instantiated."""
-    totals = traced([compiled("late"), when], "--graphs=whole", *options).summary["totals"]
-    same("replays and nodes", [totals["graph_replays"], totals["graph_kernels"]], [10, 0 if is_whole else 40])
-    return f"{totals['graph_ns']} ns"
+    report = traced([compiled("late"), when], "--graphs=whole", *options).summary
+    replays = [report["totals"]["graph_replays"], report["completeness"]["opaque_replays"]]
+    same("replays, and those that were timed as a whole", replays, [10, 10 if is_whole else 0])
+    return f"{report['totals']['graph_ns']} ns"
 
 
 def workload(name: str, module: str) -> str:

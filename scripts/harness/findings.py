@@ -1,9 +1,7 @@
-"""The checks of findings, of occupancy and of parallel jobs."""
+"""The checks of findings and of occupancy."""
 
-from functools import partial
-
-from .checks import Check, complete, same
-from .tools import PROGRAMS, compiled, framework, traced
+from .checks import Check, same
+from .tools import compiled, traced
 
 RULES = [
     "idle-gaps",
@@ -37,22 +35,5 @@ def occupancy() -> str:
     return f"{len(ours)} launches, with {len({row[2] for row in ours})} different occupancies"
 
 
-def torchrun(backend: str) -> str:
-    python = framework("", "torch")[0]
-    options = ["--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    trace = traced([python, "-m", "torch.distributed.run", *options, str(PROGRAMS / "job.py"), backend])
-    ranks, straggler = trace.report["ranks"], trace.report["straggler"] or {}
-    same(
-        "ranks",
-        [(row["rank"], row["communication_ns"] > 0) for row in ranks],
-        [(rank, backend == "nccl") for rank in (0, 1)],
-    )
-    same("the straggler", straggler.get("rank"), 1)
-    return f"{complete(trace)}. {straggler['message']}"
-
-
 COUNTING: dict[str, Check] = {"occupancy": occupancy}
-TIMING: dict[str, Check] = {
-    "findings": flaws,
-    **{f"torchrun-{backend}": partial(torchrun, backend) for backend in ("nccl", "gloo")},
-}
+TIMING: dict[str, Check] = {"findings": flaws}

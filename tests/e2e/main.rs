@@ -2,6 +2,7 @@
 
 mod attach;
 mod bad_input;
+mod collectives;
 #[path = "../common/mod.rs"]
 mod common;
 mod diff;

@@ -78,6 +78,15 @@ fn a_slurm_step_has_ranks_and_a_batch_script_has_none() {
 }
 
 #[test]
+fn rank_0_has_its_number_in_its_name_where_the_size_of_the_job_is_unknown() {
+    for variable in ["PMIX_RANK", "PALS_RANKID"] {
+        let sandbox = Sandbox::new();
+        sandbox.gputrace("proc launch a 1 10").env(variable, "0").ok();
+        assert_eq!(sandbox.traces(), ["proc-rank0.gtrace"]);
+    }
+}
+
+#[test]
 fn a_merged_summary_counts_the_runs_that_were_killed_or_exited_with_an_error() {
     let sandbox = Sandbox::new();
     for (rank, ending) in ["", "raise 15", "exit 3", "raise 15", ""].iter().enumerate() {

@@ -140,6 +140,19 @@ enums! {
         /// It is in a call of a compiled JAX function, which has not launched anything yet.
         Dispatch = 6 "dispatch",
     }
+    /// A function of NCCL's that moves data.
+    CollectiveKind {
+        AllReduce = 1 "AllReduce",
+        AllGather = 2 "AllGather",
+        ReduceScatter = 3 "ReduceScatter",
+        Broadcast = 4 "Broadcast",
+        Reduce = 5 "Reduce",
+        AllToAll = 6 "AlltoAll",
+        Gather = 7 "Gather",
+        Scatter = 8 "Scatter",
+        Send = 9 "Send",
+        Recv = 10 "Recv",
+    }
     /// What the GPU ran.
     ActivityKind {
         Kernel = 1 "kernel",
@@ -275,6 +288,13 @@ impl Call {
     pub fn ran(&self) -> bool {
         self.result == 0 && !self.captured
     }
+}
+
+impl CollectiveKind {
+    pub const ALL: [Self; 10] = {
+        use CollectiveKind::*;
+        [AllReduce, AllGather, ReduceScatter, Broadcast, Reduce, AllToAll, Gather, Scatter, Send, Recv]
+    };
 }
 
 impl Timing {
@@ -692,5 +712,24 @@ records! {
         number: u64,
         /// The process went on with its work.
         is_overcome: bool,
+    }
+    /// The process has a rank in one of NCCL's communicators.
+    Communicator = 38 {
+        /// It is the same on all ranks, or 0 if unknown.
+        id: u64,
+        rank: u32,
+        ranks: u32,
+        device: DeviceId,
+    }
+    /// A call of NCCL's.
+    Collective = 39 {
+        time: Time,
+        thread: ThreadId,
+        kind: CollectiveKind,
+        communicator: u64,
+        /// NCCL's message size. For a gather, a scatter and their like, that is one rank's part.
+        bytes: Bytes,
+        /// Its place among the process's collectives on that communicator, from 1. It is 0 for Send and Recv.
+        number: u32,
     }
 }

@@ -4,6 +4,7 @@ pub mod backlog;
 mod entry;
 pub mod gtest;
 mod journal;
+pub mod nccl;
 pub mod parent_test;
 pub mod pytest;
 pub mod ranges;
@@ -21,4 +22,5 @@ pub fn forget() {
     ranges::forget();
     backlog::forget();
     registered::forget();
+    nccl::forget();
 }

@@ -2,12 +2,12 @@
 
 use super::calls;
 use crate::context::source::xla;
-use crate::context::{ranges, registered};
+use crate::context::{nccl, ranges, registered};
 use crate::runtime::{AtomicRef, Startup, sanitizers, unless_stopped};
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::loader;
 use gputrace_ffi::nvtx::{
-    Attributes, Exports, Extension, NO_TRACKING, Narrow, Registered, Schema, Text, Wide, module,
+    Attributes, Exports, Extension, NO_TRACKING, Narrow, Payloads, Registered, Schema, Text, Wide, module,
 };
 use gputrace_ffi::types::Stream;
 use gputrace_trace::record::AnnotationKind;
@@ -62,6 +62,10 @@ extern "C" fn push_in<T: Text>(domain: Registered, name: T) -> i32 {
         ranges::push(stack_of(&domain), &domain, &name.read());
         if *domain == *xla::DOMAIN {
             xla::push(name.attributes());
+        } else if *domain == *nccl::DOMAIN
+            && let Some((payload, function)) = name.attributes().and_then(Attributes::with_payload)
+        {
+            nccl::follow(&function.read(), payload);
         }
     });
     NO_TRACKING
@@ -127,7 +131,7 @@ extern "C" fn InitializeInjectionNvtx2(nvtx: Exports) -> i32 {
     1
 }
 
-/// Only XLA's payloads are decoded. Ranges with others pair up with the plain ones, as NCCL's do.
+/// Only XLA's and NCCL's payloads are decoded. Ranges with payloads pair up with the plain ones.
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> i32 {
     const NAME: &CStr = c"(payload)";
@@ -137,7 +141,10 @@ extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> i32 {
         push_in(domain, Narrow::of(NAME));
         DISABLED
     }
-    extern "C" fn pop(domain: Registered, _: usize, _: usize) -> i32 {
+    extern "C" fn pop(domain: Registered, payloads: Payloads, count: usize) -> i32 {
+        if *domain.read() == *nccl::DOMAIN {
+            unless_stopped(|| nccl::follow(b"", payloads.first(count)?));
+        }
         pop_in(domain);
         DISABLED
     }
@@ -148,8 +155,13 @@ extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> i32 {
         end_in(domain, id);
     }
     extern "C" fn register_schema(domain: Registered, schema: Option<&Schema>) -> u64 {
-        let schema = schema.filter(|_| *domain.read() == *xla::DOMAIN);
-        schema.and_then(xla::schema_id).unwrap_or(DISABLED as u64)
+        let id = match (&*domain.read(), schema) {
+            (xla::DOMAIN, Some(schema)) => xla::schema_id(schema),
+            // It has ids of its own.
+            (nccl::DOMAIN, Some(schema)) => nccl::register(schema).and(None),
+            _ => None,
+        };
+        id.unwrap_or(DISABLED as u64)
     }
     // SAFETY: it has the signature of the extension's first function.
     unsafe { extension.attach_to_payloads(0, register_schema as *const () as usize) };

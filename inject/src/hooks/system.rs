@@ -1,4 +1,4 @@
-//! The few functions of the C library through which GoogleTest, pytest and NVTX are followed,
+//! The few functions of the C library through which GoogleTest, pytest, NVTX and ranks are followed,
 //! and the unloading of modules.
 //!
 //! Each passes on every call that is not theirs. The environment itself is never changed, so a
@@ -7,7 +7,9 @@
 use super::interpose::interposed;
 use super::nvtx;
 use crate::context::{gtest, pytest, source};
-use crate::runtime::PYTEST_VARIABLE;
+use crate::runtime::{PYTEST_VARIABLE, ReentrancyGuard, unless_stopped};
+use crate::session::Session;
+use gputrace_collect::rank;
 use gputrace_ffi::c_bytes;
 use libc::{addrinfo, sockaddr, socklen_t};
 use std::ffi::{c_char, c_int, c_void};
@@ -30,6 +32,15 @@ fn scan_environment(name: &[u8]) -> *mut c_char {
     }
 }
 
+/// A program may work out its rank only after it has started the driver, as Lightning does.
+fn follow_rank(variable: &[u8]) {
+    if rank::is_set_by_programs(variable)
+        && let Some(_inside) = ReentrancyGuard::enter()
+    {
+        unless_stopped(|| Session::running().map(Session::describe_process));
+    }
+}
+
 interposed! {
     fn getenv(name: *const c_char) -> *mut c_char {
         let value = if found::getenv.is_found() { next::getenv(name) } else { scan_environment(c_bytes(name)) };
@@ -48,14 +59,18 @@ interposed! {
         if c_bytes(name) == PYTEST_VARIABLE.as_bytes() {
             pytest::follow(Some(c_bytes(value)));
         }
-        next::setenv(name, value, replaces)
+        let status = next::setenv(name, value, replaces);
+        follow_rank(c_bytes(name));
+        status
     }
 
     fn putenv(entry: *mut c_char) -> c_int {
         if let Some([b'=', value @ ..]) = c_bytes(entry).strip_prefix(PYTEST_VARIABLE.as_bytes()) {
             pytest::follow(Some(value));
         }
-        next::putenv(entry)
+        let status = next::putenv(entry);
+        follow_rank(c_bytes(entry).split(|&byte| byte == b'=').next().unwrap_or_default());
+        status
     }
 
     fn unsetenv(name: *const c_char) -> c_int {

@@ -81,6 +81,11 @@ impl Session {
         Self::current().filter(|session| session.writer.is_running())
     }
 
+    /// Records the process again, with the rank that it has now.
+    pub fn describe_process(&self) {
+        record_process(self.writer);
+    }
+
     /// Leaves the parent's session behind in a forked child. True if there was one.
     pub fn forget() -> bool {
         let was_started = CURRENT.get().is_some();
@@ -186,7 +191,7 @@ fn create_key(destructor: ThreadDestructor) -> Option<libc::pthread_key_t> {
     if status == 0 { Some(key) } else { None }
 }
 
-fn describe_process(writer: &Writer, startup: &Startup) {
+fn record_process(writer: &Writer) {
     // It is read now, as a program may set it for itself.
     let rank = rank::current();
     writer.push(&Process {
@@ -197,6 +202,10 @@ fn describe_process(writer: &Writer, startup: &Startup) {
         exe: writer.intern(std::env::current_exe().unwrap_or_default().as_os_str().as_bytes()),
         started: process::started(),
     });
+}
+
+fn describe_process(writer: &Writer, startup: &Startup) {
+    record_process(writer);
     let capacity = writer.capacity().0;
     if capacity <= startup.config.options.ring_size.0.0 / 2 {
         writer.note(Topic::Info, &format!("Space was short, so a ring of {} KiB was used.", capacity >> 10));

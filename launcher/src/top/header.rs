@@ -1,7 +1,7 @@
 //! The lines above the tables of `top`.
 
 use super::tables::{by_direction, label, per_second};
-use gputrace_report::live::{GpuReading, ProcessReading, Reading, StepReading, wording};
+use gputrace_report::live::{GpuReading, ProcessReading, Reading, StepReading};
 use gputrace_report::stats::{add_time, upper_median};
 use gputrace_report::text::{count, counted, fitted, percent, rate, size, time};
 use gputrace_trace::record::{Direction, Sample, Throttle};
@@ -104,7 +104,7 @@ fn steps(reading: &Reading, process: &ProcessReading, steps: &StepReading) -> Ve
     lines.extend(steps.busy.map(|busy| format!("  busy  {}", with_trend(busy, &steps.busy_trend))));
     let idle =
         steps.idle_times().max_by_key(|&(_, time)| time).filter(|(_, idle)| idle.0 > steps.time.0 / 50);
-    lines.extend(idle.map(|(cause, idle)| format!("  idle  {:<7} {}", time(idle), wording(cause))));
+    lines.extend(idle.map(|(cause, idle)| format!("  idle  {:<7} {}", time(idle), cause.wording())));
     lines
 }
 

@@ -170,6 +170,10 @@ impl Aggregator {
                 *label = Label::SAMPLE;
                 continue;
             }
+            if let Work::Collective(call) = op.work {
+                self.passes.collectives.add_call(process, call);
+                continue;
+            }
             let event = self.attributor.attribute(&self.metadata, process, op);
             if let Work::Tensor(_) = &op.work {
                 self.passes.ranges.follow(&event);

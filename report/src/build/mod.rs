@@ -1,5 +1,6 @@
 //! From a [`Snapshot`] to a [`Report`]: names for ids, rows in their order, and sentences.
 
+mod collectives;
 mod gpu_work;
 mod holders;
 mod host;
@@ -14,7 +15,9 @@ mod ranks;
 mod scopes;
 mod sources;
 mod steps;
+mod straggler;
 mod tracing_cost;
+mod unmatched;
 
 pub use operations::Operations;
 
@@ -66,6 +69,7 @@ impl Snapshot {
         let sources = sources::sources(self);
         let steps = steps::steps(self);
         let kernels = gpu_work::kernels(self, names, &sources.of_kernels);
+        let unmatched_collectives = unmatched::unmatched_collectives(self);
         Report {
             schema: SCHEMA,
             filter: self.selection.describe(),
@@ -79,7 +83,7 @@ impl Snapshot {
             copies: gpu_work::copies(self, names),
             findings: findings(self),
             ranks: ranks::ranks(self),
-            straggler: ranks::straggler(self),
+            straggler: straggler::straggler(self, names),
             clock_error_ns: clocks.as_ref().map_or(Some(Nanos(0)), |clocks| clocks.error),
             ranges: scopes::ranges(self, &memory.balance),
             marks: scopes::marks(self),
@@ -88,7 +92,9 @@ impl Snapshot {
             faults: outcome::faults(self),
             notes: notes::notes(self, &completeness, missing, sources.remarks),
             why_empty: if is_empty { notes::why_empty(self) } else { Vec::new() },
-            post_mortem: post_mortem::post_mortem(self, names, &memory),
+            post_mortem: post_mortem::post_mortem(self, names, &memory, &unmatched_collectives),
+            collectives: collectives::collectives(self, names),
+            unmatched_collectives,
             clock_alignment: clocks.map(|clocks| clocks.sentence),
             sources: sources.lines,
             operators: sources.operators,

@@ -41,7 +41,7 @@ pub fn notes(
     let metadata = &snapshot.metadata;
     let mut warnings = missing.into_warnings();
     warnings.extend(metadata.notes_on(Topic::Warning));
-    warnings.extend(ranks::warning(snapshot));
+    warnings.extend(ranks::warnings(snapshot));
     warn_of_timers(snapshot, completeness, &mut warnings);
     warn_of_ranges(snapshot, &mut warnings);
 

@@ -135,9 +135,12 @@ impl Operations {
                 ..Operation::default()
             },
             Work::Wait => Operation { kind: "sync", ..Operation::default() },
-            Work::Other(_) | Work::Opaque | Work::GraphNode(_) | Work::HostSample(_) | Work::Tensor(_) => {
-                Operation { kind: "other", ..Operation::default() }
-            }
+            Work::Other(_)
+            | Work::Opaque
+            | Work::GraphNode(_)
+            | Work::HostSample(_)
+            | Work::Tensor(_)
+            | Work::Collective(_) => Operation { kind: "other", ..Operation::default() },
         };
         row.api = op.call.and_then(|call| metadata.known_text(call.api));
         row.description = description(op, &row);

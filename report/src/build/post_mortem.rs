@@ -2,7 +2,7 @@
 
 use super::{Names, Operations};
 use crate::metadata::{Metadata, ProcessInfo};
-use crate::model::{BlockedCall, Incident, Memory, PostMortem, StreamHistory};
+use crate::model::{BlockedCall, Incident, Memory, PostMortem, StreamHistory, UnmatchedCollective};
 use crate::op::Op;
 use crate::passes::crash::{CrashState, Fault, StreamTail};
 use crate::snapshot::Snapshot;
@@ -24,7 +24,12 @@ const UNFINISHED: usize = 4;
 const PROGRAM_TEARDOWN: Nanos = Nanos(5_000_000_000);
 const CHILD_TEARDOWN: Nanos = Nanos(50_000_000);
 
-pub fn post_mortem(snapshot: &Snapshot, names: Names, memory: &Memory) -> PostMortem {
+pub fn post_mortem(
+    snapshot: &Snapshot,
+    names: Names,
+    memory: &Memory,
+    unmatched: &[UnmatchedCollective],
+) -> PostMortem {
     let Snapshot { metadata, passes, .. } = snapshot;
     let mut latest_starts = HashMap::<_, Time>::default();
     for process in &metadata.processes {
@@ -45,6 +50,7 @@ pub fn post_mortem(snapshot: &Snapshot, names: Names, memory: &Memory) -> PostMo
     let incidents = troubled.into_iter().take(PROCESSES);
     PostMortem {
         out_of_memory: fatal().take(PROCESSES).cloned().collect(),
+        unmatched_collectives: unmatched.iter().take(PROCESSES).map(|each| each.message.clone()).collect(),
         incidents: incidents
             .map(|(process, crash, cause)| incident(metadata, process, crash, cause, names))
             .collect(),

@@ -1,9 +1,10 @@
 //! The rows and the sentences about a parallel job.
 
 use crate::digest::ProcessWork;
-use crate::metadata::ProcessIndex;
-use crate::model::{Rank, Straggler};
+use crate::metadata::{ProcessIndex, ProcessInfo};
+use crate::model::Rank;
 use crate::snapshot::{Alignment, Snapshot};
+use crate::steps::has_times;
 use crate::text::{counted, time};
 use gputrace_trace::units::Nanos;
 use std::collections::BTreeSet;
@@ -18,7 +19,14 @@ pub fn ranks(snapshot: &Snapshot) -> Vec<Rank> {
         for process in &processes {
             work.merge(&snapshot.process_work(process));
         }
+        let exposed =
+            processes.iter().filter(|process| has_kernels(snapshot, process.index)).map(|process| {
+                let is_known =
+                    has_times(process) && process.trimmed_work.kernels == 0 && knows_overlap(snapshot);
+                is_known.then(|| snapshot.passes.collectives.by_process[process.index].exposed)
+            });
         Some(Rank {
+            exposed_ns: exposed.sum(),
             rank,
             kernels: work.kernels,
             compute_ns: work.kernel_time.map(|all| all.saturating_sub(work.communication_time)),
@@ -29,22 +37,6 @@ pub fn ranks(snapshot: &Snapshot) -> Vec<Rank> {
         })
     });
     rows.collect()
-}
-
-pub fn straggler(snapshot: &Snapshot) -> Option<Straggler> {
-    let straggler = snapshot.job.straggler?;
-    let rank = straggler.rank;
-    let waited = time(straggler.waited);
-    let message = if straggler.is_direct {
-        format!(
-            "The others wait for rank {rank}: they spend {waited} longer in communication kernels than it does."
-        )
-    } else {
-        format!(
-            "The others seem to wait for rank {rank}: it keeps falling behind until they meet, by {waited} in all."
-        )
-    };
-    Some(Straggler { rank, waited_ns: straggler.waited, message })
 }
 
 /// How well the clocks of several hosts agree.
@@ -76,24 +68,46 @@ pub fn clocks(snapshot: &Snapshot) -> Option<Clocks> {
     Some(Clocks { sentence: format!("The clocks of {} are aligned {how}.", counted(hosts, "host")), error })
 }
 
-/// A warning if the ranks are not those of one whole job.
-pub fn warning(Snapshot { metadata, job, .. }: &Snapshot) -> Option<String> {
-    if job.ranks.len() < 2 {
-        return None;
-    }
-    let size = metadata.processes.iter().map(|process| process.process.ranks).max()?;
-    if let Some(first) = (0..size).find(|rank| !job.ranks.contains_key(rank)) {
-        return Some(format!(
-            "Only {} of {size} ranks are here; the first that is missing is {first}.",
-            job.ranks.len()
-        ));
-    }
+/// Whether all the kernels that may have hidden some communication are known.
+pub fn knows_overlap(Snapshot { metadata, selection, passes, .. }: &Snapshot) -> bool {
+    selection.keeps_stretches_whole() && metadata.has_lost_nothing() && passes.graphs.opaque_replays == 0
+}
+
+fn has_kernels(snapshot: &Snapshot, process: ProcessIndex) -> bool {
+    snapshot.process_work(snapshot.metadata.process(process)).kernels > 0
+}
+
+/// They say where the ranks are not those of one whole job.
+pub fn warnings(snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    [missing_ranks(snapshot), summed_ranks(snapshot)].into_iter().flatten()
+}
+
+pub fn missing_ranks(Snapshot { metadata, job, .. }: &Snapshot) -> Option<String> {
+    let size = metadata.processes.iter().map(ProcessInfo::ranks).max().filter(|_| job.ranks.len() > 1)?;
+    let first = (0..size).find(|rank| !job.ranks.contains_key(rank))?;
+    Some(format!("Only {} of {size} ranks are here; the first that is missing is {first}.", job.ranks.len()))
+}
+
+fn summed_ranks(snapshot: &Snapshot) -> Option<String> {
+    let Snapshot { metadata, job, .. } = snapshot;
     let ran_at_different_times = |processes: &Vec<ProcessIndex>| {
         let extents = || processes.iter().filter_map(|&process| metadata.run_of(process).unix_extent());
         extents().map(|(start, _)| start).max() > extents().map(|(_, end)| end).min()
     };
-    if job.ranks.values().any(ran_at_different_times) {
+    if job.ranks.len() > 1 && job.ranks.values().any(ran_at_different_times) {
         return Some("Some ranks are here twice: the traces are of more than one job.".into());
     }
-    None
+    let working = |processes: &[ProcessIndex]| {
+        processes.iter().filter(|&&process| has_kernels(snapshot, process)).count()
+    };
+    let mut summed =
+        job.ranks.iter().map(|(rank, processes)| (rank, working(processes))).filter(|&(_, count)| count > 1);
+    let (rank, count) = summed.next()?;
+    let others = match summed.count() {
+        0 => String::new(),
+        more => format!(", and so it is with {}", counted(more as u64, "more rank")),
+    };
+    Some(format!(
+        "Rank {rank} is the sum of {count} processes that ran kernels{others}. --by process has them apart."
+    ))
 }

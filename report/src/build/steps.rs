@@ -39,6 +39,21 @@ pub fn whole_budget(snapshot: &Snapshot) -> Option<WholeBudget> {
     Some(WholeBudget { pid: process.pid(), duration_ns: whole.time, budget })
 }
 
+/// The idle times of two processes over the run. If both have loops, it is over equally many of their steady steps.
+pub fn comparable_idle_times(snapshot: &Snapshot, pair: [&ProcessInfo; 2]) -> [Vec<Idle>; 2] {
+    let chief = |process| one_loop(snapshot, process, snapshot.steps.loops(process).first()?);
+    let [Some(first), Some(second)] = pair.map(chief) else {
+        return pair.map(|process| {
+            budget(snapshot, process, &snapshot.steps.whole_budget(process), 1, Time(0)).idle
+        });
+    };
+    let count = first.count;
+    [first, second].map(|each| {
+        let over_the_run = |idle: Idle| Idle { ns: Nanos(idle.ns.0.saturating_mul(count)), ..idle };
+        each.budget.idle.into_iter().map(over_the_run).collect()
+    })
+}
+
 fn one_loop(snapshot: &Snapshot, process: &ProcessInfo, totals: &steps::Loop) -> Option<Loop> {
     let moment = |time| snapshot.metadata.since_start(process, time);
     let (slowest_step, slowest) = totals.slowest?;

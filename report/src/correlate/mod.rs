@@ -19,11 +19,13 @@ use foldhash::HashMap;
 use gputrace_trace::file::{Origin, Segment};
 use gputrace_trace::record::{AnnotationKind, DigestKind, GpuActivity, Record, Symbol, TimerKind};
 use gputrace_trace::text::{StringTable, TextBlock, TextId, Texts};
-use gputrace_trace::units::{Bytes, Key, Time};
+use gputrace_trace::units::{Bytes, Key, Nanos, Time};
 use join::Joiner;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// The GPU's clock is aligned with the host's to much less than this.
+pub const CLOCK_ERROR: Nanos = Nanos(10_000_000);
 /// How many operations are handed over at a time.
 const BATCH: usize = 512;
 
@@ -208,6 +210,9 @@ impl Process {
                 }
                 Record::GraphNode(node) => {
                     self.joiner.add_without_call(Op::without_call(Work::GraphNode(node)))
+                }
+                Record::Collective(call) => {
+                    self.joiner.add_without_call(Op::without_call(Work::Collective(call)))
                 }
                 Record::HostSample(sample) => {
                     self.joiner.add_without_call(Op::without_call(Work::HostSample(sample)))

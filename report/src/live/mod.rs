@@ -7,7 +7,6 @@ mod measure;
 mod reading;
 
 pub use crate::digest::Tally;
-pub use crate::render::summary::steps::wording;
 pub use reading::{GpuReading, ProcessReading, RangeReading, Reading, StepReading};
 
 use crate::analysis::Analysis;

@@ -5,8 +5,8 @@ use crate::digest::{ProcessWork, Tally};
 use crate::op::{Subject, Unjoined};
 use foldhash::HashMap;
 use gputrace_trace::record::{
-    AnnotationKind, Device, Frame, InFlightCall, KernelResources, Losses, Managed, Outcome, Process,
-    ProcessEnd, Progress, Record, Scope, ScopeKind, Stack, Stall, TimerKind, Timing, Window,
+    AnnotationKind, Communicator, Device, Frame, InFlightCall, KernelResources, Losses, Managed, Outcome,
+    Process, ProcessEnd, Progress, Record, Scope, ScopeKind, Stack, Stall, TimerKind, Timing, Window,
 };
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{DeviceId, FrameId, Key, StackId, StreamId, ThreadId, Time};
@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 /// How many different kernels of one name are kept.
 const MAX_NAMESAKES: usize = 64;
+const MAX_COMMUNICATORS: usize = 1024;
 
 /// A position in `Metadata::processes`. Processes are numbered as they first appear.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,6 +57,12 @@ pub struct ProcessInfo {
     pub run: RunIndex,
     pub key: Key,
     pub process: Process,
+    /// By id and device.
+    pub communicators: BTreeMap<(u64, DeviceId), Communicator>,
+    /// The first of the largest of those.
+    pub(super) largest_communicator: Option<Communicator>,
+    /// It has ranks on several GPUs, so none of them is its own.
+    pub has_several_ranks: bool,
     pub timing: Option<Timing>,
     pub end: Option<ProcessEnd>,
     pub devices: BTreeMap<DeviceId, Device>,
@@ -103,7 +110,36 @@ impl ProcessInfo {
 
     #[inline]
     pub fn rank(&self) -> Option<u32> {
-        self.process.rank_plus_one.checked_sub(1)
+        self.world().map(|world| world.rank).or(self.process.rank_plus_one.checked_sub(1))
+    }
+
+    /// How many ranks its job has, or 0.
+    pub fn ranks(&self) -> u32 {
+        self.world().map_or(self.process.ranks, |world| world.ranks)
+    }
+
+    /// The communicator that gives it its rank: it has none from its variables, or only that of its parent.
+    #[inline]
+    fn world(&self) -> Option<&Communicator> {
+        let Process { rank_plus_one, ranks, .. } = self.process;
+        let largest = self.largest_communicator.as_ref().filter(|_| !self.has_several_ranks)?;
+        Some(largest).filter(|_| rank_plus_one == 0 || (1..largest.ranks).contains(&ranks))
+    }
+
+    fn add_communicator(&mut self, new: Communicator) {
+        if self.communicators.len() < MAX_COMMUNICATORS {
+            self.communicators.insert((new.id, new.device), new);
+        }
+        self.has_several_ranks |=
+            self.largest_communicator.is_some_and(|largest| largest.device != new.device);
+        if new.ranks > self.largest_communicator.map_or(1, |largest| largest.ranks) {
+            self.largest_communicator = Some(new);
+        }
+    }
+
+    /// The records from which all that it knows of communicators follows.
+    pub fn communicator_records(&self) -> impl Iterator<Item = Record> {
+        self.largest_communicator.iter().chain(self.communicators.values()).copied().map(Record::from)
     }
 
     /// Those of its smallest GPU, or 0 if that is unknown.
@@ -169,6 +205,7 @@ impl ProcessInfo {
                 }
             }
             Record::Process(process) => self.process = process,
+            Record::Communicator(communicator) => self.add_communicator(communicator),
             Record::ProcessEnd(end) => self.end = Some(end),
             Record::Timing(timing) => self.timing = Some(timing),
             Record::Collected(_) => self.was_flushed = true,

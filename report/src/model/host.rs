@@ -1,4 +1,4 @@
-//! Where the work ran: runs, processes, ranks and GPUs.
+//! Where the work ran: runs, processes and GPUs.
 
 use gputrace_trace::units::{Bytes, Nanos};
 use serde::{Deserialize, Serialize};
@@ -47,26 +47,6 @@ pub struct Process {
     /// It did more than start the driver.
     #[serde(skip)]
     pub used_a_device: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rank {
-    pub rank: u32,
-    pub kernels: u64,
-    pub compute_ns: Option<Nanos>,
-    pub communication_ns: Option<Nanos>,
-    /// Copied.
-    pub bytes: Bytes,
-    pub peak_memory_bytes: Option<Bytes>,
-    pub host: Option<String>,
-}
-
-/// The rank that the others wait for.
-#[derive(Clone, Debug, Serialize)]
-pub struct Straggler {
-    pub rank: u32,
-    pub waited_ns: Nanos,
-    pub message: String,
 }
 
 /// One GPU, however many processes used it.

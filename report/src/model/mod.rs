@@ -8,6 +8,7 @@
 
 mod gpu_work;
 mod host;
+mod job;
 mod memory;
 mod operation;
 mod post_mortem;
@@ -16,7 +17,8 @@ mod sources;
 mod steps;
 
 pub use gpu_work::{Api, CopyGroup, Kernel, LaunchShape, Managed, ManagedUse, Occupancy, Stream, Transfer};
-pub use host::{Device, Gauge, Process, Rank, Run, Straggler, Telemetry};
+pub use host::{Device, Gauge, Process, Run, Telemetry};
+pub use job::{Collective, Rank, Straggler, StragglerReason, UnmatchedCollective};
 pub use memory::{
     AllocatorUsage, Balance, GrownHolder, Growth, Holder, HolderKind, HolderName, Leak, Location, Memory,
     OutOfMemory, Shortage, ShortageCause, Usage, memory_noun,
@@ -101,6 +103,11 @@ pub struct Report {
     /// `None` if no process used a GPU.
     #[serde(skip_deserializing)]
     pub tracing_cost: Option<TracingCost>,
+    /// The costliest first.
+    #[serde(skip_deserializing)]
+    pub collectives: Vec<Collective>,
+    #[serde(skip_deserializing)]
+    pub unmatched_collectives: Vec<UnmatchedCollective>,
     /// The busiest first. Only `--by stream` has them.
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub streams: Option<Vec<Stream>>,

@@ -30,6 +30,8 @@ pub struct Unfinished {
 pub struct PostMortem {
     /// The failed allocations that their processes did not recover from.
     pub out_of_memory: Vec<OutOfMemory>,
+    /// Sentences on the ranks that others wait for in a collective.
+    pub unmatched_collectives: Vec<String>,
     /// Faults first, then stalls.
     pub incidents: Vec<Incident>,
     pub more_incidents: usize,

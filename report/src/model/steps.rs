@@ -36,6 +36,36 @@ pub enum Cause {
     Unknown,
 }
 
+impl Cause {
+    /// Whether the host's own work is to blame.
+    pub fn is_on_host(self) -> bool {
+        use Cause::*;
+        matches!(
+            self,
+            HostCode | DataLoading | Compilation | GarbageCollection | Waiting | Launching | DriverCall
+        )
+    }
+
+    pub fn wording(self) -> &'static str {
+        match self {
+            Self::HostCode => "host code",
+            Self::DataLoading => "loading data",
+            Self::Compilation => "compiling",
+            Self::GarbageCollection => "collecting garbage",
+            Self::Waiting => "waiting for input or asleep",
+            Self::Synchronization => "after waiting for the GPU",
+            Self::Launching => "between launches",
+            Self::DriverCall => "in a driver call",
+            Self::HostCallback => "behind a host function",
+            Self::OtherStream => "behind another stream",
+            Self::Queued => "work held in its queue",
+            Self::InsideGraph => "between a graph's nodes",
+            Self::Tracing => "tracing itself, estimated",
+            Self::Unknown => "for causes that are not known",
+        }
+    }
+}
+
 /// What a step holds besides the usual work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]

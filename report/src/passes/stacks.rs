@@ -49,6 +49,8 @@ impl Pass for Stacks {
             return;
         }
         let subject = match op.work {
+            // Ranks are compared by their kernels.
+            Work::Kernel { name, .. } if event.process.rank().is_some() => Subject::Kernel(name),
             _ if event.stack.0 == 0 => Subject::Unknown,
             Work::Kernel { name, .. } => Subject::Kernel(name),
             Work::Transfer(transfer) => Subject::Transfer(transfer.direction),

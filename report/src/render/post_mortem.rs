@@ -21,6 +21,7 @@ pub fn text(post_mortem: &PostMortem, style: Style) -> String {
             text += &block(&shortage.message, holders(failure, shortage));
         }
     }
+    text.extend(post_mortem.unmatched_collectives.iter().map(|message| style.paragraph(message)));
     for incident in &post_mortem.incidents {
         text += &block(&incident.cause, details(incident));
         if let Some(uncertainty) = &incident.uncertainty {

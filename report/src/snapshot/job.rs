@@ -23,6 +23,8 @@ const MIN_LAGS: usize = 4;
 #[derive(Clone, Copy)]
 pub struct Straggler {
     pub rank: u32,
+    /// One of those that wait, to compare it with.
+    pub usual_rank: u32,
     /// About how long each other rank waited.
     pub waited: Nanos,
     /// It was seen in communication kernels, and not inferred from when work ended.
@@ -149,7 +151,7 @@ impl Job {
         if !is_notable || !stands_out {
             return None;
         }
-        Some(Straggler { rank: least.rank, waited: Nanos(waited), is_direct: true })
+        Some(Straggler { rank: least.rank, usual_rank: usual.rank, waited: Nanos(waited), is_direct: true })
     }
 
     /// Ranks that wait on the host show it by this: one falls behind the rest, again and again, and
@@ -173,7 +175,8 @@ impl Job {
         if !is_notable || !stands_out {
             return None;
         }
-        Some(Straggler { rank, waited: Nanos(waited), is_direct: false })
+        let usual_rank = *self.ranks.keys().find(|&&other| other != rank)?;
+        Some(Straggler { rank, usual_rank, waited: Nanos(waited), is_direct: false })
     }
 }
 

@@ -26,6 +26,7 @@ pub fn records(
     let work = Digest::Process(snapshot.process_work(process));
     let mut records = vec![process.process.into(), process.losses.into(), Record::Digest(work.into())];
     records.extend(process.devices.values().copied().map(Record::Device));
+    records.extend(process.communicator_records());
     records.extend(process.timing.map(Record::Timing));
     records.extend(process.managed.map(Record::Managed));
     records.extend(process.windows.last().copied().map(Record::Window));

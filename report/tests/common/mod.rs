@@ -6,7 +6,7 @@ pub mod generated;
 use gputrace_report::{Format, Input, Selection, Style, View};
 use std::path::{Path, PathBuf};
 
-pub const VIEWS: [(&str, View); 12] = [
+pub const VIEWS: [(&str, View); 13] = [
     ("kernel", View::Kernel),
     ("transfer", View::Transfer),
     ("copy", View::Copy),
@@ -19,6 +19,7 @@ pub const VIEWS: [(&str, View); 12] = [
     ("step", View::Step),
     ("stream", View::Stream),
     ("shape", View::Shape),
+    ("collective", View::Collective),
 ];
 
 /// Goes to the folder of the traces, so that reports name them without this checkout's path.

@@ -81,6 +81,7 @@ impl Budget {
                 *activity = GpuActivity { correlation, start, duration, correction, node, ..*activity };
             }
             Record::GraphNode(node) => node.time = Default::default(),
+            Record::Collective(call) => (call.time, call.number) = Default::default(),
             Record::HostSample(sample) => {
                 *sample = HostSample { stack: sample.stack, ..HostSample::default() }
             }

@@ -13,6 +13,6 @@ use std::sync::atomic;
 pub use texts::{LOST_TEXT, StringStore, TextReader, free_pages, retired_pages};
 
 /// A reader refuses a ring of a later version.
-pub const VERSION: u32 = 10;
+pub const VERSION: u32 = 11;
 /// The rings of 0.1.0, which are still recovered. Their texts follow the last chunk, and none is reserved.
 const OLDEST_VERSION: u32 = 7;

@@ -3,7 +3,7 @@
 //! XLA says both in its NVTX ranges. Their payloads hold registered strings, which are ours and stay for good.
 
 use super::tables::Description;
-use gputrace_ffi::nvtx::{Attributes, Narrow, Registered, Schema, Text};
+use gputrace_ffi::nvtx::{Attributes, Narrow, Registered, Schema, Text, entry_type};
 use gputrace_trace::record::FrameKind;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -44,7 +44,8 @@ pub fn is_present() -> bool {
 
 /// The id of a schema that has source lines.
 pub fn schema_id(schema: &Schema) -> Option<u64> {
-    let id = |kind, name| Some(kind | u64::from(u32::try_from(schema.offset_of_string(name)?).ok()?));
+    let offset = |name| u32::try_from(schema.offset_of(entry_type::REGISTERED_STRING, name)?).ok();
+    let id = |kind, name| Some(kind | u64::from(offset(name)?));
     if !IS_PRESENT.swap(true, AcqRel) {
         super::begin_epoch();
     }

@@ -1,10 +1,13 @@
 //! The summary's figures that take a line each.
 
-use crate::model::{CopyGroup, Device, ManagedUse, Memory, Report, Share, Telemetry, Totals, TracingCost};
+use crate::model::{
+    Collective, CopyGroup, Device, ManagedUse, Memory, Report, Share, Straggler, Telemetry, Totals,
+    TracingCost,
+};
 use crate::render::table::Cell;
-use crate::text::{count, counted, size, time};
+use crate::text::{count, counted, percent, size, time};
 use gputrace_trace::record::Direction;
-use gputrace_trace::units::Bytes;
+use gputrace_trace::units::{Bytes, Nanos};
 use std::collections::BTreeSet;
 
 /// A copy is worth pointing out if it is this large, and made this often.
@@ -62,10 +65,22 @@ fn telemetry(telemetry: &Telemetry) -> String {
     format!("Whole GPU, in {}: {}", counted(telemetry.samples, "sample"), figures.join(", "))
 }
 
+fn communication(collectives: &[Collective]) -> Option<String> {
+    let timed = || collectives.iter().filter(|row| row.total_ns.is_some());
+    let total = timed().filter_map(|row| row.total_ns).sum::<Nanos>();
+    let exposed = Share::of(timed().map(|row| row.exposed_ns).sum::<Option<Nanos>>()?, total)?;
+    Some(format!(
+        "Communication: {}, {} of it not hidden behind compute (--by collective)",
+        time(total),
+        percent(exposed.0)
+    ))
+}
+
 /// The lines below the tables.
 pub fn totals(report: &Report) -> impl Iterator<Item = String> {
     let lines = [
-        report.straggler.as_ref().map(|straggler| straggler.message.clone()),
+        report.straggler.as_ref().map(Straggler::sentences),
+        communication(&report.collectives),
         repeated_copy(&report.copies),
         graphs(&report.totals),
         managed_memory(&report.totals.managed),

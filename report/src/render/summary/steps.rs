@@ -78,25 +78,6 @@ fn remarks(steps: &Steps) -> Vec<String> {
     remarks
 }
 
-pub fn wording(cause: Cause) -> &'static str {
-    match cause {
-        Cause::HostCode => "host code",
-        Cause::DataLoading => "loading data",
-        Cause::Compilation => "compiling",
-        Cause::GarbageCollection => "collecting garbage",
-        Cause::Waiting => "waiting for input or asleep",
-        Cause::Synchronization => "after waiting for the GPU",
-        Cause::Launching => "between launches",
-        Cause::DriverCall => "in a driver call",
-        Cause::HostCallback => "behind a host function",
-        Cause::OtherStream => "behind another stream",
-        Cause::Queued => "work held in its queue",
-        Cause::InsideGraph => "between a graph's nodes",
-        Cause::Tracing => "tracing itself, estimated",
-        Cause::Unknown => "for causes that are not known",
-    }
-}
-
 /// A line that costs little is counted with the others of its cause.
 fn rows(budget: &Budget, whole: Nanos, style: Style) -> String {
     let is_notable = |time: Nanos| time.0 >= (whole.0 / LEAST_PART).max(1);
@@ -121,7 +102,7 @@ fn rows(budget: &Budget, whole: Nanos, style: Style) -> String {
             None if lines > 0 => counted(lines, "line"),
             None => String::new(),
         };
-        rows.push(format!("{:>9}  idle, {:<27}  {place}", time(idle), wording(cause)));
+        rows.push(format!("{:>9}  idle, {:<27}  {place}", time(idle), cause.wording()));
     }
     let rest: Nanos = groups[shown..].iter().map(|&(_, (time, _))| time).sum();
     if shown > 0 && is_notable(rest) {

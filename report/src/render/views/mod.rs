@@ -75,4 +75,6 @@ views! {
     Shape in shape,
     /// A line of your code, with the memory that it held at the peak and at the end
     Memory in memory,
+    /// A collective of one size, with its time, its bus bandwidth and how much of it compute did not hide
+    Collective in collective,
 }

@@ -14,4 +14,5 @@ pub const COLUMNS: &[Column<Rank>] = &[
     Column::new("bytes", "Copied", |row| row.bytes.into()),
     Column::new("peak_memory_bytes", "Peak memory", |row: &Rank| row.peak_memory_bytes.into()).if_it_fits(),
     Column::new("host", "Host", |row| row.host.as_deref().into()),
+    Column::csv_only("exposed_ns", |row| row.exposed_ns.into()),
 ];
