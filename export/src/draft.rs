@@ -26,15 +26,26 @@ impl Draft {
     pub fn new(path: &Path) -> io::Result<Self> {
         check(path)?;
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        Ok(Self { path: path.into(), ..Self::in_folder(&folder)? })
+    }
+
+    /// One whose name is not known yet, for [`Draft::publish_as`].
+    pub fn in_folder(folder: &Path) -> io::Result<Self> {
         folder.metadata()?;
         let mut builder = tempfile::Builder::new();
         let file =
             builder.prefix(".gputrace-").permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        Ok(Self { temporary: file.into_temp_path(), path: path.into() })
+        Ok(Self { temporary: file.into_temp_path(), path: PathBuf::new() })
     }
 
     pub fn append(&self) -> io::Result<BufWriter<File>> {
         Ok(BufWriter::with_capacity(1 << 16, File::options().append(true).open(&self.temporary)?))
+    }
+
+    /// It makes the folders that `path` needs.
+    pub fn publish_as(self, path: &Path) -> io::Result<PathBuf> {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        Self { path: path.into(), ..self }.publish()
     }
 
     pub fn publish(self) -> io::Result<PathBuf> {

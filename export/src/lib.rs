@@ -1,6 +1,6 @@
 //! A trace in the formats of other tools.
 //!
-//! The traces are read twice. The first reading gives the figures, names and clocks. In the second,
+//! For a timeline the traces are read twice. The first reading gives the figures, names and clocks. In the second,
 //! `timeline` turns each operation into events, which the format's sink writes as they come.
 //!
 //! ```
@@ -21,11 +21,13 @@
 mod draft;
 mod formats;
 mod names;
+mod protobuf;
 mod runtime_names;
 mod timeline;
 
 pub use formats::{FORMATS, Format};
 
+use formats::Writer;
 use gputrace_report::attribute::Selection;
 use gputrace_report::model::Level;
 use gputrace_report::text::counted;
@@ -61,18 +63,27 @@ pub fn export_selection(
     path: &Path,
     progress: Progress<'_>,
 ) -> Result<Exported, Error> {
-    let again = inputs.iter().map(Input::again).collect::<Result<Vec<_>, _>>()?;
     let failed = |error| Error::Export(path.into(), error);
+    let (start, again) = match format.writer {
+        Writer::Traces(write) => return write(inputs, &selection, path, progress),
+        Writer::Totals(write) => {
+            draft::check(path).map_err(failed)?;
+            let snapshot = Analysis::new(inputs, selection).finish_with(&mut (), progress)?;
+            let report = snapshot.report(Names::Short);
+            let file = write(&snapshot, &report, path).map_err(failed)?;
+            return Ok(Exported { files: vec![file], warnings: warnings(format, &report) });
+        }
+        Writer::Timeline(start) => (start, inputs.iter().map(Input::again).collect::<Result<Vec<_>, _>>()?),
+    };
     draft::check(path).map_err(failed)?;
-    let snapshot =
-        Analysis::new(inputs, selection).finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
+    let mut first = Analysis::new(inputs, selection);
+    first.keep_step_series();
+    let snapshot = first.finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
 
     let report = snapshot.report(Names::Short);
-    let mut warnings = warnings(&snapshot, &report);
-    if format.name == "folded" && report.sources.is_empty() {
-        warnings.push(gputrace_report::sources::NO_STACKS.into());
-    }
-    let mut sink = (format.start)(&snapshot, report, path).map_err(failed)?;
+    let mut warnings = warnings(format, &report);
+    warnings.extend(untimed_work(&snapshot).into_iter().chain(report.clock_alignment.clone()));
+    let mut sink = start(&snapshot, report, path).map_err(failed)?;
     let mut timeline = Timeline::new(&snapshot, &mut *sink);
     let progress = |done| progress(FIRST_READING + done * (1.0 - FIRST_READING));
     match Analysis::again(again, &snapshot).finish_with(&mut timeline, &progress) {
@@ -84,14 +95,17 @@ pub fn export_selection(
     Ok(Exported { files: sink.finish().map_err(failed)?, warnings })
 }
 
-fn warnings(snapshot: &Snapshot, report: &Report) -> Vec<String> {
+fn warnings(format: &Format, report: &Report) -> Vec<String> {
     let notes = report.notes.iter().filter(|note| note.level == Level::Warning);
     let mut warnings: Vec<_> = notes.map(|note| note.message.clone()).collect();
-    let work = snapshot.passes.scopes.all;
-    if work.timed < work.operations {
-        let untimed = counted(work.operations - work.timed, "operation");
-        warnings.push(format!("The timeline has only the calls of {untimed} with no GPU time."));
+    if matches!(format.name, "folded" | "pprof") && report.sources.is_empty() {
+        warnings.push(gputrace_report::sources::NO_STACKS.into());
     }
-    warnings.extend(report.clock_alignment.clone());
     warnings
+}
+
+fn untimed_work(snapshot: &Snapshot) -> Option<String> {
+    let work = snapshot.passes.scopes.all;
+    let untimed = work.operations.checked_sub(work.timed).filter(|&untimed| untimed > 0)?;
+    Some(format!("The timeline has only the calls of {} with no GPU time.", counted(untimed, "operation")))
 }

@@ -189,7 +189,7 @@ pub struct Export {
     /// What to write [default: by the output's extension]
     #[arg(long, ignore_case = true, value_parser = export_format())]
     pub format: Option<&'static gputrace_export::Format>,
-    /// The file to write. For chrome, %r makes one for each rank
+    /// The file to write, or for parquet the folder. For chrome, %r makes one for each rank
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     #[command(flatten)]

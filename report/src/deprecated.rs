@@ -57,7 +57,8 @@ impl Observer for Watcher<'_> {
         self.0(Seen::Op { context: metadata, totals, process: process.index.0, op, is_selected })
     }
 
-    fn sample(&mut self, run: RunIndex, sample: &Sample) -> io::Result<()> {
+    fn sample(&mut self, metadata: &crate::metadata::Metadata, sample: &Sample) -> io::Result<()> {
+        let run = metadata.last_run();
         self.0(Seen::Sample { run: run.0, sample })
     }
 }

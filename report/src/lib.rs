@@ -40,6 +40,7 @@ pub mod op;
 pub mod passes;
 mod peaks;
 mod print;
+pub mod profile;
 pub mod read;
 pub mod render;
 mod selection_0_1;
@@ -54,7 +55,7 @@ pub mod trim;
 mod usage;
 
 pub use analysis::{Analysis, Observer, Progress};
-pub use build::Names;
+pub use build::{Names, Operations};
 #[allow(deprecated)]
 pub use deprecated::{Seen, Study, duties, measure, show};
 pub use error::Error;

@@ -161,6 +161,18 @@ impl Work {
         }
     }
 
+    /// Those that it copies, sets, allocates or moves.
+    #[inline]
+    pub fn bytes(&self) -> Option<Bytes> {
+        match *self {
+            Self::Transfer(Transfer { bytes, .. }) | Self::Prefetch(bytes) | Self::Migration(_, bytes) => {
+                Some(bytes)
+            }
+            Self::Memory(memory) => Some(memory.bytes).filter(|bytes| bytes.0 > 0),
+            _ => None,
+        }
+    }
+
     /// A number for each kernel, direction of copies and other function, which is quicker to hash than an enum.
     #[inline(always)]
     pub fn kind(&self, call: &Call) -> u64 {

@@ -38,6 +38,10 @@ impl Installed {
         Self::find("viewers", "scripts/install-viewers")
     }
 
+    pub fn spark() -> Option<Self> {
+        Self::find("spark", "scripts/install-spark")
+    }
+
     pub fn path(&self, name: &str) -> String {
         self.0.join(name).to_str().unwrap().into()
     }

@@ -3,11 +3,13 @@
 
 mod gtest;
 mod installed;
+mod job;
 mod standin;
+mod viewers;
 
 pub use standin::built;
 #[allow(unused_imports)]
-pub use {gtest::GTESTS, installed::Installed, installed::skip};
+pub use {gtest::GTESTS, installed::Installed, installed::skip, job::Job, viewers::HOSTILE, viewers::viewer};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;

@@ -3,12 +3,12 @@
 use crate::common::*;
 use serde_json::{Value, json};
 
-struct Job {
+struct Ranks {
     sandbox: Sandbox,
     program: String,
 }
 
-impl Job {
+impl Ranks {
     fn new() -> Option<Self> {
         let (tools, sandbox) = (Installed::tools()?, Sandbox::new());
         let flags = format!("-I{}", tools.path("python/nvidia/cu13/include"));
@@ -35,7 +35,7 @@ fn columns(report: &Report, list: &str, fields: &[&str]) -> Value {
 
 #[test]
 fn collectives_have_their_bytes_and_bus_bandwidth() {
-    let Some(job) = Job::new() else { return };
+    let Some(job) = Ranks::new() else { return };
     let work = "init AllReduce 4000 AllReduce 4000 AllReduce 4000 AllGather 1000 AllGather 1000 Broadcast 0 \
                 GroupStart Send 300 Recv 500 GroupEnd split ReduceScatter 700";
     let report = job.run(&[], &[work; 4]);
@@ -59,7 +59,7 @@ fn collectives_have_their_bytes_and_bus_bandwidth() {
 
 #[test]
 fn workers_without_variables_get_their_ranks_from_nccl() {
-    let Some(job) = Job::new() else { return };
+    let Some(job) = Ranks::new() else { return };
     let ranks = |variables, words| columns(&job.run(variables, &[words; 3]), "ranks", &["rank", "kernels"]);
     let one_task = [("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "1")];
     assert_eq!(ranks(&[], "init split"), json!([[0, 1], [1, 1], [2, 1]]));
@@ -70,14 +70,14 @@ fn workers_without_variables_get_their_ranks_from_nccl() {
 
 #[test]
 fn a_rank_that_is_set_after_the_first_launch_counts() {
-    let Some(job) = Job::new() else { return };
+    let Some(job) = Ranks::new() else { return };
     let words = |rank| format!("setenv NODE_RANK 0 setenv LOCAL_RANK {rank} setenv WORLD_SIZE 2");
     assert_eq!(columns(&job.run(&[], &[&words(0), &words(1)]), "ranks", &["rank"]), json!([[0], [1]]));
 }
 
 #[test]
 fn a_rank_that_skips_or_changes_a_collective_is_named() {
-    let Some(job) = Job::new() else { return };
+    let Some(job) = Ranks::new() else { return };
     let right = "init AllReduce 8 Send 4 AllGather 16";
     let fields = ["number", "name", "waiting_ranks", "missing_ranks"];
     for (wrong, number, name, sentence) in [

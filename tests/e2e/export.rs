@@ -2,19 +2,6 @@
 
 use crate::common::*;
 use serde_json::{Value, json};
-use std::process::Command;
-
-const HOSTILE: &str = "=x</script><img/src=x/onerror=alert(1)>'\"\\);--";
-
-/// Runs one of the programs of tests/viewers.
-fn viewer(sandbox: &Sandbox, viewers: &Installed, program: &str) -> Command {
-    let mut command = Command::new(if program.ends_with(".py") { "python3" } else { "node" });
-    command
-        .arg(format!("{}/../tests/viewers/{program}", env!("CARGO_MANIFEST_DIR")))
-        .current_dir(sandbox.path(""));
-    command.env("PYTHONPATH", viewers.path("python")).env("NODE_PATH", viewers.path("node_modules"));
-    command
-}
 
 fn total(report: &Report, list: &str, field: &str) -> u64 {
     report.rows(list).iter().map(|row| row[field].as_u64().unwrap()).sum()
@@ -122,51 +109,9 @@ fn nsys_reads_the_database_and_agrees_with_our_csv() {
 }
 
 #[test]
-fn the_page_sorts_searches_and_zooms_offline() {
-    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
-    let browse = |trace: &str| {
-        sandbox.gputrace(&format!("export {trace} -o out.html")).ok();
-        let seen = Report(
-            serde_json::from_str(&viewer(&sandbox, &viewers, "browse.cjs").arg("out.html").ok().stdout)
-                .unwrap(),
-        );
-        assert_eq!([&seen.0["errors"], &seen.0["requests"]], [&json!([]), &json!(["file"])]);
-        let [whole, zoomed, panned] =
-            [0, 1, 2].map(|view| [0, 1].map(|end| seen.0["views"][view][end].as_f64().unwrap()));
-        for (found, expected) in zoomed.into_iter().chain(panned).zip([0.5, 0.75, 0.375, 0.625]) {
-            assert!((found / whole[1] - expected).abs() < 0.01, "{}", seen.0["views"]);
-        }
-        assert_ne!(seen.0["backgrounds"][0], seen.0["backgrounds"][1]);
-        seen
-    };
-    let (seen, report) = (browse(&recorded("train")), sandbox.report(&recorded("train")));
-    let text = |value: &Value| value.as_str().unwrap().to_owned();
-    assert_eq!((seen.rows("kernels").len(), &seen.rows("kernels")[0]), (36, &report.0["kernels"][0]["name"]));
-    assert_eq!(seen.number("/bars"), 36 * 24);
-    let counts: Vec<u64> =
-        seen.rows("counts").iter().map(|cell| text(cell).replace(',', "").parse().unwrap()).collect();
-    assert!(counts.is_sorted_by(|a, b| a >= b) && counts[0] == 1560, "{counts:?}");
-    assert!(
-        seen.rows("found").len() > 3 && seen.rows("found").iter().all(|cell| text(cell).contains("gemm"))
-    );
-    assert_has(&text(&seen.0["text"]), "in the range load batch");
-
-    let work = format!(
-        "--ring-size 256M proc launch {HOSTILE} 1 300000000 sync sleep 200 stream threads 8 125000 0 0 100"
-    );
-    sandbox.gputrace(&format!("-q -o big.gtrace {work}")).ok();
-    let seen = browse("big.gtrace");
-    assert_eq!(seen.rows("kernels")[0], HOSTILE);
-    for part in ["1,000,001", "Aggregated into buckets of"] {
-        assert_has(&text(&seen.0["text"]), part);
-    }
-    assert!(sandbox.path("out.html").metadata().unwrap().len() < 20_000_000);
-}
-
-#[test]
 fn an_export_is_the_same_in_every_locale_and_harms_no_file() {
     let (sandbox, trace) = (Sandbox::new(), recorded("overlap"));
-    for name in ["out.html", "out.pftrace", "out.json", "out.sqlite"] {
+    for name in ["out.html", "out.pftrace", "out.json", "out.sqlite", "out.pprof"] {
         let [plain, german] = ["C", "de_DE.UTF-8"].map(|locale| {
             sandbox.gputrace(&format!("export {trace} -o {name}")).env("LC_ALL", locale).ok();
             std::fs::read(sandbox.path(name)).unwrap()
@@ -226,4 +171,45 @@ fn perfetto_has_counters_of_memory_in_use_and_cached() {
         .map(|field| format!("{}\n", report.number(&format!("/memory/usage/0/{field}"))));
     let answers = viewer(&sandbox, &viewers, "perfetto_sql.py").arg("out.pftrace").args(queries).ok().stdout;
     assert_eq!(answers, expected.concat());
+}
+
+#[test]
+fn pprof_has_the_totals_of_the_report() {
+    let (Some(viewers), sandbox) = (Installed::viewers(), Sandbox::new()) else { return };
+    sandbox.gputrace("-o hostile.gtrace proc launch").args([HOSTILE, "2", "10"]).ok();
+    let pprof = |options: &str| {
+        let mut go =
+            sandbox.words(&format!("{} tool pprof {options} out.pprof", viewers.path("go/go/bin/go")));
+        go.env("HOME", sandbox.path("")).ok().stdout
+    };
+    for trace in [
+        recorded("pairs/pageable"),
+        recorded("train"),
+        recorded("jobs/ranks-torchrun"),
+        "hostile.gtrace".into(),
+    ] {
+        sandbox.gputrace(&format!("export {trace} -o out.pprof")).ok();
+        let report = sandbox.report(&trace);
+        let sum = |kind: &str, unit: &str| -> u64 {
+            let top = pprof(&format!("-top -sample_index={kind} -unit={unit}"));
+            let total = top.split_once("% of ").unwrap().1;
+            total[..total.find(|letter: char| !letter.is_ascii_digit()).unwrap()].parse().unwrap()
+        };
+        let gpu = report.number("/totals/kernel_ns") + total(&report, "transfers", "total_ns");
+        assert_eq!(
+            [sum("gpu", "ns"), sum("launches", "count"), sum("copied", "B")],
+            [gpu, report.number("/totals/launches"), report.number("/totals/bytes")],
+            "{trace}"
+        );
+        assert_has(&pprof("-top"), report.0["kernels"][0]["name"].as_str().unwrap());
+        if trace.contains("pageable") {
+            let steps = report.number("/steps/steady/steps");
+            let idle = (report.number("/steps/mean_ns") - report.number("/steps/busy_ns")) * steps;
+            assert!(sum("idle", "ns").abs_diff(idle) < idle / 1000, "{idle}");
+            assert_has(
+                &pprof("-top -lines -cum"),
+                &format!("with_torch.py:{}", report.number("/sources/0/line")),
+            );
+        }
+    }
 }

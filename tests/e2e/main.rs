@@ -26,6 +26,8 @@ mod native_stacks;
 mod old_drivers;
 mod other_tools;
 mod output_file;
+mod page;
+mod parquet;
 mod pinpoint;
 mod post_mortem;
 mod preload;

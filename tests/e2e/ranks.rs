@@ -1,12 +1,6 @@
 //! Many processes and hosts.
 
 use crate::common::*;
-use gputrace_trace::file::{Origin, SegmentBuilder, header};
-use gputrace_trace::record::{
-    ActivityKind, Call, Device, GpuActivity, Launch, Process, ProcessEnd, Record, Run, RunEnd,
-};
-use gputrace_trace::text::StringTable;
-use gputrace_trace::units::{Correlation, GpuTime, Key, Nanos, Time};
 
 fn straggler(report: &Report) -> Option<u64> {
     report.0["straggler"]["rank"].as_u64()
@@ -97,65 +91,15 @@ fn a_merged_summary_counts_the_runs_that_were_killed_or_exited_with_an_error() {
     assert_has(&summary("0.gtrace 4.gtrace"), "2 GPU processes)\n");
 }
 
-/// The trace of one of 1,024 ranks. Each host has eight, and a time of day that is off by its number in
-/// milliseconds. Rank 700 computes for longer.
-fn generated(rank: u32) -> Vec<u8> {
-    const STEPS: u64 = 4000;
-    let (mut texts, host, start) = (StringTable::default(), u64::from(rank / 8), 1_000_000_000);
-    let [name, uuid, compute, reduce] =
-        [&format!("node{host}"), &rank.to_string(), "compute", "ncclDevKernel_AllReduce"]
-            .map(|text| texts.intern(text.as_bytes()));
-    let (ended, unix) = (Time(start + STEPS * 1_000_000), Nanos((1 << 60) + host * 1_000_000));
-    let run = [
-        Run { started: Time(start), unix, host: name, ..Run::default() }.into(),
-        RunEnd { ended, ..RunEnd::default() }.into(),
-    ];
-    let mut own: Vec<Record> =
-        vec![Process { pid: 1, rank_plus_one: rank + 1, ranks: 1024, ..Process::default() }.into()];
-    own.extend([
-        Record::from(Device { uuid, ..Device::default() }),
-        ProcessEnd { ended, orderly: true }.into(),
-    ]);
-    let busy = if rank == 700 { 800_000 } else { 300_000 };
-    for step in 0..STEPS {
-        for (name, from, to) in [(compute, 0, busy), (reduce, busy + 1000, 900_000)] {
-            let (correlation, at) = (Correlation(own.len() as u32), start + step * 1_000_000 + from);
-            own.push(
-                Launch {
-                    call: Call { start: Time(at), correlation, ..Call::default() },
-                    name,
-                    ..Launch::default()
-                }
-                .into(),
-            );
-            own.push(
-                GpuActivity {
-                    kind: ActivityKind::Call,
-                    correlation,
-                    start: GpuTime(at),
-                    duration: Nanos(to - from),
-                    ..GpuActivity::default()
-                }
-                .into(),
-            );
-        }
-    }
-    let source = |id| texts.get(id).to_vec();
-    let segments = [(&run[..], Origin::RUN), (&own, Key(1))].map(|(records, process)| {
-        let mut segment = SegmentBuilder::new(&source);
-        for record in records {
-            segment.push(record);
-        }
-        segment.finish(Origin { process, ..Origin::default() })
-    });
-    [header(Key(rank.into())), segments.concat()].concat()
-}
-
 #[test]
 fn a_thousand_ranks_merge_in_under_a_gigabyte() {
     let sandbox = Sandbox::new();
     for rank in 0..1024 {
-        std::fs::write(sandbox.path(&format!("{rank}.gtrace")), generated(rank)).unwrap();
+        std::fs::write(
+            sandbox.path(&format!("{rank}.gtrace")),
+            Job { ranks: 1024, steps: 4000, overlap: 0 }.trace(rank),
+        )
+        .unwrap();
     }
     std::fs::write(sandbox.path("torn.gtrace"), "").unwrap();
     let line = format!("ulimit -v 950000; ulimit -n 64; {GPUTRACE} report . --format json");

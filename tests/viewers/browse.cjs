@@ -1,56 +1,41 @@
-// browse.cjs PAGE [SCREENSHOT]: uses an exported page as a person would, and prints what it saw as JSON.
+// browse.cjs chromium|firefox PAGE REPORT SCENARIO...: uses an exported page as a person would, offline, and fails on
+// anything amiss. REPORT is the JSON report of the same traces. The scenarios are in scenarios.cjs.
+const assert = require("node:assert/strict");
 const { execSync } = require("node:child_process");
+const { readFileSync } = require("node:fs");
 const { resolve } = require("node:path");
-const { chromium } = require("playwright-core");
+const { chromium, firefox } = require("playwright-core");
+const scenarios = require("./scenarios.cjs");
 
-async function use(page) {
-  const kernels = () => page.locator("#kernels td.name").allTextContents();
-  const view = async () => (await page.getAttribute("#plots", "data-view")).split(" ").map(Number);
-  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  const seen = { kernels: await kernels(), text: await page.innerText("body"), backgrounds: [await background()], views: [] };
-  const look = async () => seen.views.push(await view());
-  seen.bars = await page.locator("#kernels .histogram i").count();
+const [name, file, reportFile, ...chosen] = process.argv.slice(2);
+const pathOf = (program) => execSync(`command -v ${program}`).toString().trim();
 
-  await page.click("#kernels th:has-text('Count')");
-  seen.counts = await page.locator("#kernels td:nth-child(4)").allTextContents();
-  await page.fill("#kernels input", "GEMM");
-  seen.found = await kernels();
-
-  await page.click("text=Whole run");
-  await look();
-  await page.locator(".u-over").first().scrollIntoViewIfNeeded();
-  const { x, y, width } = await page.locator(".u-over").first().boundingBox();
-  const drag = async (from, to) => {
-    await page.mouse.move(x + width * from, y + 10);
-    await page.mouse.down();
-    await page.mouse.move(x + width * to, y + 10, { steps: 4 });
-    await page.mouse.up();
-    await look();
-  };
-  await drag(0.5, 0.75);
-  await page.keyboard.down("Shift");
-  await drag(0.2, 0.7);
-  await page.keyboard.up("Shift");
-  await page.click("#theme");
-  seen.backgrounds.push(await background());
-  return seen;
+function launch() {
+  if (name === "chromium") return chromium.launch({ executablePath: pathOf("chromium"), args: ["--disable-quic"] });
+  // Firefox's own requests go to a closed port of this machine.
+  const proxy = { "network.proxy.type": 1, "network.proxy.socks": "127.0.0.1", "network.proxy.socks_port": 9, "network.proxy.socks_remote_dns": true };
+  return firefox.launch({ channel: "moz-firefox", executablePath: pathOf("firefox-esr"), firefoxUserPrefs: proxy });
 }
 
 (async () => {
-  const executablePath = execSync("command -v chromium").toString().trim();
-  const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
-  const page = await browser.newPage({ viewport: { width: 1200, height: 1000 }, offline: true });
-  const [errors, requests] = [[], []];
-  page.on("console", (message) => errors.push(message.text()));
-  page.on("pageerror", (error) => errors.push(error.message));
-  page.on("dialog", (dialog) => errors.push(dialog.message()) && dialog.dismiss());
-  page.on("request", (request) => requests.push(request.url().split(":")[0]));
-  await page.goto(`file://${resolve(process.argv[2])}`);
-  if (process.argv[3]) await page.screenshot({ path: process.argv[3] });
+  const browser = await launch();
   try {
-    console.log(JSON.stringify({ ...(await use(page)), errors, requests }));
+    for (const scenario of chosen) {
+      const page = await browser.newPage({ viewport: { width: 1200, height: 1000 } });
+      const problems = [];
+      page.on("console", (message) => problems.push(message.text()));
+      page.on("pageerror", (error) => problems.push(error.message));
+      page.on("dialog", (dialog) => problems.push(dialog.message()) && dialog.dismiss());
+      page.on("request", (request) => /^(file|data):/.test(request.url()) || problems.push(request.url()));
+      await page.goto(`file://${resolve(file)}`);
+      try {
+        await scenarios[scenario](page, JSON.parse(readFileSync(reportFile, "utf8")));
+      } finally {
+        assert.deepEqual(problems, [], scenario);
+      }
+      await page.close();
+    }
   } finally {
-    console.error(...errors);
     await browser.close();
   }
 })();

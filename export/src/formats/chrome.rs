@@ -1,6 +1,6 @@
 //! Chrome's JSON, as PyTorch's Kineto writes it. With `%r` in its name there is a file for each rank.
 
-use super::Format;
+use super::{Format, Writer};
 use crate::draft::Draft;
 use crate::names::{device_name, process_name, track_name, unique_pids};
 use crate::runtime_names;
@@ -23,7 +23,7 @@ pub const FORMAT: Format = Format {
     extensions: &["json"],
     about: "The same as Kineto's JSON, for Holistic Trace Analysis and others",
     next_step: "open it at https://ui.perfetto.dev",
-    start,
+    writer: Writer::Timeline(start),
 };
 
 /// Rows that are no real process or thread get numbers from here.

@@ -1,6 +1,6 @@
 //! Folded stacks, for flame graphs: each line is a stack, and the nanoseconds that the GPU spent for it.
 
-use super::Format;
+use super::{Format, Writer};
 use crate::draft::Draft;
 use crate::timeline::{Event, Sink, SliceKind};
 use foldhash::HashMap;
@@ -16,7 +16,7 @@ pub const FORMAT: Format = Format {
     extensions: &["folded"],
     about: "Call stacks with their GPU time, for flame graphs",
     next_step: "open it in speedscope, or give it to flamegraph.pl",
-    start,
+    writer: Writer::Timeline(start),
 };
 
 struct StackTimes {

@@ -1,9 +1,11 @@
-//! To add a format, write a file here with a `FORMAT` and a `Sink`, and add its name to the list at the end.
+//! To add a format, write a file here with a `FORMAT`, and add its name to the list at the end.
 
+use crate::Exported;
 use crate::timeline::Sink;
-use gputrace_report::{Report, Snapshot};
+use gputrace_report::attribute::Selection;
+use gputrace_report::{Error, Input, Progress, Report, Snapshot};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub struct Format {
     pub name: &'static str,
@@ -12,7 +14,16 @@ pub struct Format {
     pub about: &'static str,
     /// What to do with the file.
     pub next_step: &'static str,
-    pub(crate) start: Start,
+    pub(crate) writer: Writer,
+}
+
+pub(crate) enum Writer {
+    /// From the totals of one reading.
+    Totals(fn(&Snapshot, &Report, &Path) -> io::Result<PathBuf>),
+    /// From the events of a second reading.
+    Timeline(Start),
+    /// It reads the traces itself.
+    Traces(fn(Vec<Input>, &Selection, &Path, Progress<'_>) -> Result<Exported, Error>),
 }
 
 /// Makes a format's sink, which keeps only what it needs of the report during the second reading.
@@ -33,4 +44,6 @@ formats! {
     chrome,
     sqlite,
     folded,
+    pprof,
+    parquet,
 }

@@ -1,8 +1,9 @@
 //! Perfetto's own format: a stream of protobuf packets.
 
-use super::Format;
+use super::{Format, Writer};
 use crate::draft::Draft;
 use crate::names::{device_name, process_name, track_name, unique_pids};
+use crate::protobuf::messages;
 use crate::timeline::{Event, Sink, Slice, SliceKind, Track};
 use foldhash::HashMap;
 use gputrace_report::metadata::{GAUGES, PerProcess, ProcessIndex, gauges};
@@ -24,7 +25,7 @@ pub const FORMAT: Format = Format {
     extensions: &["pftrace", "perfetto-trace"],
     about: "The full timeline, for ui.perfetto.dev",
     next_step: "open it at https://ui.perfetto.dev",
-    start,
+    writer: Writer::Timeline(start),
 };
 
 const BEGIN: i32 = 1;
@@ -35,16 +36,6 @@ const STATE_CLEARED: u32 = 1;
 const NEEDS_STATE: u32 = 2;
 /// How many names are interned before the table starts afresh.
 const NAMES: usize = 1 << 16;
-
-/// Declares the fields of Perfetto's messages that are used here.
-macro_rules! messages {
-    ($($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*),)* })*) => {$(
-        #[derive(Message)]
-        struct $name {
-            $(#[prost($($encoding)*)] $field: $type,)*
-        }
-    )*};
-}
 
 messages! {
     Trace {

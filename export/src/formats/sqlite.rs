@@ -1,6 +1,6 @@
 //! A database with the tables of nsys, so that scripts for it work.
 
-use super::Format;
+use super::{Format, Writer};
 use crate::draft::Draft;
 use crate::names::unique_pids;
 use crate::runtime_names;
@@ -23,7 +23,7 @@ pub const FORMAT: Format = Format {
     extensions: &["sqlite", "db"],
     about: "The tables of nsys",
     next_step: "query it with sqlite3 or nsys stats",
-    start,
+    writer: Writer::Timeline(start),
 };
 
 /// nsys's `eventType`.

@@ -7,7 +7,7 @@ pub use event::{Event, Sink, Slice, SliceKind, Track};
 
 use foldhash::HashMap;
 use gputrace_report::memory::{Place, ProcessMemory};
-use gputrace_report::metadata::{ProcessIndex, RunIndex};
+use gputrace_report::metadata::{Metadata, ProcessIndex, RunIndex};
 use gputrace_report::occupancy::occupancy;
 use gputrace_report::op::{Op, Work};
 use gputrace_report::passes::Passes;
@@ -99,7 +99,8 @@ impl Observer for Timeline<'_> {
         Ok(())
     }
 
-    fn sample(&mut self, run: RunIndex, sample: &Sample) -> io::Result<()> {
+    fn sample(&mut self, metadata: &Metadata, sample: &Sample) -> io::Result<()> {
+        let run = metadata.last_run();
         let host = self.snapshot.metadata.run(run).host();
         let Some(gpu) = self.gpus.get_mut(&(host, sample.pci)) else { return Ok(()) };
         if *gpu.run.get_or_insert(run) != run {

@@ -3,7 +3,7 @@
 use crate::attribute::{Attributor, Event};
 use crate::correlate::{Message, SegmentMetadata};
 use crate::memory::ProcessMemory;
-use crate::metadata::{Metadata, ProcessIndex, RunIndex, RunInfo};
+use crate::metadata::{Metadata, ProcessIndex, RunInfo};
 use crate::op::{Op, Work};
 use crate::passes::{Pass, Passes};
 use crate::snapshot::{OtherPasses, Snapshot};
@@ -25,7 +25,8 @@ pub trait Observer {
         Ok(())
     }
 
-    fn sample(&mut self, _run: RunIndex, _sample: &Sample) -> io::Result<()> {
+    /// It is one of the last run.
+    fn sample(&mut self, _metadata: &Metadata, _sample: &Sample) -> io::Result<()> {
         Ok(())
     }
 }
@@ -101,7 +102,7 @@ impl Aggregator {
                 self.others.holdings[process].restore(&record);
             }
             if let (Record::Sample(sample), None) = (&record, process) {
-                observer.sample(run, sample)?;
+                observer.sample(&self.metadata, sample)?;
             }
         }
         Ok(())

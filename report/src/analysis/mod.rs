@@ -67,6 +67,11 @@ impl Analysis {
         self.aggregator.others.steps.keep_each();
     }
 
+    /// Keeps the times of each loop's steps over the run, in bounded room.
+    pub fn keep_step_series(&mut self) {
+        self.aggregator.others.steps.keep_series();
+    }
+
     /// Saves the time of finding the steps. `--steady` still finds them.
     pub fn skip_steps(&mut self) {
         self.aggregator.skips_steps = true;

@@ -82,7 +82,7 @@ impl Selection {
     }
 
     /// Whether `--process` lets the process pass.
-    pub(crate) fn includes_process(&self, metadata: &Metadata, process: &ProcessInfo) -> bool {
+    pub fn includes_process(&self, metadata: &Metadata, process: &ProcessInfo) -> bool {
         if self.processes.is_empty() {
             return true;
         }

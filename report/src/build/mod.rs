@@ -23,7 +23,8 @@ pub use operations::Operations;
 
 use crate::findings::findings;
 use crate::memory::HolderNames;
-use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, SourceLine, Totals};
+use crate::metadata::ProcessInfo;
+use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, SourceLine, Step, Totals};
 use crate::op::Subject;
 use crate::passes::graphs::Graphs;
 use crate::snapshot::Snapshot;
@@ -51,6 +52,11 @@ impl Names {
 }
 
 impl Snapshot {
+    /// It is empty unless [each step was kept](crate::Analysis::keep_each_step).
+    pub fn steps_of(&self, process: &ProcessInfo) -> Vec<Step> {
+        if self.suites.tests.is_empty() { steps::each_step(self, process) } else { Vec::new() }
+    }
+
     pub fn report(&self, names: Names) -> Report {
         let missing = Missing::of(self);
         let completeness = completeness(self, &missing);

@@ -111,7 +111,6 @@ impl Operations {
                 }
             }
             Work::Transfer(transfer) => Operation {
-                bytes: Some(transfer.bytes),
                 count: Some(transfer.count.into()),
                 from: known_space(transfer.from),
                 to: known_space(transfer.to),
@@ -120,15 +119,11 @@ impl Operations {
             Work::Replay { nodes, .. } => {
                 Operation { count: Some(nodes).filter(|&nodes| nodes > 0), ..named("graph", "graph") }
             }
-            Work::Memory(memory) => Operation {
-                bytes: Some(memory.bytes).filter(|bytes| bytes.0 > 0),
-                to: known_space(memory.space),
-                ..named("memory", memory.action.label())
-            },
-            Work::Prefetch(bytes) => Operation { bytes: Some(bytes), ..named("prefetch", "prefetch") },
-            Work::Migration(direction, bytes) => {
-                Operation { bytes: Some(bytes), ..named("migration", direction.label()) }
+            Work::Memory(memory) => {
+                Operation { to: known_space(memory.space), ..named("memory", memory.action.label()) }
             }
+            Work::Prefetch(_) => named("prefetch", "prefetch"),
+            Work::Migration(direction, _) => named("migration", direction.label()),
             Work::Annotation(annotation) => Operation {
                 kind: annotation.kind.label(),
                 name: metadata.known_text(annotation.name),
@@ -142,6 +137,7 @@ impl Operations {
             | Work::Tensor(_)
             | Work::Collective(_) => Operation { kind: "other", ..Operation::default() },
         };
+        row.bytes = op.work.bytes();
         row.api = op.call.and_then(|call| metadata.known_text(call.api));
         row.description = description(op, &row);
         row

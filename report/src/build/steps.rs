@@ -24,7 +24,7 @@ pub fn steps(snapshot: &Snapshot) -> Option<Steps> {
         pid: process.pid(),
         warm_up_ns: warm_up.map(|end| snapshot.metadata.since_start(process, end)),
         other_loops: rows.collect(),
-        each: each_step(snapshot, process, &loops),
+        each: each_step(snapshot, process),
     })
 }
 
@@ -121,9 +121,9 @@ fn budget(
     Budget { busy_ns: Some(busy), idle }
 }
 
-fn each_step(snapshot: &Snapshot, process: &ProcessInfo, loops: &[&steps::Loop]) -> Vec<Step> {
+pub fn each_step(snapshot: &Snapshot, process: &ProcessInfo) -> Vec<Step> {
     let mut rows = Vec::new();
-    for (loop_number, totals) in (1..).zip(loops) {
+    for (loop_number, totals) in (1..).zip(snapshot.steps.loops(process)) {
         for (number, step) in (1..).zip(&totals.steps) {
             let time = Some(step.time).filter(|_| step.phase != Phase::Untimed);
             let knows_idle_time = knows_idle_time(&snapshot.metadata, process, step.began);

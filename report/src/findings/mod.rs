@@ -103,6 +103,7 @@ fn finding(snapshot: &Snapshot, rule: &Rule, process: Option<&ProcessInfo>, case
         count: case.count,
         source: case.source,
         at_ns: process.zip(case.began).map(|(process, began)| snapshot.metadata.since_start(process, began)),
+        moment: process.zip(case.began).map(|(process, began)| snapshot.since_origin(process.run, began)),
         saving_ns: case.saving,
         step_saving_ns: case.step_saving,
     }

@@ -27,7 +27,7 @@ pub struct Kernel {
     pub max_ns: Option<Nanos>,
     #[serde(default)]
     pub median_exact: bool,
-    /// It is NCCL's or RCCL's.
+    /// It moves data between ranks.
     #[serde(default)]
     pub communication: bool,
     #[serde(default)]

@@ -248,6 +248,9 @@ pub struct Finding {
     pub saving_ns: Option<Nanos>,
     /// The same for one step, where each step has it.
     pub step_saving_ns: Option<Nanos>,
+    /// `at_ns` on the clock that all the traces share.
+    #[serde(skip)]
+    pub moment: Option<Nanos>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

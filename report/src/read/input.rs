@@ -33,6 +33,10 @@ impl Input {
         Self { path, source, detail: u64::MAX }
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Checks that `path` is a trace. What is added to it from now on is not read.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let reader = open(path, u64::MAX)?;

@@ -44,6 +44,11 @@ impl SourceFrame {
         }
     }
 
+    /// `None` for one that is a remark.
+    pub fn owner(&self) -> Option<Owner> {
+        Some(self.owner).filter(|_| self.kind != FrameKind::Unknown)
+    }
+
     pub fn source(&self) -> Source {
         Source { file: Some(self.file.clone()), line: self.line, function: Some(self.function.clone()) }
     }

@@ -4,7 +4,7 @@ mod frame;
 mod owner;
 
 pub use frame::{Lack, SourceFrame};
-pub use owner::{has_kernels, is_generated_by_inductor, is_library};
+pub use owner::{Owner, has_kernels, is_generated_by_inductor, is_library};
 
 use crate::metadata::{Metadata, ProcessIndex};
 use crate::text::function_name;
@@ -12,7 +12,6 @@ use foldhash::HashMap;
 use gputrace_trace::record::{FrameKind, Stack};
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{FrameId, StackId};
-use owner::Owner;
 use std::sync::Arc;
 
 pub const NO_STACKS: &str =

@@ -2,6 +2,8 @@
 
 use super::submissions::Class;
 use super::timeline::{Blame, Seen, Sighted, Timeline};
+use crate::model::Cause;
+use crate::passes::work::scaled;
 use foldhash::HashMap;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Nanos, StackId, Time};
@@ -92,6 +94,27 @@ impl Budget {
         for (&key, cases) in &other.calls {
             self.calls.entry(key).or_default().merge(cases);
         }
+    }
+
+    /// The idle times with the stacks that are to blame. Host code is shared out as its samples are.
+    pub fn idle_by_stack(&self) -> Vec<(Cause, StackId, Nanos)> {
+        let mut samples = HashMap::<StackId, Vec<(&Sighted, Nanos)>>::default();
+        for (sighted, seen) in &self.samples {
+            samples.entry(sighted.before).or_default().push((sighted, seen.time));
+        }
+        let mut times = Vec::new();
+        for (blame, cases) in &self.idle {
+            let Some(samples) = samples.get(&blame.stack).filter(|_| blame.cause == Cause::HostCode) else {
+                times.push((blame.cause, blame.stack, cases.time));
+                continue;
+            };
+            let all = samples.iter().map(|&(_, time)| time).sum::<Nanos>();
+            times.extend(samples.iter().map(|&(sighted, time)| {
+                let stack = if sighted.stack.0 == 0 { blame.stack } else { sighted.stack };
+                (sighted.cause, stack, scaled(cases.time, all.0, time.0).unwrap_or_default())
+            }));
+        }
+        times
     }
 
     pub fn busy(&self) -> Nanos {

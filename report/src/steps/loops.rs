@@ -36,6 +36,7 @@ pub struct Options {
     /// A range marks the steps.
     pub are_named: bool,
     pub keeps_each: bool,
+    pub keeps_series: bool,
 }
 
 #[derive(Clone, Default)]
@@ -263,6 +264,9 @@ impl Loops {
             calls: calls.len() as u64,
         };
         own.add(step, &counts);
+        if options.keeps_series {
+            own.series.add(step);
+        }
         if options.keeps_each {
             own.steps.push(step);
         }

@@ -13,6 +13,7 @@ mod holds;
 mod lines;
 mod loops;
 mod repetition;
+mod series;
 mod sites;
 mod submissions;
 mod timeline;
@@ -66,13 +67,17 @@ pub fn knows_idle_time(metadata: &Metadata, process: &ProcessInfo, from: Time) -
 
 impl Steps {
     pub fn new(selection: &Selection) -> Self {
-        let options = Options { are_named: !selection.step_ranges.is_empty(), keeps_each: false };
+        let options = Options { are_named: !selection.step_ranges.is_empty(), ..Options::default() };
         Self { options, ..Self::default() }
     }
 
     /// Keeps a row for each step, so memory then grows with their number.
     pub fn keep_each(&mut self) {
         self.options.keeps_each = true;
+    }
+
+    pub fn keep_series(&mut self) {
+        self.options.keeps_series = true;
     }
 
     /// The loops of a process that are worth telling of, the chief one first.

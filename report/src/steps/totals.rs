@@ -4,6 +4,7 @@ use super::budget::Budget;
 use super::counts::Counts;
 use super::excerpts::Excerpts;
 use super::repetition::Marker;
+use super::series::StepSeries;
 use super::trend::{Stretch, Trend};
 use crate::model::{Phase, StepWork};
 use crate::stats::Distribution;
@@ -53,6 +54,8 @@ pub struct Loop {
     pub interrupted_time: Nanos,
     /// Each of them, if they are to be listed.
     pub steps: Vec<Step>,
+    /// It is empty unless it is to be drawn.
+    pub series: StepSeries,
     /// The steady steps since the last new kernel, and the most that there have been.
     settled: u64,
     most_settled: u64,
@@ -78,6 +81,7 @@ impl Loop {
             interrupted: 0,
             interrupted_time: Nanos(0),
             steps: Vec::new(),
+            series: StepSeries::default(),
             settled: 0,
             most_settled: 0,
         }

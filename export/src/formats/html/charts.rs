@@ -1,11 +1,11 @@
-//! The page's charts of memory and telemetry.
+//! The page's charts of step times, memory and telemetry.
 
 use super::NAME;
 use gputrace_report::Snapshot;
-use gputrace_report::metadata::ProcessIndex;
+use gputrace_report::metadata::{ProcessIndex, ProcessInfo};
 use gputrace_report::passes::devices::GpuIndex;
 use gputrace_report::text::fitted;
-use gputrace_trace::record::Sample;
+use gputrace_trace::record::{Sample, Throttle};
 use gputrace_trace::units::{Bytes, DeviceId};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -19,6 +19,8 @@ const POINTS: u64 = 2_000;
 enum Source {
     Process(ProcessIndex, DeviceId),
     Gpu(GpuIndex),
+    /// With how many steps each point stands for.
+    Steps(ProcessIndex, usize),
 }
 
 /// The values in one stretch of time.
@@ -70,23 +72,39 @@ struct LineData {
 pub struct Charts<'a> {
     snapshot: &'a Snapshot,
     extent: u64,
+    steps: Chart,
     memory: Chart,
     in_use: Chart,
     utilization: Chart,
     power: Chart,
     clock: Chart,
+    throttling: Chart,
 }
 
 impl<'a> Charts<'a> {
     pub fn new(snapshot: &'a Snapshot, extent: u64) -> Self {
-        Self {
+        let mut charts = Self {
             snapshot,
             extent,
+            steps: Chart::new("Step time", "time"),
             memory: Chart::new("Allocated", "bytes"),
             in_use: Chart::new("In use", "bytes"),
             utilization: Chart::new("Utilization", "%"),
             power: Chart::new("Power", "mW"),
             clock: Chart::new("Clock", "MHz"),
+            throttling: Chart::new("Throttled", "throttle"),
+        };
+        let mut processes = Vec::from_iter(snapshot.processes_with_steps());
+        processes.sort_by_key(|process| process.rank().unwrap_or(u32::MAX));
+        processes.into_iter().for_each(|process| charts.add_steps(process));
+        charts
+    }
+
+    fn add_steps(&mut self, process: &ProcessInfo) {
+        let Some(chief) = self.snapshot.steps.loops(process).first().copied() else { return };
+        for step in &chief.series.steps {
+            let began = self.snapshot.since_origin(process.run, step.began).0;
+            self.steps.plot(Source::Steps(process.index, chief.series.stride()), began, Some(step.time.0));
         }
     }
 
@@ -109,15 +127,21 @@ impl<'a> Charts<'a> {
         self.utilization.plot(Source::Gpu(gpu), stretch, sample.utilization);
         self.power.plot(Source::Gpu(gpu), stretch, sample.milliwatts);
         self.clock.plot(Source::Gpu(gpu), stretch, sample.clock_mhz);
+        let limits = [Throttle::Nothing, Throttle::Power, Throttle::Heat, Throttle::Other];
+        let limit = limits.iter().position(|&limit| limit == sample.throttle);
+        self.throttling.plot(Source::Gpu(gpu), stretch, limit.map(|limit| limit as u64));
     }
 
-    fn all(&self) -> [&Chart; 5] {
-        [&self.memory, &self.in_use, &self.utilization, &self.power, &self.clock]
+    fn all(&self) -> impl Iterator<Item = &Chart> {
+        let was_throttled =
+            self.throttling.lines.values().flat_map(BTreeMap::values).any(|point| point.highest > 0);
+        let others = [&self.steps, &self.memory, &self.in_use, &self.utilization, &self.power, &self.clock];
+        others.into_iter().chain(was_throttled.then_some(&self.throttling))
     }
 
     /// A sentence for each chart that leaves lines out.
     pub fn cuts(&self) -> impl Iterator<Item = String> {
-        let cut = self.all().into_iter().filter(|chart| chart.has_more_lines);
+        let cut = self.all().filter(|chart| chart.has_more_lines);
         cut.map(|chart| format!("The chart {} has only its first {LINES} lines.", chart.title))
     }
 
@@ -127,7 +151,14 @@ impl<'a> Charts<'a> {
             if chart.lines.is_empty() {
                 continue;
             }
-            let lines = chart.lines.iter().map(|(&source, points)| LineData {
+            let mut lines = Vec::from_iter(&chart.lines);
+            lines.sort_by_key(|(source, _)| match source {
+                Source::Process(process, _) | Source::Steps(process, _) => {
+                    self.snapshot.metadata.process(*process).rank()
+                }
+                Source::Gpu(_) => None,
+            });
+            let lines = lines.into_iter().map(|(&source, points)| LineData {
                 label: fitted(&self.label(source), NAME),
                 points: points.iter().map(|(&time, point)| [time, point.highest, point.last]).collect(),
             });
@@ -142,6 +173,13 @@ impl<'a> Charts<'a> {
                 format!("{}, GPU {}", self.snapshot.metadata.process(process).label(), device.0)
             }
             Source::Gpu(gpu) => self.snapshot.gpu_label(gpu),
+            Source::Steps(process, 1) => self.snapshot.metadata.process(process).label(),
+            Source::Steps(process, stride) => {
+                format!(
+                    "{}, the slowest of each {stride} steps",
+                    self.snapshot.metadata.process(process).label()
+                )
+            }
         }
     }
 }

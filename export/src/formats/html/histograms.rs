@@ -36,6 +36,11 @@ impl Histograms {
         Self(histograms.collect())
     }
 
+    /// The kernel's row in the table.
+    pub fn row(&self, kernel: TextId) -> Option<usize> {
+        self.0.get(&kernel).map(|histogram| histogram.row)
+    }
+
     pub fn add(&mut self, slice: &Slice<'_>) {
         if let SliceKind::Kernel(op, _) = slice.kind
             && let Work::Kernel { name, .. } = op.work

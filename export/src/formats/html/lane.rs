@@ -5,7 +5,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Default)]
 struct Bucket {
     busy: u64,
-    /// The name that had the longest stretch in it.
+    /// The detail that had the longest stretch in it.
     longest: (u64, u32),
 }
 
@@ -30,14 +30,14 @@ impl Buckets {
         index
     }
 
-    fn add(&mut self, width: u64, start: u64, end: u64, name: u32) {
+    fn add(&mut self, width: u64, start: u64, end: u64, detail: u32) {
         let mut index = self.first_uncovered((start / width) as usize);
         while index < self.all.len() && index as u64 <= end / width {
             let from = index as u64 * width;
             let part = end.min(from.saturating_add(width)) - start.max(from);
             let bucket = &mut self.all[index];
             bucket.busy = bucket.busy.saturating_add(part);
-            bucket.longest = bucket.longest.max((part, name));
+            bucket.longest = bucket.longest.max((part, detail));
             if part == width {
                 self.next[index] = index + 1;
             }
@@ -47,7 +47,7 @@ impl Buckets {
 }
 
 enum Contents {
-    /// Start, end and name.
+    /// Start, end and detail.
     Exact(Vec<(u64, u64, u32)>),
     Buckets(Buckets),
 }
@@ -65,18 +65,18 @@ impl Lane {
         Self { contents: Contents::Exact(Vec::new()), limit, width: extent / limit as u64 + 1 }
     }
 
-    pub fn add(&mut self, start: u64, end: u64, name: u32) {
+    pub fn add(&mut self, start: u64, end: u64, detail: u32) {
         match &mut self.contents {
-            Contents::Exact(slices) if slices.len() < self.limit => slices.push((start, end, name)),
+            Contents::Exact(slices) if slices.len() < self.limit => slices.push((start, end, detail)),
             Contents::Exact(slices) => {
                 let slices = std::mem::take(slices);
                 self.contents = Contents::Buckets(Buckets::new(self.limit));
-                for (start, end, name) in slices {
-                    self.add(start, end, name);
+                for (start, end, detail) in slices {
+                    self.add(start, end, detail);
                 }
-                self.add(start, end, name);
+                self.add(start, end, detail);
             }
-            Contents::Buckets(buckets) => buckets.add(self.width, start, end, name),
+            Contents::Buckets(buckets) => buckets.add(self.width, start, end, detail),
         }
     }
 
@@ -85,14 +85,14 @@ impl Lane {
         let mut bucket = None;
         match &self.contents {
             Contents::Exact(exact) => {
-                slices.extend(exact.iter().map(|&(start, end, name)| (start, end - start, name)))
+                slices.extend(exact.iter().map(|&(start, end, detail)| (start, end - start, detail)))
             }
             Contents::Buckets(buckets) => {
                 bucket = Some(self.width);
                 for (index, bucket) in (0..).zip(&buckets.all) {
                     if bucket.busy > 0 {
-                        let (_, name) = bucket.longest;
-                        slices.push((index, bucket.busy.min(self.width), name));
+                        let (_, detail) = bucket.longest;
+                        slices.push((index, bucket.busy.min(self.width), detail));
                     }
                 }
             }
@@ -100,10 +100,10 @@ impl Lane {
         slices.sort_unstable();
         let mut data = LaneData { title, bucket, ..LaneData::default() };
         let mut last_start = 0;
-        for (start, length, name) in slices {
+        for (start, length, detail) in slices {
             data.steps.push(start - last_start);
             data.lengths.push(length);
-            data.names.push(name);
+            data.details.push(detail);
             last_start = start;
         }
         data
@@ -119,7 +119,7 @@ pub struct LaneData {
     /// The differences of the starts.
     steps: Vec<u64>,
     lengths: Vec<u64>,
-    names: Vec<u32>,
+    details: Vec<u32>,
 }
 
 #[cfg(test)]
@@ -128,18 +128,18 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn buckets_keep_the_busy_time_and_the_longest_name() {
+    fn buckets_keep_the_busy_time_and_the_longest_detail() {
         let mut lane = Lane::new(2, 199);
         lane.add(150, 160, 1);
         lane.add(90, 130, 2);
         assert_eq!(
             json!(lane.data(String::new())),
-            json!({"title": "", "bucket": null, "steps": [90, 60], "lengths": [40, 10], "names": [2, 1]})
+            json!({"title": "", "bucket": null, "steps": [90, 60], "lengths": [40, 10], "details": [2, 1]})
         );
         lane.add(0, 20, 3);
         assert_eq!(
             json!(lane.data(String::new())),
-            json!({"title": "", "bucket": 100, "steps": [0, 1], "lengths": [30, 40], "names": [3, 2]})
+            json!({"title": "", "bucket": 100, "steps": [0, 1], "lengths": [30, 40], "details": [3, 2]})
         );
     }
 
@@ -151,6 +151,6 @@ mod tests {
         }
         lane.add(50, 420, 2);
         let data = lane.data(String::new());
-        assert_eq!((data.lengths, data.names), (vec![50, 100, 100, 100, 20], vec![2, 1, 1, 2, 2]));
+        assert_eq!((data.lengths, data.details), (vec![50, 100, 100, 100, 20], vec![2, 1, 1, 2, 2]));
     }
 }

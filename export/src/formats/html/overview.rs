@@ -17,6 +17,8 @@ const SLICES: usize = 400_000;
 const LANES: usize = 64;
 const NAMES: usize = 10_000;
 const DEPTH: usize = 3;
+/// A stream has up to so many lanes, for work that runs side by side.
+const SIDE_BY_SIDE: usize = 4;
 
 /// What a lane shows of its process.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +26,7 @@ enum LaneKind {
     Tests,
     /// Those of this depth.
     Ranges(usize),
-    Stream(DeviceId, StreamId),
+    Stream(DeviceId, StreamId, usize),
     /// Where there are too many to show apart.
     AllStreams,
 }
@@ -35,6 +37,8 @@ pub struct Overview<'a> {
     merges_streams: bool,
     slices_per_lane: usize,
     lanes: BTreeMap<(ProcessIndex, LaneKind), Lane>,
+    /// How many more there may be for work that runs side by side.
+    spare_lanes: usize,
     has_more_lanes: bool,
     /// Each with its category.
     names: Vec<(String, &'static str)>,
@@ -60,6 +64,7 @@ impl<'a> Overview<'a> {
             merges_streams: lanes > LANES,
             slices_per_lane: SLICES / lanes.clamp(4, LANES),
             lanes: BTreeMap::new(),
+            spare_lanes: LANES.saturating_sub(lanes).min(2 * lanes.max(4)),
             has_more_lanes: false,
             names: Vec::new(),
             positions: HashMap::default(),
@@ -68,22 +73,32 @@ impl<'a> Overview<'a> {
         }
     }
 
-    pub fn add(&mut self, slice: &Slice<'_>) {
+    /// `detail` turns the position of the slice's name into what the lane keeps of it.
+    pub fn add(&mut self, slice: &Slice<'_>, detail: impl FnOnce(u32) -> u32) {
         let levels = if self.merges_streams { 1 } else { DEPTH };
         let kind = match (&slice.kind, slice.track) {
             (SliceKind::Test, _) => LaneKind::Tests,
             (&SliceKind::Range(_, depth), _) if depth < levels => LaneKind::Ranges(depth),
             (_, Track::Stream(..)) if self.merges_streams => LaneKind::AllStreams,
-            (_, Track::Stream(device, stream)) => LaneKind::Stream(device, stream),
+            (_, Track::Stream(device, stream)) => {
+                let own = LaneKind::Stream(device, stream, slice.lane.min(SIDE_BY_SIDE - 1));
+                let has_room =
+                    slice.lane == 0 || self.spare_lanes > 0 || self.lanes.contains_key(&(slice.process, own));
+                if has_room { own } else { LaneKind::Stream(device, stream, 0) }
+            }
             _ => return,
         };
         if self.lanes.len() == LANES && !self.lanes.contains_key(&(slice.process, kind)) {
             self.has_more_lanes = true;
             return;
         }
-        let name = self.position_of_name(slice);
-        let new_lane = || Lane::new(self.slices_per_lane, self.extent);
-        self.lanes.entry((slice.process, kind)).or_insert_with(new_lane).add(slice.start, slice.end, name);
+        let detail = detail(self.position_of_name(slice));
+        let new_lane = || {
+            let is_spare = matches!(kind, LaneKind::Stream(.., 1..));
+            self.spare_lanes -= usize::from(is_spare);
+            Lane::new(self.slices_per_lane / if is_spare { SIDE_BY_SIDE } else { 1 }, self.extent)
+        };
+        self.lanes.entry((slice.process, kind)).or_insert_with(new_lane).add(slice.start, slice.end, detail);
     }
 
     fn position_of_name(&mut self, slice: &Slice<'_>) -> u32 {
@@ -124,8 +139,10 @@ impl<'a> Overview<'a> {
     }
 
     pub fn lanes(&self) -> Vec<LaneData> {
-        self.lanes
-            .iter()
+        let mut lanes = Vec::from_iter(&self.lanes);
+        lanes.sort_by_key(|&(&(process, _), _)| self.metadata.process(process).rank().unwrap_or(u32::MAX));
+        lanes
+            .into_iter()
             .map(|(&(process, kind), lane)| lane.data(fitted(&self.title(process, kind), NAME)))
             .collect()
     }
@@ -137,7 +154,8 @@ impl<'a> Overview<'a> {
             LaneKind::Ranges(0) => "Ranges".into(),
             LaneKind::Ranges(depth) => format!("Ranges, level {}", depth + 1),
             LaneKind::AllStreams => "all streams".into(),
-            LaneKind::Stream(device, stream) => {
+            LaneKind::Stream(.., 1..) => "at the same time".into(),
+            LaneKind::Stream(device, stream, _) => {
                 let stream = track_name(self.metadata, process, Track::Stream(device, stream));
                 if info.devices.len() > 1 { format!("GPU {}, {stream}", device.0) } else { stream }
             }

@@ -2,10 +2,11 @@
 
 use super::NAME;
 use super::histograms::{Bars, Histograms};
+use super::stacks::path;
 use gputrace_report::Report;
 use gputrace_report::model::{
-    Api, Completeness, CopyGroup, Device, Fault, Finding, Kernel, Managed, Mark, Note, Process, Range, Rank,
-    Run, Straggler, Test, Totals, Transfer, Unfinished,
+    Api, Collective, Completeness, CopyGroup, Device, Fault, Finding, Kernel, Managed, Mark, Note, Operator,
+    Process, Range, Rank, Run, SourceLine, Steps, Straggler, Test, Totals, Transfer, Unfinished, WholeBudget,
 };
 use gputrace_report::text::{count, fitted};
 use gputrace_trace::record::Outcome;
@@ -16,20 +17,38 @@ use std::collections::BTreeMap;
 
 /// How many rows a table has at most.
 const ROWS: usize = 3_000;
+/// The page shows the rest of a budget as one row.
+const IDLE_ROWS: usize = 8;
+/// The costliest kernels have their whole names, up to this many bytes in all.
+const FULL_NAMES: usize = 2 << 20;
 
 #[derive(Serialize)]
 struct PageKernel {
     #[serde(flatten)]
     kernel: Kernel,
+    label: String,
     histogram: Option<Bars>,
 }
 
-impl From<Kernel> for PageKernel {
-    fn from(mut kernel: Kernel) -> Self {
+fn page_kernels(kernels: Vec<Kernel>) -> Vec<PageKernel> {
+    let mut room = FULL_NAMES;
+    let row = |mut kernel: Kernel| {
         kernel.name = fitted(&kernel.name, NAME);
-        kernel.demangled = fitted(&kernel.demangled, NAME);
-        Self { kernel, histogram: None }
-    }
+        room = room.saturating_sub(kernel.demangled.len());
+        if room == 0 {
+            kernel.demangled = fitted(&kernel.demangled, NAME);
+        }
+        PageKernel { label: fitted(&kernel.label, NAME), kernel, histogram: None }
+    };
+    kernels.into_iter().map(row).collect()
+}
+
+#[derive(Serialize)]
+struct PageFinding {
+    #[serde(flatten)]
+    finding: Finding,
+    /// On the timeline's clock.
+    moment: Option<Nanos>,
 }
 
 /// Without its command, which the title has.
@@ -65,7 +84,7 @@ pub struct PageReport {
     transfers: Vec<Transfer>,
     copies: Vec<CopyGroup>,
     managed: Option<Managed>,
-    findings: Vec<Finding>,
+    findings: Vec<PageFinding>,
     ranks: Vec<Rank>,
     straggler: Option<Straggler>,
     clock_error_ns: Option<Nanos>,
@@ -78,6 +97,14 @@ pub struct PageReport {
     faults: Vec<Fault>,
     notes: Vec<Note>,
     why_empty: Vec<String>,
+    steps: Option<Steps>,
+    budget: Option<WholeBudget>,
+    sources: Vec<SourceLine>,
+    operators: Vec<Operator>,
+    collectives: Vec<Collective>,
+    has_stacks: bool,
+    /// The words for each cause of idle time.
+    causes: BTreeMap<&'static str, &'static str>,
     /// How many rows the report has of each table that is cut.
     full_lengths: BTreeMap<&'static str, usize>,
 }
@@ -123,6 +150,21 @@ impl PageReport {
         if report.tests.len() > ROWS {
             report.tests.sort_by_key(|test| (!may_have_failed(test), Reverse(test.work.gpu_ns)));
         }
+        let mut causes = BTreeMap::new();
+        let loops = report
+            .steps
+            .iter_mut()
+            .flat_map(|steps| [&mut steps.chief].into_iter().chain(&mut steps.other_loops));
+        for budget in
+            loops.map(|each| &mut each.budget).chain(report.budget.as_mut().map(|whole| &mut whole.budget))
+        {
+            budget.idle.truncate(IDLE_ROWS);
+            causes.extend(budget.idle.iter().map(|idle| (idle.cause.into(), idle.cause.wording())));
+        }
+        for line in &mut report.sources {
+            line.inside = Vec::new();
+            line.source.file = line.source.file.as_deref().map(path);
+        }
         let runs = report.runs.into_iter().map(PageRun::from).collect();
         let mut cut = Cutter::default();
         Self {
@@ -138,11 +180,15 @@ impl PageReport {
                 [&mut row.name, &mut row.arch, &mut row.uuid, &mut row.pci, &mut row.driver]
             }),
             totals: report.totals,
-            kernels: cut.rows("kernels", report.kernels).into_iter().map(PageKernel::from).collect(),
+            kernels: page_kernels(cut.rows("kernels", report.kernels)),
             transfers: report.transfers,
             copies: cut.table("copies", report.copies, |row| [&mut row.after]),
             managed: report.managed,
-            findings: report.findings,
+            findings: cut
+                .rows("findings", report.findings)
+                .into_iter()
+                .map(|finding| PageFinding { moment: finding.moment, finding })
+                .collect(),
             ranks: cut.table("ranks", report.ranks, |row| [&mut row.host]),
             straggler: report.straggler,
             clock_error_ns: report.clock_error_ns,
@@ -157,6 +203,13 @@ impl PageReport {
             faults: cut.table("faults", report.faults, |row| [&mut row.api]),
             notes: cut.rows("notes", report.notes),
             why_empty: cut.rows("why_empty", report.why_empty),
+            sources: cut.table("sources", report.sources, |row| [&mut row.source.function, &mut row.mostly]),
+            operators: cut.table("operators", report.operators, |row| [&mut row.name]),
+            collectives: cut.rows("collectives", report.collectives),
+            has_stacks: report.has_stacks,
+            steps: report.steps,
+            budget: report.budget,
+            causes,
             full_lengths: cut.full_lengths,
         }
     }

@@ -34,6 +34,10 @@ pub struct Heading {
 }
 
 impl Heading {
+    pub fn key(&self) -> Option<&'static str> {
+        self.key
+    }
+
     pub fn title(&self) -> &'static str {
         self.title.unwrap_or_default()
     }

@@ -6,7 +6,7 @@ use crate::render::table::{Cell, Column};
 
 pub const VIEW: Rows = Rows::Operations(COLUMNS);
 
-const COLUMNS: &[Column<Operation>] = &[
+pub const COLUMNS: &[Column<Operation>] = &[
     Column::new("pid", "Pid", |row: &Operation| Cell::id(row.pid)).if_it_fits(),
     Column::new("thread", "Thread", |row: &Operation| row.thread.map(Cell::id).into()).if_it_fits(),
     Column::csv_only("device", |row| row.device.map(Cell::id).into()),
