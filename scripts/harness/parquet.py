@@ -15,7 +15,7 @@ RANKS, STRAGGLER, STEPS = 1024, 700, 2000
 
 
 def exported(name: str, traces: Sequence[Path], folder: Path) -> str:
-    """The quickest of several runs. Operations are kernels, copies and memsets, which have most of the rows."""
+    """The quickest of several runs. Only kernels, copies and memsets count as operations."""
     operations = Traced("", "", list(traces)).summary["completeness"]["seen"]
     costs = [scale.measure([gputrace(), "export", *traces, "-o", "job.parquet"], folder) for _ in range(RUNS)]
     if failures := [cost.failure for cost in costs if cost.failure]:
@@ -35,7 +35,7 @@ def rank_trace(folder: Path, rank: int) -> Path:
 
 def straggler(folder: Path) -> str:
     (folder / "before.parquet").symlink_to("job.parquet")
-    command = ["env", "-C", folder, sys.executable, ROOT / "tests/viewers/queries.py", "duckdb"]
+    command = ["env", "-C", str(folder), sys.executable, str(ROOT / "tests/viewers/queries.py"), "duckdb"]
     start = time.perf_counter()
     answers = json.loads(run(command, {"PYTHONPATH": str(ROOT / "target/viewers/python")}).stdout)
     if (found := answers["The straggler"][0]["rank"]) != STRAGGLER:

@@ -1,6 +1,7 @@
-"""queries.py duckdb|spark [QUERY...]: prints the answers to the queries of docs/clusters.md as JSON, by their headings.
+"""queries.py duckdb|spark [QUERY...]: prints the answers to the queries of docs/clusters.md as JSON.
 
-Further queries are under their own text. Spark runs on this machine, and listens on loopback only.
+Each is under its heading, and a further one under its own text. Spark
+runs on this machine, and listens on loopback only.
 """
 
 import json
