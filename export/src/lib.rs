@@ -29,7 +29,6 @@ pub use formats::{FORMATS, Format};
 
 use formats::Writer;
 use gputrace_report::attribute::Selection;
-use gputrace_report::model::Level;
 use gputrace_report::text::counted;
 use gputrace_report::{Analysis, Error, Input, Names, Progress, Report, Snapshot};
 use std::path::{Path, PathBuf};
@@ -71,7 +70,7 @@ pub fn export_selection(
             let snapshot = Analysis::new(inputs, selection).finish_with(&mut (), progress)?;
             let report = snapshot.report(Names::Short);
             let file = write(&snapshot, &report, path).map_err(failed)?;
-            return Ok(Exported { files: vec![file], warnings: warnings(format, &report) });
+            return Ok(Exported { files: vec![file], warnings: warnings(format, &snapshot, &report) });
         }
         Writer::Timeline(start) => (start, inputs.iter().map(Input::again).collect::<Result<Vec<_>, _>>()?),
     };
@@ -81,7 +80,7 @@ pub fn export_selection(
     let snapshot = first.finish_with(&mut (), &|done| progress(done * FIRST_READING))?;
 
     let report = snapshot.report(Names::Short);
-    let mut warnings = warnings(format, &report);
+    let mut warnings = warnings(format, &snapshot, &report);
     warnings.extend(untimed_work(&snapshot).into_iter().chain(report.clock_alignment.clone()));
     let mut sink = start(&snapshot, report, path).map_err(failed)?;
     let mut timeline = Timeline::new(&snapshot, &mut *sink);
@@ -95,9 +94,8 @@ pub fn export_selection(
     Ok(Exported { files: sink.finish().map_err(failed)?, warnings })
 }
 
-fn warnings(format: &Format, report: &Report) -> Vec<String> {
-    let notes = report.notes.iter().filter(|note| note.level == Level::Warning);
-    let mut warnings: Vec<_> = notes.map(|note| note.message.clone()).collect();
+fn warnings(format: &Format, snapshot: &Snapshot, report: &Report) -> Vec<String> {
+    let mut warnings = snapshot.warnings();
     if matches!(format.name, "folded" | "pprof") && report.sources.is_empty() {
         warnings.push(gputrace_report::sources::NO_STACKS.into());
     }

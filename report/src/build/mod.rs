@@ -24,7 +24,7 @@ pub use operations::Operations;
 use crate::findings::findings;
 use crate::memory::HolderNames;
 use crate::metadata::ProcessInfo;
-use crate::model::{Completeness, Managed, ManagedUse, Report, SCHEMA, SourceLine, Step, Totals};
+use crate::model::{Completeness, Level, Managed, ManagedUse, Report, SCHEMA, SourceLine, Step, Totals};
 use crate::op::Subject;
 use crate::passes::graphs::Graphs;
 use crate::snapshot::Snapshot;
@@ -53,8 +53,20 @@ impl Names {
 
 impl Snapshot {
     /// It is empty unless [each step was kept](crate::Analysis::keep_each_step).
-    pub fn steps_of(&self, process: &ProcessInfo) -> Vec<Step> {
-        if self.suites.tests.is_empty() { steps::each_step(self, process) } else { Vec::new() }
+    pub fn steps_of(&self, process: &ProcessInfo) -> impl Iterator<Item = Step> {
+        self.suites.tests.is_empty().then(|| steps::each_step(self, process)).into_iter().flatten()
+    }
+
+    /// The report's warnings, without the work of making a report.
+    pub fn warnings(&self) -> Vec<String> {
+        let missing = Missing::of(self);
+        let notes = notes::notes(self, &completeness(self, &missing), missing, Vec::new());
+        notes.into_iter().filter(|note| note.level == Level::Warning).map(|note| note.message).collect()
+    }
+
+    /// The same for `completeness.is_whole`.
+    pub fn is_whole(&self) -> bool {
+        Missing::of(self).sentences().is_empty()
     }
 
     pub fn report(&self, names: Names) -> Report {

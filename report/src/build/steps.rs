@@ -19,12 +19,14 @@ pub fn steps(snapshot: &Snapshot) -> Option<Steps> {
         && snapshot.metadata.run(process.run).detail_from.is_none()
         && snapshot.selection.from.is_none();
     let warm_up = snapshot.steps.end_of_warm_up(process).filter(|_| has_start);
+    let mut each = Vec::from_iter(each_step(snapshot, process));
+    each.sort_by_key(|row| row.start_ns);
     Some(Steps {
         chief: rows.next()?,
         pid: process.pid(),
         warm_up_ns: warm_up.map(|end| snapshot.metadata.since_start(process, end)),
         other_loops: rows.collect(),
-        each: each_step(snapshot, process),
+        each,
     })
 }
 
@@ -121,13 +123,13 @@ fn budget(
     Budget { busy_ns: Some(busy), idle }
 }
 
-pub fn each_step(snapshot: &Snapshot, process: &ProcessInfo) -> Vec<Step> {
-    let mut rows = Vec::new();
-    for (loop_number, totals) in (1..).zip(snapshot.steps.loops(process)) {
-        for (number, step) in (1..).zip(&totals.steps) {
+/// Loop by loop.
+pub fn each_step(snapshot: &Snapshot, process: &ProcessInfo) -> impl Iterator<Item = Step> {
+    let rows = (1..).zip(snapshot.steps.loops(process)).flat_map(move |(loop_number, totals)| {
+        (1..).zip(totals.steps.iter()).map(move |(number, step)| {
             let time = Some(step.time).filter(|_| step.phase != Phase::Untimed);
             let knows_idle_time = knows_idle_time(&snapshot.metadata, process, step.began);
-            rows.push(Step {
+            Step {
                 loop_number,
                 step: number,
                 phase: step.phase,
@@ -138,12 +140,8 @@ pub fn each_step(snapshot: &Snapshot, process: &ProcessInfo) -> Vec<Step> {
                     .map(|time| time.saturating_sub(step.idle))
                     .or(step.expected),
                 calls: step.calls,
-            });
-        }
-    }
-    if snapshot.selection.is_steady {
-        rows.retain(|row| row.phase != Phase::WarmUp);
-    }
-    rows.sort_by_key(|row| row.start_ns);
-    rows
+            }
+        })
+    });
+    rows.filter(|row| !snapshot.selection.is_steady || row.phase != Phase::WarmUp)
 }

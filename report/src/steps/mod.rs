@@ -11,6 +11,7 @@ mod feed;
 mod gaps;
 mod holds;
 mod lines;
+mod list;
 mod loops;
 mod repetition;
 mod series;

@@ -3,6 +3,7 @@
 use super::budget::Budget;
 use super::counts::Counts;
 use super::excerpts::Excerpts;
+use super::list::StepList;
 use super::repetition::Marker;
 use super::series::StepSeries;
 use super::trend::{Stretch, Trend};
@@ -53,7 +54,7 @@ pub struct Loop {
     pub interrupted: u64,
     pub interrupted_time: Nanos,
     /// Each of them, if they are to be listed.
-    pub steps: Vec<Step>,
+    pub steps: StepList,
     /// It is empty unless it is to be drawn.
     pub series: StepSeries,
     /// The steady steps since the last new kernel, and the most that there have been.
@@ -80,7 +81,7 @@ impl Loop {
             slowest: None,
             interrupted: 0,
             interrupted_time: Nanos(0),
-            steps: Vec::new(),
+            steps: StepList::default(),
             series: StepSeries::default(),
             settled: 0,
             most_settled: 0,

@@ -10,14 +10,18 @@ mod table;
 mod trace;
 
 use super::{Format, Writer};
-use crate::{Exported, warnings};
+use crate::Exported;
+use crate::draft::Draft;
 use gputrace_report::attribute::Selection;
 use gputrace_report::metadata::{Metadata, ProcessIndex};
 use gputrace_report::text::counted;
-use gputrace_report::{Analysis, Error, Input, Names, Progress, printable_path};
+use gputrace_report::{Analysis, Error, Input, Progress, printable_path};
 use std::collections::BTreeMap;
 use std::io;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{Builder, ScopedJoinHandle};
 use trace::{TABLES, TraceTables};
 
 pub const FORMAT: Format = Format {
@@ -50,39 +54,70 @@ impl Owner {
     }
 }
 
+/// How many traces are read at once. Memory grows with this, and not with their number.
+const READERS: usize = 2;
+
+/// One trace's files, which have no names yet.
+struct Converted {
+    processes: Vec<(Owner, [Draft; TABLES.len()])>,
+    warnings: Vec<String>,
+}
+
+fn convert(
+    input: Input,
+    selection: &Selection,
+    folder: &Path,
+    progress: Progress<'_>,
+) -> Result<Converted, Error> {
+    let mut analysis = Analysis::new(vec![input], selection.clone());
+    analysis.keep_each_step();
+    if analysis.can_read_twice() {
+        analysis.read_symbols_first()?;
+    }
+    let mut tables = TraceTables::new(folder).map_err(io::Error::from)?;
+    let snapshot = analysis.finish_with(&mut tables, progress)?;
+    let processes = tables.finish(&snapshot).map_err(io::Error::from)?.into_iter();
+    let processes = processes.map(|(process, files)| (Owner::of(&snapshot.metadata, process), files));
+    Ok(Converted { processes: processes.collect(), warnings: snapshot.warnings() })
+}
+
 struct Export<'a> {
     folder: &'a Path,
+    /// The traces that no reader has taken yet.
+    waiting: std::vec::IntoIter<Input>,
+    done: usize,
     /// How many processes each has had in this export.
     parts: BTreeMap<Owner, u32>,
     /// Each with the first trace that it is about, and their number.
     warnings: BTreeMap<String, (PathBuf, u64)>,
+    unread: Vec<Error>,
 }
 
 impl Export<'_> {
-    fn add(&mut self, input: Input, selection: &Selection, progress: Progress<'_>) -> Result<(), Error> {
-        let path = input.path().to_owned();
-        let mut analysis = Analysis::new(vec![input], selection.clone());
-        analysis.keep_each_step();
-        if analysis.can_read_twice() {
-            analysis.read_symbols_first()?;
-        }
-        let mut tables = TraceTables::new(self.folder).map_err(io::Error::from)?;
-        let snapshot = analysis.finish_with(&mut tables, progress)?;
-        let report = snapshot.report(Names::Short);
-        for (process, files) in tables.finish(&snapshot, &report).map_err(io::Error::from)? {
-            let owner = Owner::of(&snapshot.metadata, process);
+    /// It fails only if the folder cannot be written.
+    fn publish(&mut self, trace: PathBuf, converted: Result<Converted, Error>) -> io::Result<()> {
+        self.done += 1;
+        let Converted { processes, warnings } = match converted {
+            Ok(converted) => converted,
+            Err(Error::Write(error)) => return Err(error),
+            Err(error) => {
+                self.unread.push(error);
+                return Ok(());
+            }
+        };
+        for (owner, files) in processes {
             let parts = self.parts.entry(owner.clone()).or_default();
             for (table, file) in TABLES.into_iter().zip(files) {
                 file.publish_as(&owner.file(self.folder, table, *parts))?;
             }
             *parts += 1;
         }
-        warnings(&FORMAT, &report).into_iter().for_each(|warning| self.warn(&path, warning));
+        for warning in warnings {
+            let (first, traces) = self.warnings.entry(warning).or_insert((trace.clone(), 0));
+            *first = trace.clone().min(std::mem::take(first));
+            *traces += 1;
+        }
         Ok(())
-    }
-
-    fn warn(&mut self, trace: &Path, warning: String) {
-        self.warnings.entry(warning).or_insert((trace.into(), 0)).1 += 1;
     }
 
     /// An earlier export may have had more processes of a rank.
@@ -97,7 +132,20 @@ impl Export<'_> {
     }
 }
 
-/// The traces are read one by one, so memory does not grow with their number.
+/// Exports traces until none is waiting. `progress` is told how many are done.
+fn read_traces(export: &Mutex<Export<'_>>, selection: &Selection, progress: Progress<'_>) -> io::Result<()> {
+    let lock = || export.lock().unwrap_or_else(PoisonError::into_inner);
+    loop {
+        let mut shared = lock();
+        let Some(input) = shared.waiting.next() else { return Ok(()) };
+        let (folder, done, trace) = (shared.folder, shared.done as f64, input.path().to_owned());
+        drop(shared);
+        let converted = convert(input, selection, folder, &|part| progress(done + part));
+        let mut shared = lock();
+        shared.publish(trace, converted).inspect_err(|_| shared.waiting = Default::default())?;
+    }
+}
+
 fn write(
     inputs: Vec<Input>,
     selection: &Selection,
@@ -109,17 +157,27 @@ fn write(
         return Err(failed(io::Error::other("it is not a folder")));
     }
     std::fs::create_dir_all(folder).map_err(failed)?;
-    let mut export = Export { folder, parts: BTreeMap::new(), warnings: BTreeMap::new() };
-    let (count, mut unread) = (inputs.len(), Vec::new());
-    for (done, input) in inputs.into_iter().enumerate() {
-        match export.add(input, selection, &|part| progress((done as f64 + part) / count as f64)) {
-            Ok(()) => {}
-            Err(Error::Write(error)) => return Err(failed(error)),
-            Err(error) => unread.push(error),
-        }
-    }
-    if unread.len() == count
-        && let Some(error) = unread.pop()
+    let count = inputs.len();
+    let export = Mutex::new(Export {
+        folder,
+        waiting: inputs.into_iter(),
+        done: 0,
+        parts: BTreeMap::new(),
+        warnings: BTreeMap::new(),
+        unread: Vec::new(),
+    });
+    let outcome = std::thread::scope(|scope| {
+        let start = |_| Builder::new().spawn_scoped(scope, || read_traces(&export, selection, &|_| {})).ok();
+        let others = Vec::from_iter((1..READERS.min(count)).filter_map(start));
+        let own = read_traces(&export, selection, &|done| progress(done / count as f64));
+        let join = |other: ScopedJoinHandle<'_, _>| other.join().unwrap_or_else(|panic| resume_unwind(panic));
+        others.into_iter().map(join).fold(own, Result::and)
+    });
+    outcome.map_err(failed)?;
+    let mut export = export.into_inner().unwrap_or_else(PoisonError::into_inner);
+    export.unread.sort_by_cached_key(Error::to_string);
+    if export.unread.len() == count
+        && let Some(error) = export.unread.pop()
     {
         return Err(error);
     }
@@ -129,6 +187,6 @@ fn write(
         trace if traces == 1 => format!("{trace}: {warning}"),
         trace => format!("{trace} and {}: {warning}", counted(traces - 1, "more trace")),
     });
-    let warnings = unread.iter().map(|error| format!("skipped: {error}")).chain(told).collect();
+    let warnings = export.unread.iter().map(|error| format!("skipped: {error}")).chain(told).collect();
     Ok(Exported { files: vec![folder.into()], warnings })
 }

@@ -5,7 +5,7 @@ use super::table::{Columns, Key, Table};
 use gputrace_report::metadata::{GAUGES, Metadata, ProcessInfo, gauges};
 use gputrace_report::render::table::Cell;
 use gputrace_report::sources::CallStacks;
-use gputrace_report::{Report, Snapshot};
+use gputrace_report::{Snapshot, printable_path};
 use gputrace_trace::record::{Annotation, Sample, Throttle};
 use gputrace_trace::units::Time;
 use parquet::errors::Result;
@@ -79,18 +79,18 @@ fn of_process(
 
 pub fn add_process(
     table: &mut Table,
-    snapshot: &Snapshot,
-    report: &Report,
+    metadata: &Metadata,
     process: &ProcessInfo,
+    is_whole: bool,
 ) -> Result<()> {
-    let metadata = &snapshot.metadata;
+    let run = metadata.run(process.run);
     let cells = [
         Cell::text(metadata.text(process.process.exe)),
-        Cell::text(&report.runs[process.run.0].file),
-        report.runs[process.run.0].started_unix_ns.into(),
+        Cell::text(printable_path(&run.path)),
+        run.run.map(|run| Cell::Count(run.unix.0)).into(),
         process.timer().label().into(),
         process.is_sampled().into(),
-        report.completeness.is_whole.into(),
+        is_whole.into(),
     ];
     table.add(key(&[]), || of_process(metadata, process, cells), &[])
 }

@@ -8,7 +8,7 @@ use gputrace_report::attribute::Event;
 use gputrace_report::metadata::{Metadata, ProcessIndex};
 use gputrace_report::op::Work;
 use gputrace_report::passes::Passes;
-use gputrace_report::{Names, Observer, Operations, Report, Snapshot};
+use gputrace_report::{Names, Observer, Operations, Snapshot};
 use gputrace_trace::record::{Annotation, AnnotationKind, Sample};
 use parquet::errors::Result;
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ use std::io;
 use std::path::Path;
 
 /// The rows of all processes that wait to be written may take this much, which is checked after so many.
-const MAX_HELD: usize = 48 << 20;
+const MAX_HELD: usize = 32 << 20;
 const CHECKED_AFTER: usize = 1 << 12;
 
 /// The names of the tables, in the order of a process's files.
@@ -87,12 +87,9 @@ impl<'a> TraceTables<'a> {
     }
 
     /// The finished files of each process, the lowest rank first. The first has the trace's telemetry.
-    pub fn finish(
-        self,
-        snapshot: &Snapshot,
-        report: &Report,
-    ) -> Result<Vec<(ProcessIndex, [Draft; TABLES.len()])>> {
+    pub fn finish(self, snapshot: &Snapshot) -> Result<Vec<(ProcessIndex, [Draft; TABLES.len()])>> {
         let (metadata, mut telemetry) = (&snapshot.metadata, Some(self.telemetry));
+        let is_whole = snapshot.is_whole();
         let mut processes = Vec::from_iter(self.processes);
         processes.sort_by_key(|&(index, _)| metadata.process(index).rank().unwrap_or(u32::MAX));
         let filled = |columns: &Columns, fill: &dyn Fn(&mut Table) -> Result<()>| {
@@ -113,7 +110,7 @@ impl<'a> TraceTables<'a> {
                 filled(side_tables::STACKS, &|table| side_tables::add_stacks(table, metadata, process))?,
                 filled(side_tables::STEPS, &|table| side_tables::add_steps(table, snapshot, process))?,
                 filled(side_tables::PROCESSES, &|table| {
-                    side_tables::add_process(table, snapshot, report, process)
+                    side_tables::add_process(table, metadata, process, is_whole)
                 })?,
                 telemetry
                     .take()
