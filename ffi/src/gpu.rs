@@ -4,6 +4,8 @@
 //! passing to the library itself, in the call being traced.
 
 use crate::types::{Array, ArrayShape, Context, Function, Graph, GraphExec, GreenContext, Pool, Stream};
+use crate::{Failure, fetch};
+use std::collections::VecDeque;
 
 /// The same code in CUDA and HIP.
 pub const ERROR_NO_DEVICE: u32 = 100;
@@ -82,7 +84,7 @@ impl Node {
 /// The defaults are for what only one vendor has.
 pub trait Gpu {
     /// Starts the library, and counts its devices or gives its error code.
-    fn count_devices(&self) -> Result<u32, crate::Failure>;
+    fn count_devices(&self) -> Result<u32, Failure>;
     fn device_info(&self, device: u32) -> DeviceInfo;
     fn current_device(&self) -> Option<u32>;
     fn current_context(&self) -> Option<Context>;
@@ -109,6 +111,10 @@ pub trait Gpu {
     fn stub_name(&self, _: Function) -> Option<Vec<u8>> {
         None
     }
+    /// Whether the kernel of a graph's node is known by such an address.
+    fn is_stub(&self, _: Function) -> bool {
+        false
+    }
     /// Whether some kernel in the module of `kernel`, which has been launched, launches others.
     fn uses_device_runtime(&self, _kernel: Function) -> bool {
         false
@@ -118,15 +124,22 @@ pub trait Gpu {
         None
     }
     /// The node that a call has just added to the capture of `stream`.
-    fn captured_node(&self, _: Stream) -> Option<u64> {
-        None
-    }
-    fn node(&self, _handle: u64) -> Option<Node> {
-        None
-    }
+    fn captured_node(&self, stream: Stream) -> Option<u64>;
+    fn node(&self, handle: u64) -> Option<Node>;
+    fn node_handles(&self, graph: Graph) -> Vec<u64>;
     /// In the order in which they were added, and then those of each child graph.
-    fn nodes(&self, _: Graph) -> Vec<Node> {
-        Vec::new()
+    fn nodes(&self, graph: Graph) -> Vec<Node> {
+        let mut all = Vec::new();
+        let mut graphs = VecDeque::from([graph]);
+        while let Some(graph) = graphs.pop_front() {
+            for node in self.node_handles(graph).into_iter().filter_map(|handle| self.node(handle)) {
+                if let NodeKind::Child(child) = node.kind {
+                    graphs.push_back(child);
+                }
+                all.push(node);
+            }
+        }
+        all
     }
     /// The executable graph has just been instantiated from the graph, which has these nodes.
     fn graph_shape(&self, _: Graph, _: &[Node], _: GraphExec) -> GraphShape {
@@ -140,6 +153,10 @@ pub trait Gpu {
     fn reserved_bytes(&self, _: Pool) -> Option<u64> {
         None
     }
+    /// Whether a question may follow a call of the program's that failed, and leave it its error.
+    fn keeps_errors(&self) -> bool {
+        true
+    }
     /// How much memory the current device has free. It may be asked after a call that failed.
     fn free_memory(&self) -> Option<u64>;
     fn pointer_info(&self, pointer: u64) -> Option<PointerInfo>;
@@ -150,8 +167,22 @@ pub trait Gpu {
     }
 }
 
+/// The handles that `list` gives. It is asked for their number first, and then given room for them.
+pub(crate) fn listed<N: Copy + Default + TryInto<usize>>(
+    list: impl Fn(*mut u64, *mut N) -> Result<(), Failure>,
+) -> Vec<u64> {
+    let length = |count: N| count.try_into().unwrap_or(0);
+    let mut count = fetch(|count| list(std::ptr::null_mut(), count)).unwrap_or_default();
+    let mut handles = vec![0; length(count)];
+    if handles.is_empty() || list(handles.as_mut_ptr(), &mut count).is_err() {
+        return Vec::new();
+    }
+    handles.truncate(length(count));
+    handles
+}
+
 /// The C string that `fill` writes into a buffer of the length that it is given.
-pub(crate) fn text(fill: impl FnOnce(*mut u8, i32) -> Result<(), crate::Failure>) -> Vec<u8> {
+pub(crate) fn text(fill: impl FnOnce(*mut u8, i32) -> Result<(), Failure>) -> Vec<u8> {
     let mut buffer = [0; 256];
     fill(buffer.as_mut_ptr(), buffer.len() as i32).map(|()| until_nul(&buffer)).unwrap_or_default()
 }

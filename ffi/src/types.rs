@@ -118,6 +118,39 @@ pub struct BatchCopy3D {
     _flags: [u32; 2],
 }
 
+/// `CUfabricCpyOperand`
+#[repr(C)]
+pub struct FabricOperand {
+    kind: u32,
+    pub place: [u64; 2],
+}
+
+impl FabricOperand {
+    /// `None` for a logical endpoint, which is memory of other GPUs.
+    pub fn address(&self) -> Option<u64> {
+        (self.kind == 1).then_some(self.place[0])
+    }
+}
+
+/// `CUDA_FABRIC_COPY_BATCH_OP`
+#[repr(C)]
+pub struct FabricCopy {
+    pub from: FabricOperand,
+    pub to: FabricOperand,
+    pub bytes: u64,
+    _flags: u32,
+}
+
+/// `CUmemDecompressParams`
+#[repr(C)]
+pub struct Decompression {
+    pub compressed_bytes: u64,
+    _results: [u64; 2],
+    pub from: u64,
+    pub to: u64,
+    _algorithm: [u32; 6],
+}
+
 /// `CUmemAllocationProp`
 #[repr(C)]
 pub struct AllocationProperties {

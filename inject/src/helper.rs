@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 #[cfg(target_arch = "x86_64")]
 std::arch::global_asm!(
@@ -62,11 +63,14 @@ fn loader_and_library() -> io::Result<[CString; 2]> {
 /// The library's [`jobs::Runner`].
 pub fn run(job: &OsStr, stdio: [&File; 3]) -> io::Result<i32> {
     let entry = |name: &str, value: &OsStr| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat());
-    let mut environment = vec![entry(jobs::JOB, job)?];
-    if let Some(folders) = std::env::var_os("LD_LIBRARY_PATH") {
-        environment.push(entry("LD_LIBRARY_PATH", &folders)?);
-    }
-    match unnoticed::run(&loader_and_library()?, &environment, stdio.map(File::as_fd))? {
+    let command = loader_and_library()?;
+    // A program may bring a loader of its own, which works only with the C library beside it.
+    let beside_loader = Path::new(OsStr::from_bytes(command[0].as_bytes())).parent().map(Path::to_owned);
+    let given = std::env::var_os("LD_LIBRARY_PATH");
+    let folders = given.iter().flat_map(std::env::split_paths).chain(beside_loader);
+    let folders = std::env::join_paths(folders).unwrap_or_else(|_| given.clone().unwrap_or_default());
+    let environment = [entry(jobs::JOB, job)?, entry("LD_LIBRARY_PATH", &folders)?];
+    match unnoticed::run(&command, &environment, stdio.map(File::as_fd))? {
         unnoticed::NOT_STARTED => Err(io::Error::other("the library cannot be run")),
         code => Ok(code),
     }

@@ -75,6 +75,58 @@ fn the_programs_profiler_sees_its_kernels_whichever_cupti_it_brings() {
 }
 
 #[test]
+fn a_profiler_that_uses_the_v2_interface_works() {
+    let (sandbox, cupti) = (Sandbox::new(), built("cupti-v2/libcupti.so.13"));
+    let jax = format!("load {}", built("xla_cuda_plugin.so"));
+    let run = |driver: &str, line: &str| {
+        let mut command = sandbox.gputrace(&format!("-o run.gtrace {line}"));
+        command.env("GPUTRACE_CUPTI", &cupti).env("LD_LIBRARY_PATH", built(driver)).ok().stdout
+    };
+    // One that is known beforehand keeps CUPTI from being attached. For another, it is detached.
+    for (before, note) in [
+        (format!("{jax} graph node 0 0 replay 1 sync"), "uses CUPTI's V2 interface"),
+        ("launch before 5 1000".into(), "a profiler of its own"),
+    ] {
+        assert_eq!(run("13050", &format!("advanced {before} profile-v2 {cupti}")), "error 0, saw 10\n");
+        assert_has(&sandbox.report("run.gtrace").notes(), note);
+    }
+    for (driver, option) in [("13000", ""), ("13050", "--timer vendor")] {
+        assert_eq!(run(driver, &format!("{option} advanced {jax} launch work 1 10 attached")), "attached\n");
+    }
+}
+
+#[test]
+fn the_advice_about_a_missing_cupti_works_when_it_is_followed() {
+    let sandbox = Sandbox::new();
+    let (venv, path) = (sandbox.path("venv"), format!("{}:/usr/bin", built("")));
+    let notes = |driver: &str, variable: &str, value: &str| {
+        let mut command = sandbox.gputrace("-o run.gtrace dlsym launch work 1 10 sync");
+        command.env_remove("GPUTRACE_CUPTI").env("LD_LIBRARY_PATH", built(driver)).env(variable, value).ok();
+        sandbox.report("run.gtrace").notes()
+    };
+    if !notes("13000", "PATH", &path).contains("no libcupti") {
+        return skip("a libcupti is installed here");
+    }
+    for (driver, wheel, file) in [
+        ("13000", "nvidia-cuda-cupti~=13.0.0", "cu13/lib/libcupti.so.13"),
+        ("12000", "nvidia-cuda-cupti-cu12", "cuda_cupti/lib/libcupti.so.12"),
+    ] {
+        assert_has(&notes(driver, "PATH", &path), &format!("(pip install {wheel})"));
+        let installed = venv.join("lib/python3.12/site-packages/nvidia").join(file);
+        std::fs::create_dir_all(installed.parent().unwrap()).unwrap();
+        std::fs::copy(built("cupti/libcupti.so.13"), installed).unwrap();
+        let venv = venv.to_str().unwrap();
+        for (variable, value) in [("VIRTUAL_ENV", venv), ("PATH", &format!("{venv}/bin:{path}"))] {
+            assert!(!notes(driver, variable, value).contains("Events were used"), "{driver} {variable}");
+        }
+        let doctor =
+            sandbox.gputrace("doctor").env_remove("GPUTRACE_CUPTI").env("VIRTUAL_ENV", venv).ok().stdout;
+        assert_has(&doctor, &format!("{file} works"));
+        std::fs::remove_dir_all(venv).unwrap();
+    }
+}
+
+#[test]
 fn events_take_over_when_cupti_shuts_itself_down() {
     let report = Sandbox::new().trace("advanced launch fatal 1 10 sleep 1000 launch after 3 1000 sync");
     assert_has(&report.notes(), "CUPTI shut down with error 999 (it was asked to)");

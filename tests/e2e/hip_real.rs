@@ -14,14 +14,16 @@ fn build_hsa(rocm: &Installed, sandbox: &Sandbox, version: &str) {
     let headers =
         ["include", "include/hsa"].map(|folder| format!("-I{}", rocm.path(&format!("{version}/{folder}"))));
     let flags = "-std=c++17 -O1 -shared -fPIC -pthread -o hsa.so".split(' ');
-    // It is loaded first, so it has to bring the runtime's newer C++ library.
-    let libraries = format!("-Wl,-rpath,{}", rocm.path(&format!("{version}/lib")));
-    sandbox.command("c++").args(flags).arg(libraries).args(headers).arg(source("hsa.cpp")).ok();
+    // It is loaded first, so it has to bring conda's newer C++ library. The program brings Debian's.
+    let libraries =
+        (version != "7.2").then(|| format!("-Wl,-rpath,{}", rocm.path(&format!("{version}/lib"))));
+    sandbox.command("c++").args(flags).args(libraries).args(headers).arg(source("hsa.cpp")).ok();
 }
 
-fn build_app(rocm: &Installed, sandbox: &Sandbox, version: &str) {
+/// Builds `app` from `program`, and `module.co`.
+fn build_app(rocm: &Installed, sandbox: &Sandbox, version: &str, program: &str) {
     for (name, flags) in
-        [("app.hip", "-g -c -fPIC -o app.o"), ("module.hip", "--cuda-device-only -o module.co")]
+        [(program, "-g -c -fPIC -o app.o"), ("module.hip", "--cuda-device-only -o module.co")]
     {
         let mut clang = sandbox.command(&rocm.path("debian/usr/lib/llvm-19/bin/clang++"));
         clang.env("LD_LIBRARY_PATH", rocm.path("debian/usr/lib/x86_64-linux-gnu"));
@@ -32,16 +34,24 @@ fn build_app(rocm: &Installed, sandbox: &Sandbox, version: &str) {
         clang.arg(format!("-I{}", rocm.new_headers())).arg(source(name)).args(flags.split(' ')).ok();
     }
     let libraries = rocm.path(&format!("{version}/lib"));
-    let linking = [format!("-L{libraries}"), format!("-Wl,-rpath,{libraries}"), "-lamdhip64".into()];
-    sandbox.command("c++").args(["app.o", "-pthread", "-o", "app"]).args(linking).ok();
+    let mut link = sandbox.command("c++");
+    link.args(["app.o", "-pthread", "-o", "app", &format!("-Wl,-rpath,{libraries}")]);
+    link.arg(format!("{libraries}/libamdhip64.so")).arg("-Wl,--unresolved-symbols=ignore-in-shared-libs");
+    if version == "7.2" {
+        // It runs on the C library that came with it, but is linked to the system's.
+        link.arg(format!("-Wl,--dynamic-linker,{libraries}/ld-linux-x86-64.so.2"));
+        link.arg("-Wl,--disable-new-dtags");
+    }
+    link.ok();
 }
 
-/// Runs `line` in every way, and passes `check` each report and whether it used the vendor's timer.
+/// Runs `line` in every way, and passes `check` each report, whether it used the vendor's timer, and whether
+/// `--pinpoint`.
 fn in_every_mode(
     sandbox: &Sandbox,
     line: &[&str],
     variables: &[(&str, String)],
-    check: impl Fn(&Report, bool),
+    check: impl Fn(&Report, bool, bool),
 ) {
     let (hsa, library) = (sandbox.path("hsa.so"), sandbox.gputrace("lib").ok().stdout);
     let run = |mut command: Command, preloads: &str| {
@@ -64,7 +74,7 @@ fn in_every_mode(
         assert_has(&outcome.stderr, "Stand-in MI300 (gfx942");
         let report = sandbox.report(&format!("{trace} --by op"));
         assert_eq!(report.0["processes"][0]["timer"], timer);
-        check(&report, timer == "vendor");
+        check(&report, timer == "vendor", marks == "1");
     }
 }
 
@@ -83,6 +93,7 @@ fn assert_lines(report: &Report, file: &str) {
         assert_eq!(op["source"]["file"], source(file), "{op}");
         let line = code.lines().nth(op["source"]["line"].as_u64().unwrap() as usize - 1).unwrap();
         let kernel = op["name"].as_str().filter(|_| op["kind"] == "kernel");
+        assert!(op["in_graph"] == false || !line.contains("hipGraphLaunch"), "{op}");
         let names_kernel = kernel.is_some_and(|name| line.contains(name.split('<').next().unwrap()));
         // One function has a mangled name.
         let api = op["api"].as_str().unwrap().trim_start_matches("_Z24").split("P18").next().unwrap();
@@ -94,8 +105,8 @@ fn compiled_program(version: &str) {
     let Some(rocm) = Installed::hip() else { return };
     let sandbox = Sandbox::new();
     build_hsa(&rocm, &sandbox, version);
-    build_app(&rocm, &sandbox, version);
-    in_every_mode(&sandbox, &["./app", "module.co"], &[], |report, is_vendor| {
+    build_app(&rocm, &sandbox, version, "app.hip");
+    in_every_mode(&sandbox, &["./app", "module.co"], &[], |report, is_vendor, has_marks| {
         let nodes = if is_vendor { "in_graph=6 " } else { "" };
         let kernels = format!(
             "at_exit=3 by_pointer=1 from_module=2 {nodes}in_thread=4 per_thread=1 scale<float>=5 with_events=1"
@@ -124,7 +135,9 @@ fn compiled_program(version: &str) {
         assert_eq!(report.transfers("bytes"), "DtoD=4096 DtoH=3145728 HtoD=5242880 memset=8192");
         assert_eq!(report.transfers("pageable_bytes"), "DtoD=0 DtoH=3145728 HtoD=4194304 memset=0");
         let seen = if is_vendor { 28 } else { 22 };
-        assert_eq!(report.completeness(), [seen, seen, 0, 0], "{:#}", report.0["transfers"]);
+        // When a mark follows a blocking copy, this runtime says that the copy ended before it began.
+        let untimed = u64::from(has_marks && version == "7.2");
+        assert_eq!(report.completeness(), [seen, seen - untimed, 0, 0], "{:#}", report.0["transfers"]);
         let totals = ["/totals/graph_replays", "/totals/failed_calls", "/devices/0/peak_memory_bytes"];
         assert_eq!(totals.map(|path| report.number(path)), [2, 3, 6 << 20]);
         assert_eq!(
@@ -145,6 +158,51 @@ fn compiled_program(version: &str) {
     });
 }
 
+/// Each of 30 steps launches a kernel, replays a graph of three, and leaks a MiB.
+fn leaking_loop(version: &str) {
+    let Some(rocm) = Installed::hip() else { return };
+    let sandbox = Sandbox::new();
+    build_hsa(&rocm, &sandbox, version);
+    build_app(&rocm, &sandbox, version, "loop.hip");
+    let code = std::fs::read_to_string(source("loop.hip")).unwrap();
+    let line_of = |text: &str| code.lines().position(|line| line.contains(text)).unwrap() + 1;
+    let run = |options: &str| {
+        let mut command = sandbox.gputrace(&format!("-o run.gtrace --metrics run.prom {options} ./app"));
+        command.env("LD_PRELOAD", sandbox.path("hsa.so")).ok();
+        sandbox.report("run.gtrace")
+    };
+    // The last of that work ends in the pause.
+    let window = run("--capture-range cudaProfilerApi");
+    assert_eq!(
+        (window.kernels("timed").as_str(), window.completeness()),
+        ("captured=10 from_module=5 plain=5", [20, 20, 0, 0])
+    );
+    for options in ["", "--stacks off", "--light", "--light --timer events"] {
+        let report = run(options);
+        assert_eq!(report.kernels("count"), "captured=50 from_module=30 plain=30 swapped=10", "{options}");
+        let [steps, median] = ["/steps/count", "/steps/median_ns"].map(|path| report.number(path));
+        assert!((28..=30).contains(&steps) && median >= 4 * KERNEL_NS, "{options}: {steps} of {median} ns");
+        if options == "--stacks off" {
+            continue;
+        }
+        let growth = report.rows("findings").iter().find(|finding| finding["rule"] == "memory-growth");
+        assert_eq!(growth.expect(options)["source"]["line"], line_of("hipMalloc(&leaked"), "{options}");
+        let page = std::fs::read_to_string(sandbox.path("run.prom")).unwrap();
+        let launches = page.lines().filter(|line| line.starts_with("gputrace_kernel_launches_total{"));
+        assert_eq!(
+            launches.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum::<u64>(),
+            120
+        );
+        if !options.contains("events") {
+            let total = report.row("kernels", "captured")["total_ns"].as_u64().unwrap();
+            assert!(total.abs_diff(50 * KERNEL_NS) < 1000, "{options}: {total}");
+            let in_module = line_of("hipModuleLaunchKernel");
+            let row = report.rows("sources").iter().find(|row| row["line"] == in_module);
+            assert_eq!(row.expect(options)["kernels"], 30, "{options}");
+        }
+    }
+}
+
 fn triton_kernel(version: &str) {
     let Some(rocm) = Installed::hip() else { return };
     let sandbox = Sandbox::new();
@@ -161,7 +219,7 @@ fn triton_kernel(version: &str) {
         &sandbox,
         &[python.trim(), &source("triton_kernel.py")],
         &variables,
-        |report, is_vendor| {
+        |report, is_vendor, _| {
             assert_eq!([report.kernels("timed"), report.grids()], ["negate=3", "negate:12x1x1"]);
             assert_eq!(
                 (report.transfers("bytes").as_str(), report.completeness()),
@@ -181,6 +239,21 @@ fn a_compiled_program_on_hip_6_0() {
 #[test]
 fn a_compiled_program_on_hip_6_3() {
     compiled_program("6.3");
+}
+
+#[test]
+fn a_compiled_program_on_hip_7_2() {
+    compiled_program("7.2");
+}
+
+#[test]
+fn steps_leaks_light_and_metrics_on_hip_6_3() {
+    leaking_loop("6.3");
+}
+
+#[test]
+fn steps_leaks_light_and_metrics_on_hip_7_2() {
+    leaking_loop("7.2");
 }
 
 #[test]

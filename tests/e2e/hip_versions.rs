@@ -44,7 +44,12 @@ fn rocm_7_has_new_functions_and_keeps_errors() {
         let device = ["arch", "pci", "driver", "memory_bytes"].map(|field| &report.0["devices"][0][field]);
         assert_eq!(json!(device), json!(["gfx9999", "0000:c1:00.0", "HIP 7.1", null]));
     }
-    assert_eq!(trace("7.1", "", "").0.kernels("total_ns"), "configured=7000 mangled=7000 per_thread=7000");
+    for version in ["7.1", "7.15"] {
+        assert_eq!(
+            trace(version, "", "").0.kernels("total_ns"),
+            "configured=7000 mangled=7000 per_thread=7000"
+        );
+    }
 }
 
 #[test]

@@ -118,3 +118,18 @@ fn work_that_outlasts_the_program_is_listed_as_unfinished() {
     assert_eq!(names, ["endless"]);
     assert_has(&report.missing(), "exited before the timer had the last GPU times");
 }
+
+#[test]
+fn the_copies_of_cuda_13_5_are_counted_and_work_for_a_graphics_queue_is_said_to_be_missing() {
+    let sandbox = Sandbox::new();
+    for argument in ["", "graphics"] {
+        sandbox
+            .gputrace(&format!("-o run.gtrace newest {argument}"))
+            .env("LD_LIBRARY_PATH", built("13050"))
+            .ok();
+        let report = sandbox.report("run.gtrace");
+        assert_eq!(report.transfers("bytes"), "DtoD=77 DtoH=30 HtoD=1000 PtoP=440");
+        assert_eq!(report.transfers("count"), "DtoD=2 DtoH=1 HtoD=1 PtoP=2");
+        assert_eq!(report.missing().contains("cuStreamBeginCaptureToCig"), !argument.is_empty());
+    }
+}

@@ -40,8 +40,9 @@ fn nvml_is_matched_to_the_programs_gpu_by_address() {
 #[test]
 fn nvml_may_have_only_its_newer_functions() {
     let (report, summary) = watch(CUDA, "nvml-new", "", has_samples);
-    assert_eq!(means(&report), json!([80, 1 << 29, 250_000, 1980, 2619, 55]));
+    assert_eq!(means(&report), json!([80, 1 << 29, 410_000, 1980, 2619, 55]));
     assert_has(&summary, "throttled by its power limit");
+    assert_has(&watch(CUDA, "nvml-new", "limited", has_samples).1, "was throttled by");
 }
 
 #[test]
@@ -63,6 +64,17 @@ fn rocm_smi_gives_what_the_gpu_has() {
     let (report, _) = watch(&line, "smi", "", has_samples);
     assert_eq!(means(&report), json!([60, 1 << 30, 350_000, 2100, null, 71]));
     assert!(report.0["devices"][0]["telemetry"]["throttled_samples"].is_null());
+}
+
+#[test]
+fn amd_smi_comes_before_rocm_smi_and_a_cold_hotspot_is_no_throttling() {
+    let line = format!("hip_client {}", built("hip-7.15/libamdhip64.so"));
+    let both = format!("amd-smi:{}", built("smi"));
+    let (report, summary) = watch(&line, &both, "", has_samples);
+    assert_eq!(means(&report), json!([21, 1 << 28, 300_000, 2400, 1250, 37]));
+    assert!(!summary.contains("throttled"), "{summary}");
+    assert_has(&watch(&line, &both, "hot", has_samples).1, "was throttled by");
+    assert_eq!(means(&watch(&line, &both, "partial", has_samples).0)[0], json!(null));
 }
 
 #[test]

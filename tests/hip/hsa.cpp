@@ -185,6 +185,7 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t, size_t size, ui
 hsa_status_t hsa_amd_memory_pool_free(void* memory) { return free(memory), OK; }
 hsa_status_t hsa_amd_memory_lock_to_pool(void* memory, size_t, hsa_agent_t*, int, hsa_amd_memory_pool_t, uint32_t, void** out) { return *out = memory, OK; }
 hsa_status_t hsa_amd_memory_copy_engine_status(hsa_agent_t, hsa_agent_t, uint32_t* engines) { return *engines = 3, OK; }
+hsa_status_t hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t, hsa_agent_t, uint32_t* engines) { return *engines = 1, OK; }
 hsa_status_t hsa_amd_memory_async_copy(void* to, hsa_agent_t, const void* from, hsa_agent_t, size_t size, uint32_t count, const hsa_signal_t* after, hsa_signal_t done) {
   std::thread([=, after = std::vector(after, after + count)] {
     for (auto signal : after) await_zero(signal);

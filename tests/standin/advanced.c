@@ -82,8 +82,9 @@ static void take(void* context, uint32_t stream, uint8_t* buffer, size_t size, s
   for (uint8_t* record = 0; !CUPTI(cuptiActivityGetNextRecord)(buffer, used, &record);) seen++;
 }
 
-static void profile(void) {
-  int error = CUPTI(cuptiSubscribe)(&(void*){0}, ignore_call, NULL);
+static void profile(int is_v2) {
+  int (*subscribe)() = is_v2 ? dlsym(dlopen(path, RTLD_NOW), "cuptiSubscribe_v2") : CUPTI(cuptiSubscribe);
+  int error = subscribe(&(void*){0}, ignore_call, NULL, NULL);
   CUPTI(cuptiActivityRegisterCallbacks)(lend, take), CUPTI(cuptiActivityEnable)(KERNEL);
   launch("profiled", 10, 1000), cuCtxSynchronize();
   CUPTI(cuptiActivityFlushAll)(1), CUPTI(cuptiActivityDisable)(KERNEL);
@@ -118,7 +119,8 @@ int main(int count, char** words) {
     else if (IS("trim")) cuMemPoolTrimTo(0, 0);
     else if (IS("capture")) cuStreamCreate(&address, 1), cuStreamBeginCapture_v2(address, 0);
     else if (IS("novel")) copy_in_a_novel_way(*words++);
-    else if (IS("profile")) path = *words++, profile();
+    else if (IS("profile") || IS("profile-v2")) path = *words++, profile(IS("profile-v2"));
+    else if (IS("load")) dlopen(*words++, RTLD_NOW);
     else if (IS("attached")) puts(standin_is_observed() ? "attached" : "not attached");
     else if (IS("start")) cuProfilerStart();
     else if (IS("stop")) cuProfilerStop();

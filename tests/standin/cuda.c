@@ -355,6 +355,16 @@ int cuMemcpyAsync(uint64_t to, uint64_t from, size_t bytes, void* stream) {
   return submit(stream, begin_call(), (Work){COPY, .direction = direction, .end = bytes, .bytes = bytes});
 }
 int cuMemcpy(uint64_t to, uint64_t from, size_t bytes) { return cuMemcpyAsync(to, from, bytes, 0) || cuStreamSynchronize(0); }
+#if VERSION >= 13050
+int cuMemcpyWithAttributesAsync(uint64_t to, uint64_t from, size_t bytes, void* attributes, void* stream) {
+  return cuMemcpyAsync(to, from, bytes, stream);
+}
+// These take no time, and CUPTI has no record of them.
+int cuMemcpy3DWithAttributesAsync(void* copy, uint64_t flags, void* stream) { return 0; }
+int cuFabricCpyBatchAsync(size_t count, void* copies, uint64_t flags, void* stream) { return 0; }
+int cuMemBatchDecompressAsync(void* list, size_t count, unsigned flags, size_t* failed, void* stream) { return 0; }
+int cuStreamBeginCaptureToCig(void* stream, void* parameters) { return 0; }
+#endif
 int cuMemcpyHtoD_v2(uint64_t to, uint64_t from, size_t bytes) { return cuMemcpy(to, from, bytes); }
 // No real driver has it, so it has no hook. It copies the sum of its sizes.
 int cuMemcpyNovelAsync(void* stream, size_t a, size_t b, size_t c, size_t d, size_t e, size_t f, size_t g, double h) {

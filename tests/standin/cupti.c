@@ -10,6 +10,9 @@
 #ifndef MAJOR
 #define MAJOR 13
 #endif
+#ifndef MINOR
+#define MINOR 0
+#endif
 
 enum { RECORD = 160, HELD = 4096, AHEAD = 1000000007 };
 enum { INVALID_PARAMETER = 1, NO_MORE_RECORDS = 12, MULTIPLE_SUBSCRIBERS = 39 };
@@ -112,17 +115,24 @@ static int times_whole_graphs(void) { return enabled[GRAPH]; }
 
 static const Observer observer = {MAJOR, on_call, on_query_returns, on_work, times_whole_graphs};
 
+static int has_v1_client;
 int cuptiSubscribe(void** subscriber, void* function, void* user) {
   if (callback || !standin_observe(&observer)) return MULTIPLE_SUBSCRIBERS;
-  return callback = function, *subscriber = &callback, 0;
+  return has_v1_client = 1, callback = function, *subscriber = &callback, 0;
 }
+#if MINOR >= 3
+// It is taken to ask for several subscribers, which cannot follow a client of the V1 interface.
+int cuptiSubscribe_v2(void** subscriber, void* function, void* user, void* parameters) {
+  return has_v1_client ? MULTIPLE_SUBSCRIBERS : cuptiSubscribe(subscriber, function, user);
+}
+#endif
 int cuptiUnsubscribe(void* subscriber) { return callback = 0, 0; }
 // Anywhere else, it would crash a thread that is launching.
 int cuptiFinalize(void) {
   if (!is_at_exit) abort();
-  return standin_observe(0), 0;
+  return has_v1_client = 0, callback = 0, standin_observe(0), 0;
 }
-int cuptiGetVersion(uint32_t* version) { return *version = MAJOR < 13 ? 26 : MAJOR * 10000 + 1, 0; }
+int cuptiGetVersion(uint32_t* version) { return *version = MAJOR < 13 ? 26 : MAJOR * 10000 + MINOR * 100 + 1, 0; }
 int cuptiGetGraphExecId(void* graph, uint32_t* id) { return *id = standin_graph_id(graph), 0; }
 int cuptiGetTimestamp(uint64_t* time) { return *time = clock_ns(CLOCK_MONOTONIC) + AHEAD, 0; }
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {

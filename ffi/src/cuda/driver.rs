@@ -200,8 +200,8 @@ impl Gpu for Driver {
         self.graphs.node(handle)
     }
 
-    fn nodes(&self, graph: Graph) -> Vec<Node> {
-        self.graphs.nodes(graph)
+    fn node_handles(&self, graph: Graph) -> Vec<u64> {
+        self.graphs.node_handles(graph)
     }
 
     fn graph_shape(&self, graph: Graph, nodes: &[Node], executable: GraphExec) -> GraphShape {

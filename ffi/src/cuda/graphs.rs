@@ -1,18 +1,20 @@
 //! What a graph or a kernel may do that no call of the host shows.
 
-use crate::gpu::{GraphShape, Node, NodeKind};
+use crate::gpu::{GraphShape, Node, NodeKind, listed};
 use crate::types::{Function, Graph, GraphExec, Stream};
 use crate::{Failure, fetch, functions};
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::ffi::{CStr, c_char};
 
-/// `CUgraphNodeType`
+/// `CUgraphNodeType`. From ROCm 6 on, HIP has the same numbers for the first four.
 pub mod node_type {
     pub const KERNEL: u32 = 0;
     pub const MEMCPY: u32 = 1;
     pub const MEMSET: u32 = 2;
     pub const GRAPH: u32 = 4;
     pub const CONDITIONAL: u32 = 13;
+    pub const MEMCPY_BATCH: u32 = 14;
+    pub const FABRIC_BATCH: u32 = 18;
 }
 
 /// `CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH`
@@ -39,8 +41,8 @@ impl KernelNode {
 
 functions!(pub GraphFunctions {
     fn cuGraphExecGetFlags(graph: GraphExec, flags: *mut u64);
-    fn cuGraphGetNodes(graph: Graph, nodes: *mut usize, count: *mut usize);
-    fn cuGraphGetRootNodes(graph: Graph, nodes: *mut usize, count: *mut usize);
+    fn cuGraphGetNodes(graph: Graph, nodes: *mut u64, count: *mut usize);
+    fn cuGraphGetRootNodes(graph: Graph, nodes: *mut u64, count: *mut usize);
     fn cuGraphNodeGetType(node: usize, kind: *mut u32);
     fn cuGraphKernelNodeGetParams_v2(node: usize, parameters: *mut KernelNode);
     fn cuGraphChildGraphNodeGetGraph(node: usize, graph: *mut Graph);
@@ -73,17 +75,6 @@ impl GraphFunctions {
         }
     }
 
-    /// Each node that `list` gives.
-    fn listed(&self, list: impl Fn(*mut usize, *mut usize) -> Result<(), Failure>) -> Vec<usize> {
-        let mut count = fetch(|count| list(std::ptr::null_mut(), count)).unwrap_or(0);
-        let mut nodes = vec![0; count];
-        if count == 0 || list(nodes.as_mut_ptr(), &mut count).is_err() {
-            return Vec::new();
-        }
-        nodes.truncate(count);
-        nodes
-    }
-
     /// The capture's next node would depend on this one alone.
     pub(super) fn captured_node(&self, stream: Stream) -> Option<u64> {
         let mut nodes = 0;
@@ -107,7 +98,9 @@ impl GraphFunctions {
                     let launch = fetch(|out| self.cuGraphKernelNodeGetParams_v2(node, out));
                     NodeKind::Kernel(launch.unwrap_or_default().handle())
                 }
-                node_type::MEMCPY | node_type::MEMSET => NodeKind::Transfer,
+                node_type::MEMCPY | node_type::MEMSET | node_type::MEMCPY_BATCH | node_type::FABRIC_BATCH => {
+                    NodeKind::Transfer
+                }
                 node_type::GRAPH => {
                     NodeKind::Child(fetch(|out| self.cuGraphChildGraphNodeGetGraph(node, out)).ok()?)
                 }
@@ -118,20 +111,9 @@ impl GraphFunctions {
         Some(Node { handle, kind })
     }
 
-    pub(super) fn nodes(&self, graph: Graph) -> Vec<Node> {
-        let mut all = Vec::new();
-        let mut graphs = VecDeque::from([graph]);
-        while let Some(graph) = graphs.pop_front() {
-            // SAFETY: the graph is the program's or comes from the driver, and `listed` gives room for its nodes.
-            let handles = self.listed(|nodes, count| unsafe { self.cuGraphGetNodes(graph, nodes, count) });
-            for node in handles.into_iter().filter_map(|handle| self.node(handle as u64)) {
-                if let NodeKind::Child(child) = node.kind {
-                    graphs.push_back(child);
-                }
-                all.push(node);
-            }
-        }
-        all
+    pub(super) fn node_handles(&self, graph: Graph) -> Vec<u64> {
+        // SAFETY: the graph is the program's or comes from the driver, and `listed` gives room for its nodes.
+        listed(|nodes, count| unsafe { self.cuGraphGetNodes(graph, nodes, count) })
     }
 
     /// `executable` has just been instantiated from `graph`, which has these `nodes`.
@@ -148,8 +130,8 @@ impl GraphFunctions {
         }
         // SAFETY: the handles are the program's. The pointers are to live values, and `listed` gives room.
         unsafe {
-            let roots = self.listed(|nodes, count| self.cuGraphGetRootNodes(graph, nodes, count));
-            let is_work = |&root: &usize| self.node(root as u64).is_some_and(|root| root.is_work());
+            let roots = listed(|nodes, count| self.cuGraphGetRootNodes(graph, nodes, count));
+            let is_work = |&root: &u64| self.node(root).is_some_and(|root| root.is_work());
             shape.starts_with_work = !roots.is_empty() && roots.iter().all(is_work);
             let flags = fetch(|out| self.cuGraphExecGetFlags(executable, out)).unwrap_or(0);
             shape.is_for_device_launch = flags & DEVICE_LAUNCH != 0;

@@ -1,4 +1,4 @@
-//! The HIP runtime of ROCm 5, 6 and 7.
+//! The HIP runtime of ROCm 5 to 10.
 
 mod runtime;
 pub mod tracer;

@@ -5,12 +5,14 @@
 //! a failure overwrites it.
 
 use super::tracer::Callback;
-use super::{OLD_PROPERTIES, PROPERTIES, PointerAttributes};
-use crate::gpu::{DeviceInfo, Gpu, PointerInfo, hex, text, until_nul};
+use super::{KernelNode, OLD_PROPERTIES, PROPERTIES, PointerAttributes};
+use crate::cuda::graphs::node_type;
+use crate::gpu::{DeviceInfo, Gpu, Node, NodeKind, PointerInfo, hex, listed, text, until_nul};
 use crate::loader::Library;
-use crate::types::{Array, ArrayShape, Context, Function, Stream, memory_type};
+use crate::types::{Array, ArrayShape, Context, Function, Graph, Stream, memory_type};
 use crate::{Failure, c_bytes, fetch, functions};
-use std::ffi::c_char;
+use std::ffi::{CString, c_char};
+use std::ptr::null_mut;
 
 functions!(pub Functions {
     fn hipRuntimeGetVersion(version: *mut u32);
@@ -37,6 +39,11 @@ functions!(pub Functions {
     fn hipEventElapsedTime(milliseconds: *mut f32, from: u64, to: u64);
     fn hipHostRegister(start: usize, length: usize, flags: u32);
     fn hipHostGetDevicePointer(address: *mut u64, start: usize, flags: u32);
+    fn hipStreamGetCaptureInfo_v2(stream: u64, status: *mut u32, id: *mut u64, graph: *mut u64, nodes: *mut *const u64, count: *mut usize);
+    fn hipGraphGetNodes(graph: Graph, nodes: *mut u64, count: *mut usize);
+    fn hipGraphNodeGetType(node: u64, kind: *mut u32);
+    fn hipGraphKernelNodeGetParams(node: u64, parameters: *mut KernelNode);
+    fn hipGraphChildGraphNodeGetGraph(node: u64, graph: *mut Graph);
     fn hipStreamWriteValue64(stream: u64, address: u64, value: u64, flags: u32);
 });
 
@@ -52,6 +59,9 @@ pub struct Runtime {
     kernel_name: Option<unsafe extern "C" fn(Function) -> *const c_char>,
     stub_name: Option<unsafe extern "C" fn(Function, stream: u64) -> *const c_char>,
     register_tracer: Option<unsafe extern "C" fn(Option<Callback>)>,
+    function_name: Option<unsafe extern "C" fn(id: u32) -> *const c_char>,
+    /// That of the runtime's own C++ library.
+    demangle: Option<unsafe extern "C" fn(*const c_char, *mut c_char, *mut usize, *mut i32) -> *mut c_char>,
 }
 
 impl Runtime {
@@ -67,6 +77,8 @@ impl Runtime {
                 kernel_name: library.function("hipKernelNameRef\0"),
                 stub_name: library.function("hipKernelNameRefByPtr\0"),
                 register_tracer: library.function("hipRegisterTracerCallback\0"),
+                function_name: library.function("hipApiName\0"),
+                demangle: library.function("__cxa_demangle\0"),
             }
         }
     }
@@ -79,7 +91,7 @@ impl Runtime {
     pub fn call<T>(&self, call: impl FnOnce(&Functions) -> Result<T, Failure>) -> Result<T, Failure> {
         // SAFETY: neither function takes an argument.
         unsafe {
-            let was_clear = self.version.0 < 7 || self.functions.hipPeekAtLastError().is_ok();
+            let was_clear = !self.keeps_errors() || self.functions.hipPeekAtLastError().is_ok();
             call(&self.functions).inspect_err(|failure| {
                 if was_clear && matches!(failure, Failure::Code(..)) {
                     let _ = self.functions.hipGetLastError();
@@ -104,6 +116,24 @@ impl Runtime {
         self.register_tracer.map(|register| unsafe { register(callback) }).is_some()
     }
 
+    /// The name of the function that the tracer callback knows by `id`.
+    pub fn function_name(&self, id: u32) -> Option<Vec<u8>> {
+        // SAFETY: it takes any number.
+        name(unsafe { self.function_name?(id) })
+    }
+
+    /// The name as the runtime demangles it. `None` if it is not mangled.
+    pub fn demangled(&self, name: &[u8]) -> Option<Vec<u8>> {
+        let name = CString::new(name).ok().filter(|name| name.as_bytes().starts_with(b"_Z"))?;
+        // SAFETY: the name is terminated. Given no buffer, the function returns null or one from malloc.
+        unsafe {
+            let text = self.demangle?(name.as_ptr(), null_mut(), null_mut(), &mut 0);
+            let demangled = self::name(text);
+            libc::free(text.cast());
+            demangled
+        }
+    }
+
     fn arch(&self, device: u32) -> Option<Vec<u8>> {
         let mut words = [0u64; PROPERTIES.0 / 8];
         let properties = words.as_mut_ptr().cast();
@@ -121,7 +151,7 @@ impl Runtime {
 }
 
 fn name(name: *const c_char) -> Option<Vec<u8>> {
-    // SAFETY: the runtime gives null or a string that lives as long as the module.
+    // SAFETY: the runtime gives null or a string that outlives this call.
     Some(unsafe { c_bytes(name) }.to_vec()).filter(|name| !name.is_empty())
 }
 
@@ -192,9 +222,55 @@ impl Gpu for Runtime {
         name(unsafe { self.stub_name?(function, 0) })
     }
 
-    /// Before ROCm 7 it would overwrite the program's last error.
+    /// The runtime itself tells the two kinds of handle apart in this way.
+    fn is_stub(&self, function: Function) -> bool {
+        self.stub_name.is_none() || self.stub_name(function).is_some()
+    }
+
+    fn captured_node(&self, stream: Stream) -> Option<u64> {
+        let (stream, mut nodes) = (Self::handle(stream.address()), std::ptr::null());
+        // SAFETY: the pointers are to live values. The runtime's list stays until the next call on the stream.
+        unsafe {
+            let count = self.ask(|hip, count| {
+                hip.hipStreamGetCaptureInfo_v2(stream, &mut 0, &mut 0, &mut 0, &mut nodes, count)
+            })?;
+            if count == 1 { nodes.as_ref().copied() } else { None }
+        }
+    }
+
+    fn node(&self, handle: u64) -> Option<Node> {
+        // ROCm 5 has numbered the kinds of node in two ways.
+        if self.version.0 < 6 {
+            return None;
+        }
+        // SAFETY: the handle has come from the runtime, and the pointers are to live values.
+        let kind = unsafe {
+            match self.ask(|hip, out| hip.hipGraphNodeGetType(handle, out))? {
+                node_type::KERNEL => {
+                    let launch = self.ask(|hip, out| hip.hipGraphKernelNodeGetParams(handle, out));
+                    NodeKind::Kernel(launch.unwrap_or_default().function)
+                }
+                node_type::MEMCPY | node_type::MEMSET => NodeKind::Transfer,
+                node_type::GRAPH => {
+                    NodeKind::Child(self.ask(|hip, out| hip.hipGraphChildGraphNodeGetGraph(handle, out))?)
+                }
+                _ => NodeKind::Other,
+            }
+        };
+        Some(Node { handle, kind })
+    }
+
+    fn node_handles(&self, graph: Graph) -> Vec<u64> {
+        // SAFETY: the graph is the program's or comes from the runtime, and `listed` gives room for its nodes.
+        listed(|nodes, count| self.call(|hip| unsafe { hip.hipGraphGetNodes(graph, nodes, count) }))
+    }
+
+    fn keeps_errors(&self) -> bool {
+        self.version.0 >= 7
+    }
+
     fn free_memory(&self) -> Option<u64> {
-        if self.version.0 < 7 {
+        if !self.keeps_errors() {
             return None;
         }
         // SAFETY: both pointers are to live values.

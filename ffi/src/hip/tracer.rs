@@ -29,14 +29,17 @@ pub struct Activity {
     pub name_or_bytes: usize,
 }
 
-/// The size of `hip_api_data_t`, in the versions whose source it was read from.
+/// The versions that [`call_data_size`] knows. The last is that of ROCm 10.0.
+pub const KNOWN_VERSIONS: &str = "5.6 to 7.15";
+
+/// The size of `hip_api_data_t`, in the versions that it was checked for.
 ///
 /// A tracer that accepts a call is handed that struct and four more words, none initialized, and
 /// the runtime calls the last two. So a version cannot be guessed at.
 pub fn call_data_size(version: Version) -> Option<usize> {
     match version {
         (5, 6..=7) => Some(840),
-        (6, _) | (7, 0..=1) => Some(1520),
+        (6, _) | (7, 0..=15) => Some(1520),
         _ => None,
     }
 }

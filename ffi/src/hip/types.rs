@@ -1,4 +1,4 @@
-//! The argument structs that HIP does not share with CUDA. tests/e2e/headers.rs checks them.
+//! The argument structs that HIP does not share with CUDA. tests/e2e/headers checks them.
 
 use crate::types::{Array, CopyEnd, Function, Stream};
 
@@ -38,6 +38,16 @@ pub struct StubLaunchParams {
     _arguments: usize,
     pub shared: u64,
     pub stream: Stream,
+}
+
+/// `hipKernelNodeParams`
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct KernelNode {
+    _block: [u64; 3],
+    /// A `hipFunction_t`, or the address of a host function.
+    pub function: Function,
+    _launch: [u64; 4],
 }
 
 /// One end of a `hipMemcpy3DParms`: the array, unless that is null.

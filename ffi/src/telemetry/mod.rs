@@ -1,13 +1,17 @@
-//! The vendors' monitoring libraries: NVML and ROCm SMI.
+//! The vendors' monitoring libraries: NVML, AMD SMI and ROCm SMI.
 
+mod amd;
+mod amd_smi;
 mod nvml;
-mod smi;
+mod rocm_smi;
 
-pub use smi::SmiMetrics;
+pub use amd::SmiMetrics;
+pub use amd_smi::{SmiActivity, SmiPower};
 
 use crate::Failure;
 
 /// The state of one GPU. A figure that the library does not give is `None`.
+#[derive(Default)]
 pub struct Readings {
     /// Percent.
     pub utilization: Option<u64>,
@@ -46,5 +50,6 @@ pub type Started = Option<Result<Box<dyn Monitor>, Failure>>;
 
 pub type Start = fn() -> Started;
 
-/// Each library's name, and how to start it.
-pub const MONITORS: [(&str, Start); 2] = [("NVML", nvml::start), ("ROCm SMI", smi::start)];
+/// Each vendor's libraries, best first, with their names and how to start them.
+pub const MONITORS: [&[(&str, Start)]; 2] =
+    [&[("NVML", nvml::start)], &[("AMD SMI", amd_smi::start), ("ROCm SMI", rocm_smi::start)]];

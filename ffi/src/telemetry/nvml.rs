@@ -4,10 +4,15 @@ use super::{Monitor, Readings, Started, Throttle, pci_address};
 use crate::Failure;
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
+use nvml_wrapper::enums::device::SampleValue;
 use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
+use nvml_wrapper::structs::device::FieldId;
+use nvml_wrapper::sys_exports::field_id;
 use nvml_wrapper::{Device, Nvml};
 
 const INIT: &str = "nvmlInit_v2";
+/// Two reasons that the crate has no names for.
+const BOARD_OR_RELIABILITY_LIMIT: ThrottleReasons = ThrottleReasons::from_bits_retain(0x200 | 0x400);
 
 /// Each GPU with its PCI address. The handle of one is its index here.
 struct NvmlMonitor(Vec<(String, Device<'static>)>);
@@ -41,7 +46,7 @@ impl Monitor for NvmlMonitor {
         Readings {
             utilization: device.utilization_rates().ok().map(|rates| rates.gpu.into()),
             memory_bytes: used_memory(device).ok(),
-            milliwatts: device.power_usage().ok().map(u64::from),
+            milliwatts: instant_power(device).or_else(|| device.power_usage().ok()).map(u64::from),
             clock_mhz: device.clock_info(Clock::SM).ok().map(u64::from),
             memory_clock_mhz: device.clock_info(Clock::Memory).ok().map(u64::from),
             celsius: device.temperature(TemperatureSensor::Gpu).ok().map(u64::from),
@@ -58,6 +63,15 @@ fn address(device: &Device) -> Result<String, NvmlError> {
     let pci = device.pci_info()?;
     let function = pci.bus_id.chars().last().and_then(|digit| digit.to_digit(8)).unwrap_or(0);
     Ok(pci_address(pci.domain.into(), pci.bus.into(), pci.device.into(), function.into()))
+}
+
+/// The plain function gives the mean of a second on most GPUs, which is ten samples long.
+fn instant_power(device: &Device) -> Option<u32> {
+    let mut samples = device.field_values_for(&[FieldId(field_id::NVML_FI_DEV_POWER_INSTANT)]).ok()?;
+    match samples.pop()?.ok()?.value.ok()? {
+        SampleValue::U32(milliwatts) => Some(milliwatts),
+        _ => None,
+    }
 }
 
 fn used_memory(device: &Device) -> Result<u64, NvmlError> {
@@ -81,7 +95,7 @@ fn clock_event_reasons(device: &Device) -> Result<ThrottleReasons, NvmlError> {
     let mut reasons = 0;
     // SAFETY: the handle is NVML's, and the pointer is to a live value.
     nvml_try(unsafe { get_reasons(device.handle(), &mut reasons) })?;
-    Ok(ThrottleReasons::from_bits_truncate(reasons))
+    Ok(ThrottleReasons::from_bits_retain(reasons))
 }
 
 fn throttle(reasons: ThrottleReasons) -> Throttle {
@@ -89,7 +103,7 @@ fn throttle(reasons: ThrottleReasons) -> Throttle {
         Throttle::Heat
     } else if reasons.intersects(ThrottleReasons::SW_POWER_CAP | ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN) {
         Throttle::Power
-    } else if reasons.contains(ThrottleReasons::HW_SLOWDOWN) {
+    } else if reasons.intersects(ThrottleReasons::HW_SLOWDOWN | BOARD_OR_RELIABILITY_LIMIT) {
         Throttle::Other
     } else {
         Throttle::Nothing

@@ -14,7 +14,7 @@ use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A function gives the GPU work if its name has one of the first words, and none of the second.
-const WORK: [&str; 5] = ["Memcpy", "Cpy", "Memset", "Launch", "Decompress"];
+const WORK: [&str; 6] = ["Memcpy", "Cpy", "Memset", "Launch", "Decompress", "BeginCaptureToCig"];
 const NOT_WORK: [&str; 4] = ["Node", "HostFunc", "Get", "Occupancy"];
 
 /// Whether `name` is such a function of the CUDA driver or of HIP. It may have a hook.

@@ -3,6 +3,7 @@
 use super::cupti;
 use super::event_api::EventApi;
 use super::event_timer::EventTimer;
+use super::hip_names;
 use super::hip_tracer::TracerTimer;
 use super::prior_work::{PriorWork, Readiness};
 use super::timer::Timer;
@@ -35,6 +36,8 @@ pub trait TimedLibrary: EventApi {
     fn readiness(&'static self, _: &PriorWork) -> Readiness {
         Readiness::Idle
     }
+    /// Runs when a thread first meets a kernel.
+    fn note_kernel(&self, _symbol: &[u8]) {}
 }
 
 impl TimedLibrary for Driver {
@@ -57,6 +60,10 @@ impl TimedLibrary for Driver {
 impl TimedLibrary for Runtime {
     fn start_vendor_timer(&'static self, writer: &'static Writer, window: &'static Window) -> Started {
         Ok(TracerTimer::start(self, writer, window)?)
+    }
+
+    fn note_kernel(&self, symbol: &[u8]) {
+        hip_names::add(self, symbol);
     }
 }
 

@@ -3,6 +3,7 @@
 //! The runtime asks the callback about each call, on the calling thread, and stamps the call's work
 //! with the id that it answers. The records come later, from a thread of the runtime's, in batches.
 
+use super::hip_names;
 use super::submission::Submission;
 use super::timer::{EXIT_WAIT, Timer, TimerState};
 use crate::context::Window;
@@ -10,7 +11,7 @@ use crate::runtime::{AtomicRef, Writer, guarded, leak, options, spawn};
 use gputrace_collect::options::GraphDetail;
 use gputrace_ffi::c_bytes;
 use gputrace_ffi::hip::Runtime;
-use gputrace_ffi::hip::tracer::{self, Activity, CALL_DOMAIN, COPY, GPU_DOMAIN, KERNEL};
+use gputrace_ffi::hip::tracer::{self, Activity, CALL_DOMAIN, COPY, GPU_DOMAIN, KERNEL, KNOWN_VERSIONS};
 use gputrace_trace::record::{ActivityKind, Call, Clock, Direction, GpuActivity, TimerKind, Topic};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::units::{Bytes, Correlation, DeviceId, GpuTime, Nanos, Time, read_clock};
@@ -26,6 +27,8 @@ const NO: i32 = -1;
 /// The runtime's ids have 64 bits. Above ours go this flag, and the device plus one.
 const IN_GRAPH: u64 = 1 << 32;
 const DEVICE_SHIFT: u32 = 33;
+/// Far above the highest id of a function.
+const FUNCTION_IDS: u32 = 2048;
 /// How long no record must come for the last to have come.
 const QUIET: Duration = Duration::from_millis(20);
 
@@ -34,6 +37,8 @@ static ACTIVE: AtomicRef<TracerTimer> = AtomicRef::none();
 thread_local! {
     /// The id of the call that this thread is in, and whether that call has made GPU work.
     static CALL: Cell<(u64, bool)> = const { Cell::new((0, false)) };
+    /// Whether the thread's latest call of the runtime, recorded or not, launches a kernel or a graph.
+    static IS_LAUNCHING: Cell<bool> = const { Cell::new(false) };
 }
 
 pub struct TracerTimer {
@@ -41,6 +46,8 @@ pub struct TracerTimer {
     writer: &'static Writer,
     window: &'static Window,
     call_data_size: usize,
+    /// By the id of a function.
+    launches: Vec<bool>,
     ids: AtomicU32,
     /// One bit for each device that has had work.
     devices: AtomicU64,
@@ -55,13 +62,16 @@ impl TracerTimer {
     ) -> Result<&'static Self, String> {
         let (major, minor) = runtime.version;
         let call_data_size = tracer::call_data_size(runtime.version).ok_or(format!(
-            "gputrace knows the tracer interface of HIP 5.6 to 7.1, and this is {major}.{minor}"
+            "gputrace knows the tracer interface of HIP {KNOWN_VERSIONS}, and this is {major}.{minor}"
         ))?;
         let timer = leak(Self {
             runtime,
             writer,
             window,
             call_data_size,
+            launches: (0..FUNCTION_IDS)
+                .map(|id| runtime.function_name(id).is_some_and(|name| is_launch(&name)))
+                .collect(),
             ids: 0.into(),
             devices: 0.into(),
             received: 0.into(),
@@ -77,7 +87,15 @@ impl TracerTimer {
         Ok(timer)
     }
 
+    /// Whether the work of calls that have no id is to go untimed.
+    fn is_selective(&self) -> bool {
+        options().light || !self.window.was_open()
+    }
+
     fn receive(&self, operation: u32, record: &Activity) {
+        if record.correlation == 0 && self.is_selective() {
+            return;
+        }
         let in_graph = record.correlation & IN_GRAPH != 0;
         let is_timed = record.start != 0 && record.end >= record.start;
         let mut activity = GpuActivity {
@@ -90,7 +108,9 @@ impl TracerTimer {
         };
         if operation == KERNEL {
             // SAFETY: a kernel's record has null or its name, which lives until the callback returns.
-            activity.name = self.writer.intern(unsafe { c_bytes(record.name_or_bytes as _) });
+            let name = unsafe { c_bytes(record.name_or_bytes as _) };
+            let symbol = if in_graph { hip_names::symbol_of(name) } else { None };
+            activity.name = self.writer.intern(symbol.as_deref().unwrap_or(name));
             activity.kind = ActivityKind::Kernel;
         } else if in_graph {
             activity.kind = ActivityKind::Transfer;
@@ -123,6 +143,11 @@ impl TracerTimer {
     }
 }
 
+fn is_launch(function: &[u8]) -> bool {
+    let name = String::from_utf8_lossy(function);
+    name.contains("Launch") && !name.contains("HostFunc")
+}
+
 /// From an OpenCL command type. A copy between buffers may involve pinned memory, so it tells nothing.
 fn direction(command: u32) -> Direction {
     match command {
@@ -136,10 +161,13 @@ fn direction(command: u32) -> Direction {
 unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut c_void) -> i32 {
     let Some(timer) = ACTIVE.get() else { return NO };
     let (id, _) = CALL.get();
+    if domain == CALL_DOMAIN {
+        IS_LAUNCHING.set(timer.launches.get(operation as usize) == Some(&true));
+    }
     match (domain, operation, data as usize) {
-        (GPU_DOMAIN, KERNEL | COPY, 0) if id == 0 && (options().light || !timer.window.was_open()) => {
-            return NO;
-        }
+        (GPU_DOMAIN, COPY, 0) if id == 0 && timer.is_selective() => return NO,
+        // The runtime also asks about kernels as any work ends, and a no would then cost that work its record.
+        (GPU_DOMAIN, KERNEL, 0) if id == 0 && IS_LAUNCHING.get() && timer.is_selective() => return NO,
         // Is it wanted? Newer runtimes also pass 1, to say that a record will come.
         (GPU_DOMAIN, KERNEL | COPY, 0 | 1) => CALL.set((id, true)),
         (GPU_DOMAIN, KERNEL | COPY, _) => {

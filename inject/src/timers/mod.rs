@@ -10,6 +10,7 @@ mod event_api;
 mod event_timer;
 mod events;
 mod flush;
+mod hip_names;
 mod hip_tracer;
 mod pinpoint;
 mod prior_work;

@@ -107,7 +107,7 @@ fn in_scratch(work: impl FnOnce(&Path) -> std::io::Result<Vec<Finding>>) -> Vec<
 }
 
 pub fn telemetry() -> Vec<Finding> {
-    let remedy = "NVML comes with NVIDIA's driver, and ROCm SMI with ROCm; tracing works without them";
+    let remedy = "NVML comes with NVIDIA's driver, and AMD SMI with ROCm; tracing works without them";
     in_scratch(|folder| ask("telemetry", folder, None, remedy))
 }
 

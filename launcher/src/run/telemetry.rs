@@ -77,19 +77,24 @@ impl Drop for Sampler {
 
 type Named = (&'static str, Box<dyn Monitor>);
 
-/// The libraries that work, and a sentence for each that does not.
+/// The first library of each vendor that works, and a sentence for each that does not.
 pub fn start_monitors() -> (Vec<Named>, Vec<String>) {
     let mut monitors = Vec::new();
     let mut problems = Vec::new();
-    for (name, start) in MONITORS {
-        match start() {
-            Some(Ok(monitor)) => monitors.push((name, monitor)),
-            Some(Err(failure)) => problems.push(format!("{name} did not start ({failure})")),
-            None => {}
+    for libraries in MONITORS {
+        for &(name, start) in libraries {
+            match start() {
+                Some(Ok(monitor)) => {
+                    monitors.push((name, monitor));
+                    break;
+                }
+                Some(Err(failure)) => problems.push(format!("{name} did not start ({failure})")),
+                None => {}
+            }
         }
     }
     if monitors.is_empty() && problems.is_empty() {
-        problems.push("neither NVML nor ROCm SMI is installed".into());
+        problems.push("none of NVML, AMD SMI and ROCm SMI is installed".into());
     }
     (monitors, problems)
 }

@@ -112,7 +112,7 @@ impl GraphOrigins {
         if let Work::Replay { graph, .. } = op.work {
             self.0[process].replay = (graph, op.node);
         }
-        if op.in_graph && op.node != 0 { self.0[process].origin_of_node(op) } else { None }
+        if op.in_graph { self.0[process].origin_of_node(op) } else { None }
     }
 
     /// Records that restate the executable graphs, with their stacks.
@@ -144,13 +144,14 @@ impl GraphOrigins {
 }
 
 impl ProcessGraphs {
-    /// By its place if every member ran, and else by its name.
+    /// By its place if every member ran, and else by its name. HIP gives no places.
     fn origin_of_node(&self, op: &Op) -> Option<&Origin> {
         let (graph, places) = self.replay;
         let Executable { members, by_name, .. } = self.executables.get(&graph)?;
         let name = if let Work::Kernel { name, .. } = op.work { name } else { TextId::NONE };
         if members.len() == places as usize
-            && let Some(Member { origin: Some(origin), .. }) = members.get(op.node as usize - 1)
+            && let Some(position) = op.node.checked_sub(1)
+            && let Some(Member { origin: Some(origin), .. }) = members.get(position as usize)
             && origin.name == name
         {
             return Some(origin);

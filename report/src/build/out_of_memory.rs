@@ -182,7 +182,7 @@ fn explanation(cause: ShortageCause, facts: &Facts, growth: Option<&Growth>, is_
                 "another process: {} were taken, but not by this one's allocations",
                 size(facts.outside.unwrap_or_default().0)
             ),
-            "See nvidia-smi or rocm-smi.",
+            "See nvidia-smi or amd-smi.",
         ),
         ShortageCause::Limit => (
             "a limit on the allocator, as the GPU had room".into(),

@@ -1,63 +1,33 @@
-//! Checks the hand-written layouts and signatures of HIP and ROCm SMI against AMD's headers.
+//! HIP 5.2, 7.1 and 7.2 by their headers, and 7.15 by AMD's bindings.
 
-use crate::common::*;
+use super::*;
 use gputrace_ffi::hip::*;
-use gputrace_ffi::telemetry::*;
 use gputrace_ffi::types::*;
-use std::mem::offset_of;
+use serde_json::Value;
 
-/// Pairs of a C expression and the value that it must have.
-type Facts = Vec<(String, usize)>;
-
-macro_rules! fields {
-    ($($ours:ty = $theirs:literal { $($($field:ident).+ = $their_field:literal),* })*) => {
-        vec![$($((format!("offsetof({}, {})", $theirs, $their_field), offset_of!($ours, $($field).+)),)*)*]
-    };
-}
-
-fn values<const N: usize>(pairs: [(&str, usize); N]) -> Facts {
-    pairs.map(|(expression, value)| (expression.into(), value)).into()
-}
-
-/// Compiles `header` followed by `rest`, and gives the preprocessed text.
-fn compile(folder: &str, header: &str, compiler: &str, rest: &str) -> String {
-    let sandbox = Sandbox::new();
-    let includes = header.split(' ').map(|name| format!("#include <{name}>\n")).collect::<String>();
-    std::fs::write(
-        sandbox.path("check.c"),
-        format!("#include <stddef.h>\n#include <assert.h>\n{includes}{rest}"),
-    )
-    .unwrap();
-    // ROCm SMI's header needs libdrm's, which comes with the runtime.
-    let run = |step: &[&str]| {
-        sandbox
-            .command(compiler)
-            .args(["-w", "-D__HIP_PLATFORM_AMD__", "-I", folder, "check.c"])
-            .args(["-idirafter", &format!("{folder}/../../6.3/include")])
-            .args(step)
-            .ok()
-    };
-    run(&["-fsyntax-only"]);
-    run(&["-E", "-P"]).stdout
-}
-
-fn check(folder: &str, header: &str, facts: Facts) {
-    let checks =
-        facts.iter().map(|(what, value)| format!("static_assert(({what}) == {value}, \"{what}\");\n"));
-    compile(folder, header, "c++", &checks.collect::<String>());
-}
+const HOOKS: &str = include_str!("../../../inject/src/hooks/hip/functions.rs");
+const QUERIES: &str = include_str!("../../../ffi/src/hip/runtime.rs");
+const API: &str = "hip/hip_runtime_api.h hip/amd_detail/amd_hip_runtime_pt_api.h";
+/// The first two are in a header that only HIP's own compiler takes, and a macro renames the last.
+const UNCHECKED: [&str; 3] =
+    ["hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel", "hipGetDeviceProperties"];
+/// The room that `hip_api_data_t` has for a call's arguments, which decides its size.
+const TRACED_ARGUMENTS: usize = 1496;
 
 fn shared_hip_facts() -> Facts {
     let mut facts = fields! {
         Copy2D = "hip_Memcpy2D" { from.kind = "srcMemoryType", from.device = "srcDevice", to.kind = "dstMemoryType", to.host = "dstHost", extent = "WidthInBytes" }
         PitchedCopy<()> = "hipMemcpy3DParms" { from.pointer = "srcPtr", to.array = "dstArray", to.pointer = "dstPtr", extent = "extent" }
         StubLaunchParams = "hipLaunchParams" { grid = "gridDim", block = "blockDim", shared = "sharedMem", stream = "stream" }
+        KernelNode = "hipKernelNodeParams" { function = "func" }
         PointerAttributes = "hipPointerAttribute_t" { device = "device", managed = "isManaged" }
     };
     facts.extend(values([
         ("sizeof(hipLaunchParams)", size_of::<StubLaunchParams>()),
         ("sizeof(hipPointerAttribute_t)", size_of::<PointerAttributes>()),
         ("sizeof(hipPitchedPtr)", size_of::<Pitched>()),
+        ("sizeof(hipKernelNodeParams)", size_of::<KernelNode>()),
+        ("hipErrorIllegalState", 401),
         ("hipErrorNoDevice", 100),
         ("hipErrorNotReady", 600),
         ("hipStreamCaptureModeRelaxed", 2),
@@ -86,13 +56,18 @@ fn hip_7_layouts() {
         ("offsetof(hipDeviceProp_t, gcnArchName)", PROPERTIES.1),
         ("sizeof(hip_api_data_t)", tracer::call_data_size((7, 1)).unwrap()),
         ("offsetof(hip_api_data_t, correlation_id)", 0),
+        ("sizeof(hip_api_data_t{}.args)", TRACED_ARGUMENTS),
+        (
+            "hipGraphNodeTypeKernel * 1000 + hipGraphNodeTypeMemcpy * 100 + hipGraphNodeTypeMemset * 10 + hipGraphNodeTypeGraph",
+            124,
+        ),
+        ("offsetof(hipGraphNodeParams, graph)", 16),
         ("hipMemoryTypeHost * 10000 + hipMemoryTypeDevice * 100 + hipMemoryTypeArray", 10210),
     ]);
-    check(
-        &rocm.new_headers(),
-        "hip/hip_runtime.h hip/amd_detail/hip_prof_str.h",
-        [shared_hip_facts(), facts, sizes].concat(),
-    );
+    let facts = [shared_hip_facts(), facts, sizes].concat();
+    for folder in [rocm.new_headers(), rocm.path("7.2/include")] {
+        check(&folder, "hip/hip_runtime.h hip/amd_detail/hip_prof_str.h", facts.clone());
+    }
 }
 
 #[test]
@@ -113,96 +88,59 @@ fn hip_5_layouts() {
     );
 }
 
-/// The size of each parameter of each function in `source` whose name starts with `prefix`.
-fn our_signatures(source: &str, prefix: &str) -> Vec<(String, Vec<usize>)> {
-    let size = |parameter: &str| match parameter.split(':').nth(1).unwrap().trim() {
-        "u8" => 1,
-        "u16" => 2,
-        "u32" | "i32" | "Length<u32>" => 4,
-        "Dim3" => 12,
-        "Extent" => 24,
-        "Pitched" => 32,
-        _ => 8,
-    };
-    let source = source.replace("<()>", "");
-    let starts =
-        source.match_indices("\n    ").map(|(at, _)| source[at..].trim_start().trim_start_matches("fn "));
-    let rows =
-        starts.filter(|row| row.starts_with(prefix)).filter_map(|row| row.split_once(')')?.0.split_once('('));
-    let rows = rows.filter(|(_, list)| list.is_empty() || list.contains(": "));
-    rows.flat_map(|(names, list)| {
-        let sizes: Vec<_> = list.split(',').filter(|parameter| parameter.contains(':')).map(size).collect();
-        names.split('|').map(move |name| (name.trim().to_owned(), sizes.clone()))
-    })
-    .collect()
-}
-
-/// Checks the signatures in `source` against `header`, and returns the names that it does not declare.
-fn check_signatures(folder: &str, header: &str, source: &str, prefix: &str) -> (usize, Vec<String>) {
-    let text = compile(folder, header, "c++", "")
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .replace(" (", "(");
-    let (mut facts, mut absent) = (Facts::new(), Vec::new());
-    let signatures = our_signatures(source, prefix);
-    for (name, sizes) in &signatures {
-        let Some((_, rest)) = text.split_once(&format!("_t {name}(")) else {
-            absent.push(name.clone());
-            continue;
-        };
-        let theirs: Vec<_> = rest
-            .split(");")
-            .next()
-            .unwrap()
-            .split(',')
-            .map(str::trim)
-            .filter(|parameter| !["", "void"].contains(parameter))
-            .collect();
-        assert_eq!(theirs.len(), sizes.len(), "{name}");
-        for (parameter, &size) in theirs.iter().zip(sizes) {
-            let declaration = parameter.split('=').next().unwrap().trim();
-            let kind = declaration.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
-            facts.push((format!("sizeof({kind}) /* {name} */"), size));
-        }
-    }
-    check(folder, header, facts);
-    (signatures.len(), absent)
+/// What tests/hip/bindings.py prints.
+fn newest(rocm: &Installed) -> Value {
+    let mut python = std::process::Command::new("python3");
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/hip/bindings.py"));
+    serde_json::from_str(&python.env("PYTHONPATH", rocm.path("bindings")).ok().stdout).unwrap()
 }
 
 #[test]
 fn hip_signatures() {
     let Some(rocm) = Installed::hip() else { return };
-    let header = "hip/hip_runtime_api.h hip/amd_detail/amd_hip_runtime_pt_api.h";
-    let source = [
-        include_str!("../../inject/src/hooks/hip/functions.rs"),
-        include_str!("../../ffi/src/hip/runtime.rs"),
-    ]
-    .concat();
-    let (count, absent) = check_signatures(&rocm.new_headers(), header, &source, "hip");
-    assert!(count > 150, "{count}");
-    // The first two are in hip_ext.h, which the wheel lacks, and a macro renames the last.
-    assert_eq!(absent, ["hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel", "hipGetDeviceProperties"]);
+    let (source, newest) = ([HOOKS, QUERIES].concat(), newest(&rocm));
+    let (count, absent) = check_signatures(&rocm.path("7.2/include"), API, &source, "hip");
+    assert!(count > 200, "{count}");
+    for (name, sizes) in our_signatures(&source, "hip") {
+        match newest["functions"][&name]["parameters"].as_u64() {
+            Some(parameters) => assert_eq!(parameters, sizes.len() as u64, "{name}"),
+            None => assert!(!absent.contains(&name) || UNCHECKED.contains(&name.as_str()), "{name}"),
+        }
+    }
+}
+
+/// AMD generates `hip_api_data_t` from the functions: it is a union of their arguments, and of what those point to.
+#[test]
+fn no_newer_function_has_made_the_tracers_struct_grow() {
+    let Some(rocm) = Installed::hip() else { return };
+    let newest = newest(&rocm);
+    assert_eq!(newest["version"], serde_json::json!([7, 15]));
+    assert_eq!(
+        [tracer::call_data_size((7, 15)), tracer::call_data_size((7, 16))],
+        [tracer::call_data_size((7, 1)), None]
+    );
+    let sizes =
+        newest["functions"].as_object().unwrap().values().map(|function| function["traced_bytes"].as_u64());
+    assert_eq!(sizes.max().flatten(), Some(TRACED_ARGUMENTS as u64));
 }
 
 #[test]
-fn rocm_smi_layouts_and_signatures() {
+fn every_way_to_launch_copy_or_allocate_has_a_hook() {
     let Some(rocm) = Installed::hip() else { return };
-    let source = include_str!("../../ffi/src/telemetry/smi.rs");
-    for (folder, missing) in
-        [("extras/include", &[][..]), ("debian/usr/include", &["rsmi_dev_current_socket_power_get"])]
-    {
-        let (folder, header) = (rocm.path(folder), "rocm_smi/rocm_smi.h");
-        let (count, absent) = check_signatures(&folder, header, source, "rsmi_");
-        assert_eq!(count, 9);
-        assert_eq!(absent, missing);
-        let facts = fields! { SmiMetrics = "rsmi_gpu_metrics_t" { clock = "current_gfxclk", memory_clock = "current_uclk", throttle = "throttle_status" } };
-        let fits = format!("sizeof(rsmi_gpu_metrics_t) < {}", size_of::<SmiMetrics>());
-        let codes = values([
-            (&fits, 1),
-            ("RSMI_TEMP_TYPE_JUNCTION", 1),
-            ("RSMI_TEMP_TYPE_EDGE + RSMI_TEMP_CURRENT + RSMI_MEM_TYPE_VRAM", 0),
-        ]);
-        check(&folder, header, [facts, codes].concat());
-    }
+    let mut names = functions(&declarations(&rocm.path("7.2/include"), API), "hipError_t");
+    names.extend(newest(&rocm)["functions"].as_object().unwrap().keys().cloned());
+    assert!(names.len() > 900, "{}", names.len());
+    let known = [
+        // These move no bytes, and take no memory.
+        "hipDrvMemDiscardBatchAsync",
+        "hipMemAddressFree",
+        "hipMemDiscardBatchAsync",
+        "hipMemMapArrayAsync",
+        "hipSignalExternalSemaphoresAsync",
+        "hipStreamAttachMemAsync",
+        "hipStreamCopyAttributes",
+        // A template that calls hipLaunchKernelExC.
+        "hipLaunchKernelEx",
+    ];
+    assert_eq!(unhooked(names, HOOKS, "hip"), known.map(String::from).into());
 }

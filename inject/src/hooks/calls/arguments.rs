@@ -21,6 +21,11 @@ pub struct List<T>(*const T);
 #[repr(transparent)]
 pub struct Length<N = usize>(N);
 
+impl Length {
+    /// For a function that takes one item where its twin takes a list.
+    pub const ONE: Self = Self(1);
+}
+
 impl From<Length<u32>> for Length {
     fn from(length: Length<u32>) -> Self {
         Self(length.0 as usize)

@@ -2,9 +2,14 @@
 
 use super::arguments::{Accepted, Length, List};
 use gputrace_ffi::gpu::Gpu;
-use gputrace_ffi::types::{BatchCopy3D, BatchOperand, Copy2D, Copy3D, CopyEnd, memory_type};
+use gputrace_ffi::types::{
+    BatchCopy3D, BatchOperand, Copy2D, Copy3D, CopyEnd, Decompression, FabricCopy, FabricOperand, memory_type,
+};
 use gputrace_trace::record::{Direction, Space, Transfer};
 use gputrace_trace::units::Bytes;
+
+/// It differs from the number of every device of this host.
+const REMOTE_DEVICE: u32 = u32::MAX;
 
 /// One end of a copy, as the call declares it.
 #[derive(Clone, Copy)]
@@ -14,14 +19,31 @@ pub enum End {
     /// Either: the driver tells by the address.
     Unified(u64),
     Array,
+    /// Memory of other GPUs, over a fabric.
+    Remote,
 }
 
 /// The copies that one call asks for.
 pub enum Copies {
-    One { from: End, to: End, bytes: u64 },
-    Memset { to: u64, bytes: u64 },
-    Batch { to: List<u64>, from: List<u64>, sizes: List<u64>, count: Length },
+    One {
+        from: End,
+        to: End,
+        bytes: u64,
+    },
+    Memset {
+        to: u64,
+        bytes: u64,
+    },
+    Batch {
+        to: List<u64>,
+        from: List<u64>,
+        sizes: List<u64>,
+        count: Length,
+    },
     Batch3D(List<BatchCopy3D>, Length),
+    Fabric(List<FabricCopy>, Length),
+    /// Each counts as a copy of the bytes that it reads.
+    Decompressions(List<Decompression>, Length),
     Malformed,
 }
 
@@ -42,8 +64,10 @@ impl End {
     /// The kind of memory, and the device that it is fixed to. The address counts for more than
     /// the declaration: the driver copies pinned memory over the bus even when told it is a device's.
     fn resolve(self, driver: &impl Gpu) -> (Space, Option<u32>) {
-        let (Self::Host(address) | Self::Device(address) | Self::Unified(address)) = self else {
-            return (Space::Array, None);
+        let address = match self {
+            Self::Host(address) | Self::Device(address) | Self::Unified(address) => address,
+            Self::Array => return (Space::Array, None),
+            Self::Remote => return (Space::Device, Some(REMOTE_DEVICE)),
         };
         match (driver.pointer_info(address), self) {
             (Some(info), _) if info.managed => (Space::Managed, None),
@@ -140,6 +164,20 @@ impl Copies {
             }
             (Self::Batch3D(list, count), Some(accepted)) => {
                 by_direction(list.read(accepted, *count).iter().map(|part| batch_copy(driver, part)), emit);
+            }
+            (Self::Fabric(list, count), Some(accepted)) => {
+                let end = |operand: &FabricOperand| operand.address().map_or(End::Remote, End::Unified);
+                let parts = list.read(accepted, *count).iter();
+                by_direction(
+                    parts.map(|part| copy(driver, end(&part.from), end(&part.to), part.bytes)),
+                    emit,
+                );
+            }
+            (Self::Decompressions(list, count), Some(accepted)) => {
+                let as_copy = |part: &Decompression| {
+                    copy(driver, End::Unified(part.from), End::Unified(part.to), part.compressed_bytes)
+                };
+                by_direction(list.read(accepted, *count).iter().map(as_copy), emit);
             }
             _ => {}
         }

@@ -36,7 +36,7 @@ impl Kernel {
             } else {
                 driver.kernel_name(self.function)
             };
-            name.or_else(|| handles.kernel_name(handle))
+            name.or_else(|| handles.kernel_name(handle)).inspect(|name| driver.note_kernel(name))
         })
     }
 

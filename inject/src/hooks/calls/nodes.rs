@@ -8,13 +8,14 @@ use super::thread::ThreadState;
 use super::vendor::Vendor;
 use gputrace_ffi::cuda::graphs::{KernelNode, node_type};
 use gputrace_ffi::gpu::{Node, NodeKind};
+use gputrace_ffi::hip;
 use gputrace_ffi::types::{Function, Graph, GraphExec, Stream};
 use gputrace_trace::record::{GraphNode, NodeAction};
 use gputrace_trace::ring::Loss;
 use gputrace_trace::text::TextId;
 use gputrace_trace::units::Handle;
 
-/// The start of `CUgraphNodeParams`.
+/// The start of `CUgraphNodeParams` and of `hipGraphNodeParams`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct NodeParameters {
@@ -44,10 +45,11 @@ pub struct KernelParameters {
 pub enum NodeChange {
     Function(In<Function>),
     Kernel(In<KernelNode>),
+    HipKernel(In<hip::KernelNode>),
     Any(In<KernelParameters>),
     Enable(bool),
-    /// The node is a child graph, and takes the parameters of another.
-    Child,
+    /// What the node runs from now on is not known, as when a child graph takes the parameters of another.
+    Unknown,
 }
 
 /// Whether the trace has any use for the nodes of executable graphs.
@@ -63,7 +65,8 @@ fn push(thread: &mut ThreadState, state: &CallState, node: GraphNode) {
 
 fn name(driver: &impl Vendor, thread: &mut ThreadState, node: Node) -> TextId {
     let NodeKind::Kernel(function) = node.kind else { return TextId::NONE };
-    Kernel { function, ..Kernel::default() }.name(driver, thread, &mut false)
+    Kernel { function, is_stub: driver.is_stub(function), ..Kernel::default() }
+        .name(driver, thread, &mut false)
 }
 
 /// Whether work in a pause goes into a graph whose nodes are to be recorded.
@@ -170,6 +173,7 @@ pub fn changed(
     let (action, function) = match change {
         NodeChange::Function(function) => (NodeAction::Change, Some(function.read(accepted)?)),
         NodeChange::Kernel(kernel) => (NodeAction::Change, Some(kernel.read(accepted)?.handle())),
+        NodeChange::HipKernel(kernel) => (NodeAction::Change, Some(kernel.read(accepted)?.function)),
         NodeChange::Any(parameters) => match parameters.read(accepted)? {
             KernelParameters { kind: [node_type::KERNEL, ..], kernel } => {
                 (NodeAction::Change, Some(kernel.handle()))
@@ -179,7 +183,7 @@ pub fn changed(
         },
         NodeChange::Enable(true) => (NodeAction::Enable, None),
         NodeChange::Enable(false) => (NodeAction::Disable, None),
-        NodeChange::Child => (NodeAction::Unlisted, None),
+        NodeChange::Unknown => (NodeAction::Unlisted, None),
     };
     let kind = function.map_or(NodeKind::Other, NodeKind::Kernel);
     let name = name(driver, thread, Node { handle: node, kind });

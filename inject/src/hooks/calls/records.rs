@@ -218,7 +218,10 @@ impl Request<'_> {
             Request::EndCapture(stream) => {
                 // A capture that was invalidated ends with an error, but it ends.
                 let was_capturing = call.result != ERROR_ILLEGAL_STATE;
-                if was_capturing && driver.is_capturing(stream.explicit(state.per_thread)) == Some(false) {
+                let can_ask = call.ran() || driver.keeps_errors();
+                let has_ended =
+                    || !can_ask || driver.is_capturing(stream.explicit(state.per_thread)) == Some(false);
+                if was_capturing && has_ended() {
                     thread.session.timers.prior_work.end_capture();
                 }
                 return Records::NotPushed;
@@ -273,7 +276,7 @@ impl Request<'_> {
             Request::UpdateGraph(executable, graph) if nodes::are_listed(thread) => {
                 nodes::list(driver, thread, state, NodeAction::Update, executable, &driver.nodes(graph));
             }
-            Request::UpdateNode(executable, node, change) if nodes::are_listed(thread) => {
+            Request::UpdateNode(executable, node, change) => {
                 nodes::changed(driver, thread, state, executable, node, change, accepted);
             }
             _ => {}

@@ -13,8 +13,8 @@ use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::cuda::graphs::KernelNode;
 use gputrace_ffi::cupti::ERROR_NOT_INITIALIZED;
 use gputrace_ffi::types::{
-    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Function, Graph,
-    GraphExec, GreenContext, LaunchConfig, LaunchParams, Pool, Stream,
+    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Context, Copy2D, Copy3D, Decompression,
+    FabricCopy, Function, Graph, GraphExec, GreenContext, LaunchConfig, LaunchParams, Pool, Stream,
 };
 use gputrace_trace::record::CallKind::{
     EventRecord, GraphInstantiation, GraphUpdate, HostFunction, ModuleLoad, StreamWait,
@@ -62,6 +62,8 @@ hooks! {
         => Request::AddNode(out, NewNode::Any(p));
     cuGraphAddNode_v2 [12030] (out: Out<u64>, graph: Graph, after: Opaque, edges: Opaque, n: usize, p: In<NodeParameters>)
         => Request::AddNode(out, NewNode::Any(p));
+    cuGraphAddNode_v3 [13040] (out: Out<u64>, graph: Graph, after: Opaque, edges: Opaque, n: usize, p: In<NodeParameters>)
+        => Request::AddNode(out, NewNode::Any(p));
     cuGraphClone [10000] (out: Out<Graph>, graph: Graph) => Request::CloneGraph(out, graph);
     cuGraphExecUpdate [10020] (executable: GraphExec, graph: Graph, node: Opaque, result: Opaque)
         => Request::UpdateGraph(executable, graph);
@@ -82,7 +84,7 @@ hooks! {
     cuGraphExecKernelNodeSetParams_v2 [12000] (executable: GraphExec, node: u64, p: In<KernelNode>)
         => Request::UpdateNode(executable, node, NodeChange::Kernel(p));
     cuGraphExecChildGraphNodeSetParams [11010] (executable: GraphExec, node: u64, child: Opaque)
-        => Request::UpdateNode(executable, node, NodeChange::Child);
+        => Request::UpdateNode(executable, node, NodeChange::Unknown);
     cuGraphNodeSetEnabled [11060] (executable: GraphExec, node: u64, is_enabled: u32)
         => Request::UpdateNode(executable, node, NodeChange::Enable(is_enabled != 0));
     cuGraphExecMemcpyNodeSetParams [10020] (executable: Opaque, node: Opaque, p: Opaque, context: Opaque)
@@ -131,6 +133,14 @@ hooks! {
         => Request::Copy(Copies::Batch3D(list, count), Some(s));
     cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz [13000] (count: Length, list: List<BatchCopy3D>, flags: u64, s: Stream)
         => Request::Copy(Copies::Batch3D(list, count), Some(s));
+    cuMemcpyWithAttributesAsync | cuMemcpyWithAttributesAsync_ptsz [13020] (to: u64, from: u64, n: u64, a: Opaque, s: Stream)
+        => copy(U(to), U(from), n, Some(s));
+    cuMemcpy3DWithAttributesAsync | cuMemcpy3DWithAttributesAsync_ptsz [13020] (c: List<BatchCopy3D>, flags: u64, s: Stream)
+        => Request::Copy(Copies::Batch3D(c, Length::ONE), Some(s));
+    cuFabricCpyBatchAsync | cuFabricCpyBatchAsync_ptsz [13050] (count: Length, list: List<FabricCopy>, flags: u64, s: Stream)
+        => Request::Copy(Copies::Fabric(list, count), Some(s));
+    cuMemBatchDecompressAsync | cuMemBatchDecompressAsync_ptsz [12060] (list: List<Decompression>, count: Length, flags: u32, a: Opaque, s: Stream)
+        => Request::Copy(Copies::Decompressions(list, count), Some(s));
 
     cuMemsetD8_v2 | cuMemsetD8_v2_ptds [3020] (to: u64, v: u8, n: u64) => memset(to, [1, n, 1], None);
     cuMemsetD16_v2 | cuMemsetD16_v2_ptds [3020] (to: u64, v: u16, n: u64) => memset(to, [2, n, 1], None);
@@ -195,6 +205,8 @@ hooks! {
     cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz [10010] (s: Stream, mode: u32) => Request::BeginCapture;
     cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz [12030]
         (s: Stream, graph: Opaque, nodes: Opaque, edges: Opaque, n: usize, mode: u32) => Request::BeginCapture;
+    cuStreamBeginRecaptureToGraph | cuStreamBeginRecaptureToGraph_ptsz [13030]
+        (s: Stream, mode: u32, graph: Opaque, function: Opaque, data: Opaque) => Request::BeginCapture;
     cuStreamEndCapture | cuStreamEndCapture_ptsz [10000] (s: Stream, graph: Opaque) => Request::EndCapture(s);
 
     cuEventRecord | cuEventRecord_ptsz [2000] (event: Opaque, s: Stream) => Request::Plain(EventRecord, Some(s));
@@ -208,6 +220,7 @@ hooks! {
     cuStreamBatchMemOp | cuStreamBatchMemOp_ptsz [8000] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(StreamWait, s);
     cuStreamBatchMemOp_v2 | cuStreamBatchMemOp_v2_ptsz [11070] (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Hold(StreamWait, s);
     cuLaunchHostFunc | cuLaunchHostFunc_ptsz [10000] (s: Stream, function: Opaque, data: Opaque) => Request::Hold(HostFunction, s);
+    cuLaunchHostFunc_v2 | cuLaunchHostFunc_v2_ptsz [13010] (s: Stream, function: Opaque, data: Opaque, mode: u32) => Request::Hold(HostFunction, s);
     cuStreamAddCallback | cuStreamAddCallback_ptsz [5000] (s: Stream, function: Opaque, data: Opaque, flags: u32) => Request::Hold(HostFunction, s);
     cuWaitExternalSemaphoresAsync | cuWaitExternalSemaphoresAsync_ptsz [10000] (a: Opaque, b: Opaque, n: u32, s: Stream)
         => Request::Hold(StreamWait, s);

@@ -13,7 +13,7 @@ use gputrace_ffi::loader;
 use std::num::NonZeroUsize;
 
 /// The newest CUDA whose headers the hook table was checked against.
-const NEWEST_KNOWN: u32 = 13000;
+const NEWEST_KNOWN: u32 = 13050;
 
 /// They can be looked up themselves.
 static TABLE: &[Row<Driver>] = &[

@@ -1,23 +1,25 @@
 //! The table of recorded HIP functions. A copy's direction comes from its addresses, not its `kind`.
 
 use super::arguments::{Solid, array, configure, configured, pitched, solid, stub, work_items};
-use crate::hooks::calls::arguments::{Length, List, Name, Opaque, Out};
+use crate::hooks::calls::arguments::{In, Length, List, Name, Opaque, Out};
 use crate::hooks::calls::contexts::Lifetime;
 use crate::hooks::calls::copies::End::{Array as A, Device as D, Host as H, Unified as U};
 use crate::hooks::calls::copies::{Copies, End, volume};
 use crate::hooks::calls::memory::{Change, Prefetch, Size};
+use crate::hooks::calls::nodes::{NewNode, NodeChange, NodeParameters};
 use crate::hooks::calls::{Launches, Request};
 use crate::hooks::table::{allocate, copy, free, hooks, launch, memset, profilers};
 use gputrace_ffi::gpu::Gpu;
 use gputrace_ffi::hip::{
-    ChannelFormat, Dim3, Extent, Pitched, PitchedCopy, Runtime, StubLaunchConfig, StubLaunchParams,
+    ChannelFormat, Dim3, Extent, KernelNode, Pitched, PitchedCopy, Runtime, StubLaunchConfig,
+    StubLaunchParams,
 };
 use gputrace_ffi::types::{
-    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Copy2D, Function, LaunchConfig,
-    LaunchParams, Stream,
+    AllocationProperties, ArrayShape, ArrayShape2D, BatchCopy3D, Copy2D, Function, Graph, GraphExec,
+    LaunchConfig, LaunchParams, Stream,
 };
 use gputrace_trace::record::CallKind::{
-    EventRecord, GraphInstantiation, GraphUpdate, HostFunction, ModuleLoad, StreamWait,
+    EventRecord, GraphInstantiation, HostFunction, ModuleLoad, StreamWait,
 };
 use gputrace_trace::record::Space;
 
@@ -70,13 +72,35 @@ hooks! {
     hipModuleLaunchCooperativeKernelMultiDevice (list: List<LaunchParams>, count: Length<u32>, flags: u32)
         => Request::LaunchOnDevices(Launches::Functions(list), count.into());
     hipGraphLaunch | hipGraphLaunch_spt (graph: u64, s: Stream) => Request::Replay(graph, s);
-    hipGraphInstantiate (out: Opaque, graph: Opaque, node: Opaque, log: Opaque, size: usize) => Request::Plain(GraphInstantiation, None);
-    hipGraphInstantiateWithFlags (out: Opaque, graph: Opaque, flags: u64) => Request::Plain(GraphInstantiation, None);
-    hipGraphInstantiateWithParams (out: Opaque, graph: Opaque, p: Opaque) => Request::Plain(GraphInstantiation, None);
+    hipGraphAddKernelNode (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: Opaque)
+        => Request::AddNode(out, NewNode::Work);
+    hipGraphAddMemcpyNode (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: Opaque)
+        => Request::AddNode(out, NewNode::Work);
+    hipGraphAddMemcpyNode1D (out: Out<u64>, graph: Graph, after: Opaque, n: usize, to: Opaque, from: Opaque, bytes: u64, kind: u32)
+        => Request::AddNode(out, NewNode::Work);
+    hipGraphAddMemsetNode (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: Opaque)
+        => Request::AddNode(out, NewNode::Work);
+    hipGraphAddChildGraphNode (out: Out<u64>, graph: Graph, after: Opaque, n: usize, child: Graph)
+        => Request::AddNode(out, NewNode::Child(child));
+    hipGraphAddNode (out: Out<u64>, graph: Graph, after: Opaque, n: usize, p: In<NodeParameters>)
+        => Request::AddNode(out, NewNode::Any(p));
+    hipGraphClone (out: Out<Graph>, graph: Graph) => Request::CloneGraph(out, graph);
+    hipGraphInstantiate (out: Out<GraphExec>, graph: Graph, node: Opaque, log: Opaque, size: usize) => Request::Instantiate(out, graph);
+    hipGraphInstantiateWithFlags (out: Out<GraphExec>, graph: Graph, flags: u64) => Request::Instantiate(out, graph);
+    hipGraphInstantiateWithParams (out: Out<GraphExec>, graph: Graph, p: Opaque) => Request::Instantiate(out, graph);
     hipGraphUpload (executable: Opaque, s: Stream) => Request::Plain(GraphInstantiation, Some(s));
     hipGraphExecDestroy (executable: Opaque) => Request::Plain(GraphInstantiation, None);
-    hipGraphExecUpdate (executable: Opaque, graph: Opaque, node: Opaque, result: Opaque) => Request::Plain(GraphUpdate, None);
-    hipGraphExecKernelNodeSetParams (executable: Opaque, node: Opaque, p: Opaque) => Request::Plain(GraphUpdate, None);
+    hipGraphExecUpdate (executable: GraphExec, graph: Graph, node: Opaque, result: Opaque) => Request::UpdateGraph(executable, graph);
+    hipGraphExecKernelNodeSetParams (executable: GraphExec, node: u64, p: In<KernelNode>)
+        => Request::UpdateNode(executable, node, NodeChange::HipKernel(p));
+    hipGraphExecNodeSetParams (executable: GraphExec, node: u64, p: Opaque) => Request::UpdateNode(executable, node, NodeChange::Unknown);
+    hipGraphExecChildGraphNodeSetParams (executable: GraphExec, node: u64, child: Opaque)
+        => Request::UpdateNode(executable, node, NodeChange::Unknown);
+    hipGraphNodeSetEnabled (executable: GraphExec, node: u64, is_enabled: u32)
+        => Request::UpdateNode(executable, node, NodeChange::Enable(is_enabled != 0));
+    hipStreamBeginCapture | hipStreamBeginCapture_spt (s: Stream, mode: u32) => Request::BeginCapture;
+    hipStreamBeginCaptureToGraph (s: Stream, graph: Opaque, nodes: Opaque, edges: Opaque, n: usize, mode: u32) => Request::BeginCapture;
+    hipStreamEndCapture | hipStreamEndCapture_spt (s: Stream, graph: Opaque) => Request::EndCapture(s);
 
     hipMemcpy | hipMemcpy_spt (to: u64, from: u64, n: u64, kind: u32) => copy(U(to), U(from), n, None);
     hipMemcpyAsync | hipMemcpyAsync_spt (to: u64, from: u64, n: u64, kind: u32, s: Stream)
@@ -210,14 +234,28 @@ hooks! {
     hipMemPrefetchAsync (at: u64, n: u64, device: u32, s: Stream) => Request::Prefetch(Prefetch::One(n), s);
     hipMemPrefetchAsync_v2 (at: u64, n: u64, location: u64, flags: u32, s: Stream)
         => Request::Prefetch(Prefetch::One(n), s);
+    hipMemPrefetchBatchAsync
+        (at: Opaque, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        => Request::Prefetch(Prefetch::Batch(sizes, count), s);
+    hipMemDiscardAndPrefetchBatchAsync
+        (at: Opaque, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        => Request::Prefetch(Prefetch::Batch(sizes, count), s);
+    hipDrvMemDiscardAndPrefetchBatchAsync
+        (at: Opaque, sizes: List<u64>, count: Length, a: Opaque, b: Opaque, c: Opaque, flags: u64, s: Stream)
+        => Request::Prefetch(Prefetch::Batch(sizes, count), s);
 
     hipDeviceSynchronize () => Request::Wait(None);
     hipCtxSynchronize () => Request::Wait(None);
+    hipExecutionCtxSynchronize (context: Opaque) => Request::Wait(None);
     hipStreamSynchronize | hipStreamSynchronize_spt (s: Stream) => Request::Wait(Some(s));
     hipEventSynchronize (event: Opaque) => Request::Wait(None);
     hipEventRecord | hipEventRecord_spt (event: Opaque, s: Stream) => Request::Plain(EventRecord, Some(s));
     hipEventRecordWithFlags (event: Opaque, s: Stream, flags: u32) => Request::Plain(EventRecord, Some(s));
     hipStreamWaitEvent | hipStreamWaitEvent_spt (s: Stream, event: Opaque, flags: u32) => Request::Plain(StreamWait, Some(s));
+    hipStreamWaitValue32 (s: Stream, at: u64, value: u32, flags: u32, mask: u32) => Request::Plain(StreamWait, Some(s));
+    hipStreamWaitValue64 (s: Stream, at: u64, value: u64, flags: u32, mask: u64) => Request::Plain(StreamWait, Some(s));
+    hipStreamBatchMemOp (s: Stream, n: u32, list: Opaque, flags: u32) => Request::Plain(StreamWait, Some(s));
+    hipWaitExternalSemaphoresAsync (a: Opaque, b: Opaque, n: u32, s: Stream) => Request::Plain(StreamWait, Some(s));
     hipLaunchHostFunc | hipLaunchHostFunc_spt (s: Stream, function: Opaque, data: Opaque) => Request::Plain(HostFunction, Some(s));
     hipStreamAddCallback | hipStreamAddCallback_spt (s: Stream, function: Opaque, data: Opaque, flags: u32)
         => Request::Plain(HostFunction, Some(s));
@@ -225,6 +263,11 @@ hooks! {
     hipModuleLoad (out: Opaque, path: Opaque) => Request::Plain(ModuleLoad, None);
     hipModuleLoadData (out: Opaque, image: Opaque) => Request::Plain(ModuleLoad, None);
     hipModuleLoadDataEx (out: Opaque, image: Opaque, n: u32, options: Opaque, values: Opaque) => Request::Plain(ModuleLoad, None);
+    hipModuleLoadFatBinary (out: Opaque, image: Opaque) => Request::Plain(ModuleLoad, None);
+    hipLibraryLoadData (out: Opaque, image: Opaque, a: Opaque, b: Opaque, m: u32, c: Opaque, d: Opaque, n: u32)
+        => Request::Plain(ModuleLoad, None);
+    hipLibraryLoadFromFile (out: Opaque, path: Opaque, a: Opaque, b: Opaque, m: u32, c: Opaque, d: Opaque, n: u32)
+        => Request::Plain(ModuleLoad, None);
     hipModuleGetFunction (out: Out<Function>, module: Opaque, name: Name) => Request::FindKernel(out, name);
     hipProfilerStart () => Request::Profile(true);
     hipProfilerStop () => Request::Profile(false);

@@ -7,6 +7,7 @@ mod leak;
 mod search;
 mod switch;
 mod timer;
+mod v2;
 
 pub use switch::note_early_graph;
 pub use timer::{is_in_our_cupti, shared_copy};
@@ -36,7 +37,6 @@ pub fn start(
         }
     }
     let problem = first_problem.unwrap_or_else(|| "no libcupti was found".into());
-    Err(format!(
-        "{problem}; install CUPTI (pip install nvidia-cuda-cupti), or set GPUTRACE_CUPTI to its path"
-    ))
+    let wheel = search::wheel_for(driver.version());
+    Err(format!("{problem}; install CUPTI (pip install {wheel}), or set GPUTRACE_CUPTI to its path"))
 }

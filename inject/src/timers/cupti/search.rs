@@ -20,12 +20,16 @@ pub struct Candidate {
     pub is_loaded: bool,
 }
 
-fn copies_in(folder: PathBuf) -> Vec<PathBuf> {
+/// Those whose names start with `prefix`, in reverse order.
+fn entries_named(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut copies: Vec<_> =
-        entries.map(|entry| entry.path()).filter(|path| is_named(path, FILE_PREFIX)).collect();
-    copies.sort_unstable_by(|a, b| b.cmp(a));
-    copies
+    let mut named = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| is_named(path, prefix)));
+    named.sort_unstable_by(|a, b| b.cmp(a));
+    named
+}
+
+fn copies_in(folder: PathBuf) -> Vec<PathBuf> {
+    entries_named(&folder, FILE_PREFIX)
 }
 
 /// The folder of Python packages that `object` belongs to.
@@ -44,6 +48,29 @@ fn wheel_folders(packages: PathBuf) -> Vec<PathBuf> {
         wheels.filter(|wheel| is_named(wheel, "cu1") || is_named(wheel, "cuda_cupti")).collect();
     folders.sort_unstable();
     folders.into_iter().map(|wheel| wheel.join("lib")).collect()
+}
+
+/// The folders of Python packages that `pip install` may have written to, for a program that is not in Python.
+fn installed_packages() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let of_path = Vec::from_iter(std::env::split_paths(&path).filter_map(|bin| Some(bin.parent()?.into())));
+    let user = variable("HOME").map(|home| home.join(".local"));
+    let prefixes =
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable).chain(user).chain(of_path);
+    prefixes
+        .filter(|prefix| prefix.is_absolute())
+        .flat_map(|prefix| entries_named(&prefix.join("lib"), "python3"))
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)))
+}
+
+/// What to give `pip install` for a driver of `version`.
+pub fn wheel_for(version: Option<u32>) -> String {
+    match version.map(|version| (version / 1000, version / 10 % 100)) {
+        Some((major @ ..13, _)) => format!("nvidia-cuda-cupti-cu{major}"),
+        Some((major, minor)) => format!("nvidia-cuda-cupti~={major}.{minor}.0"),
+        None => "nvidia-cuda-cupti".into(),
+    }
 }
 
 /// The copies to try with a driver of `version`. Later places are read only if they are needed.
@@ -82,7 +109,7 @@ pub fn candidates(version: Option<u32>) -> Box<dyn Iterator<Item = Candidate>> {
         .chain(wheels)
         .flat_map(copies_in)
         .chain(sonames)
-        .chain(toolkits.flat_map(copies_in));
+        .chain(toolkits.chain(installed_packages().flat_map(wheel_folders)).flat_map(copies_in));
     let all = loaded.into_iter().map(|path| Candidate { path, is_loaded: true }).chain(others.map(unloaded));
     let mut tried = Vec::new();
     Box::new(all.filter_map(move |mut candidate| {

@@ -6,11 +6,12 @@ use super::convert::convert;
 use super::leak::LeakWatch;
 use super::search::Candidate;
 use super::switch::Switch;
+use super::v2;
 use crate::context::Window;
 use crate::runtime::{AtomicRef, Writer, guarded, leak, options};
 use crate::timers::submission::Submission;
 use crate::timers::timer::{EXIT_WAIT, Timer, TimerState};
-use gputrace_collect::options::GraphDetail;
+use gputrace_collect::options::{GraphDetail, TimerChoice};
 use gputrace_ffi::Failure;
 use gputrace_ffi::cuda::Driver;
 use gputrace_ffi::cupti::{Cupti, ERROR_MULTIPLE_SUBSCRIBERS, parse_record};
@@ -97,6 +98,9 @@ impl CuptiTimer {
             StartError { why, was_loaded: true, is_final }
         };
         let cupti = leak(Cupti::new(&library));
+        if options().timer == TimerChoice::Auto && v2::has_client(driver, cupti) {
+            return Err(StartError { why: v2::WHY_NOT_ATTACHED.into(), was_loaded: true, is_final: true });
+        }
         let timer = leak(Self {
             switch: Switch::new(cupti, writer, cupti.subscribe(callback::on_callback).map_err(start_error)?),
             path: loader::address_info(cupti.address())
@@ -334,7 +338,7 @@ impl Timer for CuptiTimer {
 
     /// The driver serves one libcupti. Detaching ours does not always make way for another: CUPTI 12
     /// cannot follow CUPTI 13, and a graph that CUPTI has worked on can fault once CUPTI is gone. So the
-    /// profiler is given ours, unless it needs a later one and ours can go safely.
+    /// profiler is given ours, unless it needs a later one or the V2 interface, and ours can go safely.
     fn hand_over(&self, function: usize) {
         if self.has_failed() {
             return;
@@ -342,7 +346,9 @@ impl Timer for CuptiTimer {
         self.finish();
         self.switch.shut();
         let _ = self.cupti.flush(true);
-        let must_go = self.is_older_than_copy_of(function) && !self.has_timed_a_graph.load(Relaxed);
+        let is_in_the_way =
+            self.is_older_than_copy_of(function) || v2::is_started_by(self.driver, self.cupti, function);
+        let must_go = is_in_the_way && !self.has_timed_a_graph.load(Relaxed);
         if !(must_go && self.switch.finalize(self.driver)) {
             self.switch.unsubscribe();
             SHARED.set(Some(leak(self.path.clone())));

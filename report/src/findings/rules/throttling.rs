@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     name: THROTTLING,
     method: Method::WholeRun(worst_gpu),
     advice: Advice::general(
-        "Check its cooling and its power limit (nvidia-smi -q -d POWER,TEMPERATURE, or rocm-smi).",
+        "Check its cooling and its power limit (nvidia-smi -q -d POWER,TEMPERATURE, or amd-smi).",
     ),
 };
 
@@ -44,9 +44,9 @@ fn examine(metadata: &Metadata, gpu: &Gpu) -> Option<Case> {
     );
     let advice = match cause {
         Throttle::Power => Some(
-            "Heavy work can draw all the power that it may. See whether the limit can be raised (nvidia-smi -q -d POWER, or rocm-smi).",
+            "Heavy work can draw all the power that it may. See whether the limit can be raised (nvidia-smi -q -d POWER, or amd-smi).",
         ),
-        Throttle::Heat => Some("Check its cooling (nvidia-smi -q -d TEMPERATURE, or rocm-smi)."),
+        Throttle::Heat => Some("Check its cooling (nvidia-smi -q -d TEMPERATURE, or amd-smi)."),
         _ => None,
     };
     Some(Case { message, advice, cost, count, ..Case::default() })
