@@ -9,7 +9,6 @@ use crate::op::Work;
 use crate::passes::Pass;
 use crate::passes::work::busy_time;
 use crate::stats::Distribution;
-use crate::steps::has_times;
 use foldhash::HashMap;
 use gputrace_trace::units::{DeviceId, Nanos, StreamId, Time};
 
@@ -101,7 +100,7 @@ impl Pass for Streams {
             }
         }
         if let (Some(gpu), Some(time)) = (op.gpu, busy_time(op))
-            && has_times(event.process)
+            && event.process.has_times()
             && !matches!(op.work, Work::Replay { nodes: 1.., .. })
         {
             device.intervals.push((gpu.start, gpu.start + time, index));

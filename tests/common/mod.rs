@@ -4,6 +4,7 @@
 mod gtest;
 mod installed;
 mod job;
+mod namespaces;
 mod standin;
 mod viewers;
 

@@ -2,7 +2,6 @@
 
 use crate::common::*;
 use rustix::process::{Pid, Signal, kill_process};
-use std::process::Command;
 
 /// Builds `tests/programs/NAME.c`, which uses NVTX and the stand-in driver, as `./NAME`.
 pub fn with_program(name: &str) -> Option<Sandbox> {
@@ -11,22 +10,6 @@ pub fn with_program(name: &str) -> Option<Sandbox> {
     let (headers, driver) = (tools.path("python/nvidia/cu13/include"), built("13000/libcuda.so.1"));
     sandbox.words(&format!("cc -O1 -pthread -I{headers} {source} {driver} -ldl -o {name}")).ok();
     Some(sandbox)
-}
-
-/// Runs `script` in namespaces of its own, where it is root.
-fn isolated(sandbox: &Sandbox, script: &str) -> Command {
-    let mut shell = sandbox.command("unshare");
-    shell.args(["--map-root-user", "--mount", "sh", "-ec", script]).env("G", GPUTRACE);
-    shell
-}
-
-fn has_namespaces(sandbox: &Sandbox) -> bool {
-    let probe = isolated(sandbox, "mount -t tmpfs none /dev/shm").output();
-    let has_them = probe.is_ok_and(|probe| probe.status.success());
-    if !has_them {
-        skip("it needs `unshare`, and user and mount namespaces");
-    }
-    has_them
 }
 
 /// What the program's `measure` printed each time: its peak memory in MiB.
@@ -44,7 +27,7 @@ fn a_new_kernel_has_its_name_when_no_file_can_be_opened() {
     sandbox.preloaded(&line).env("GPUTRACE_OUTPUT", "bare.gtrace").ok();
     reports.push(sandbox.report("bare.gtrace"));
 
-    if has_namespaces(&sandbox) {
+    if sandbox.has_namespaces() {
         // The larger /dev/shm has room for a ring that starts small.
         for (size, step, command) in [
             ("8m", "shell", "cat /dev/zero >/dev/shm/full"),
@@ -56,7 +39,7 @@ fn a_new_kernel_has_its_name_when_no_file_can_be_opened() {
                 "mkdir -p empty; mount -t tmpfs -o size={size} none /dev/shm; \
                  $G --ring-size 2M -o run.gtrace ./names launch early sleep 200 {step} {after}"
             );
-            isolated(&sandbox, &script).env("COMMAND", command).ok();
+            sandbox.isolated(&script).env("COMMAND", command).ok();
             reports.push(sandbox.report("run.gtrace"));
         }
     }
@@ -69,14 +52,14 @@ fn a_new_kernel_has_its_name_when_no_file_can_be_opened() {
 #[test]
 fn a_ring_that_cannot_grow_drops_records_and_raises_no_signal() {
     let Some(sandbox) = with_program("names") else { return };
-    if !has_namespaces(&sandbox) {
+    if !sandbox.has_namespaces() {
         return;
     }
     // The launcher is stopped, so nothing is drained and the ring would have to grow.
     let script = "mount -t tmpfs -o size=1g none /dev/shm; exec $G --timer off -o run.gtrace sh -c \
         'kill -STOP $PPID; ./names init shell instant 50000; echo $?; kill -CONT $PPID'";
     let fill = "mount -o remount,size=$(df -k --output=used /dev/shm | tail -1 | tr -d ' ')k /dev/shm";
-    assert_eq!(isolated(&sandbox, script).env("COMMAND", fill).ok().stdout, "0\n");
+    assert_eq!(sandbox.isolated(script).env("COMMAND", fill).ok().stdout, "0\n");
     let report = sandbox.report("run.gtrace");
     let [_, _, dropped, _] = report.completeness();
     assert!(

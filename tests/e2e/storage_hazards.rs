@@ -6,19 +6,7 @@ use std::process::Stdio;
 
 /// Runs `script` in namespaces of its own, where it is root. `None` if the system allows none.
 fn isolated(sandbox: &Sandbox, script: &str) -> Option<Outcome> {
-    let run = |script: &str| {
-        let mut shell = sandbox.command("unshare");
-        shell.args(["--map-root-user", "--mount", "sh", "-ec", script]).env("G", GPUTRACE).output()
-    };
-    if !run("mount -t tmpfs none /dev/shm; unshare --pid --fork true")
-        .is_ok_and(|probe| probe.status.success())
-    {
-        skip("it needs `unshare`, and user, mount and PID namespaces");
-        return None;
-    }
-    let outcome = Outcome::from(run(script).unwrap());
-    assert!(outcome.status.success(), "{outcome:?}");
-    Some(outcome)
+    sandbox.has_namespaces().then(|| sandbox.isolated(script).ok())
 }
 
 #[test]

@@ -113,12 +113,8 @@ fn recorded_runs_show_their_lines_and_their_ranks() {
 #[test]
 fn with_no_argument_it_takes_the_only_run() {
     let sandbox = Sandbox::new();
-    let isolated = |script: &str| {
-        let mut shell = sandbox.words("unshare --map-root-user --pid --fork --mount-proc sh -c");
-        shell.arg(script).env("G", GPUTRACE).output().map(Outcome::from)
-    };
-    if !isolated("true").is_ok_and(|probe| probe.status.success()) {
-        return skip("it needs `unshare`, and user and PID namespaces");
+    if !sandbox.has_namespaces() {
+        return;
     }
     let start = |name| {
         format!(
@@ -131,7 +127,10 @@ fn with_no_argument_it_takes_the_only_run() {
         start("first"),
         start("second")
     );
-    let outcome = isolated(&script).unwrap();
+    let outcome = sandbox
+        .isolated(r#"exec unshare --pid --fork --mount-proc sh -c "$SCRIPT""#)
+        .env("SCRIPT", script)
+        .finish();
     assert_has(&outcome.stdout, "proc launch first");
     for part in
         ["no traced program of yours is running", "several traced programs are running", "second.gtrace"]

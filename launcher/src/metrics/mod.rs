@@ -135,7 +135,10 @@ fn export() -> Result<(), Box<dyn std::error::Error>> {
         trace = folders.trace().map_or(trace, |(path, _)| path);
         if follower.is_none() {
             // Until the program has started, the file may hold an earlier run.
-            follower = Follower::open(&trace, WINDOW).ok().filter(|follower| follower.run() == folders.run);
+            follower = Follower::open(&trace, WINDOW)
+                .map(Follower::without_lines)
+                .ok()
+                .filter(|follower| follower.run() == folders.run);
         }
         if let Some(follower) = &mut follower
             && follower.catch_up(&trace, if is_over { LAST_WRITE } else { PERIOD })?

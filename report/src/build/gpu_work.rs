@@ -8,7 +8,6 @@ use crate::passes::collectives::Communication;
 use crate::passes::estimates::Estimate;
 use crate::passes::transfers::DirectionTotals;
 use crate::snapshot::Snapshot;
-use crate::steps::has_times;
 use crate::text::{KernelName, kernel_labels, printable};
 use foldhash::HashMap;
 use gputrace_trace::record::Direction;
@@ -208,7 +207,7 @@ pub fn streams(Snapshot { metadata, streams, .. }: &Snapshot) -> Option<Vec<Stre
         let process = metadata.process(process);
         for stream in &totals.streams {
             let delays = stream.delays.statistics();
-            let is_timed = has_times(process) && delays.count > 0;
+            let is_timed = process.has_times() && delays.count > 0;
             rows.push(Stream {
                 pid: process.pid(),
                 device: device.known(),

@@ -4,7 +4,6 @@ use crate::digest::ProcessWork;
 use crate::metadata::{ProcessIndex, ProcessInfo};
 use crate::model::Rank;
 use crate::snapshot::{Alignment, Snapshot};
-use crate::steps::has_times;
 use crate::text::{counted, time};
 use gputrace_trace::units::Nanos;
 use std::collections::BTreeSet;
@@ -22,7 +21,7 @@ pub fn ranks(snapshot: &Snapshot) -> Vec<Rank> {
         let exposed =
             processes.iter().filter(|process| has_kernels(snapshot, process.index)).map(|process| {
                 let is_known =
-                    has_times(process) && process.trimmed_work.kernels == 0 && knows_overlap(snapshot);
+                    process.has_times() && process.trimmed_work.kernels == 0 && knows_overlap(snapshot);
                 is_known.then(|| snapshot.passes.collectives.by_process[process.index].exposed)
             });
         Some(Rank {

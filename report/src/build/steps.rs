@@ -77,10 +77,7 @@ fn one_loop(snapshot: &Snapshot, process: &ProcessInfo, totals: &steps::Loop) ->
         warm_up_steps: totals.warm_up_steps,
         interrupted: totals.interrupted,
         interrupted_ns: totals.interrupted_time,
-        steady: StepWork {
-            kernel_ns: totals.work.kernel_ns.filter(|_| steps::has_times(process)),
-            ..totals.work
-        },
+        steady: StepWork { kernel_ns: totals.work.kernel_ns.filter(|_| process.has_times()), ..totals.work },
     })
 }
 

@@ -144,8 +144,9 @@ pub fn describe(quantity: Quantity, value: f64) -> String {
     match quantity {
         Quantity::Time => time(Nanos(value as u64)),
         Quantity::Memory => size(value as u64),
+        Quantity::Bytes if value >= 1024.0 || value.fract() == 0.0 => size(value as u64),
+        Quantity::Bytes => format!("{value:.2} B"),
         _ if value.fract() != 0.0 => format!("{value:.2}"),
-        Quantity::Bytes => size(value as u64),
         _ => count(value as u64),
     }
 }
@@ -236,4 +237,14 @@ fn tests_by_name<'a>(report: &'a Report, shared: &HashSet<&str>) -> HashMap<Stri
         );
     }
     tests
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mean_bytes_of_a_step_have_a_unit() {
+        assert_eq!(describe_change(Quantity::Bytes, 0.16, 2_097_154.0), "0.16 B -> 2.00 MiB (+2.00 MiB)");
+    }
 }

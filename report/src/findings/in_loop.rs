@@ -5,7 +5,7 @@
 
 use super::evidence::Evidence;
 use super::rule::{Case, Flaw, LoopInRun, MIN_COST, Method, Rule, Scope};
-use super::rules::{RULES, slowing_down};
+use super::rules::RULES;
 use super::trial::Trial;
 use crate::steps::LineId;
 use gputrace_trace::units::Nanos;
@@ -48,7 +48,7 @@ pub fn cases(run: &mut LoopInRun<'_>) -> Vec<(&'static Rule, Case)> {
     let mut cases =
         Vec::from_iter(confirmed.iter().map(|(suspect, saving)| (suspect.rule, case(run, suspect, *saving))));
     for rule in RULES {
-        if let Method::InLoop(find) = rule.method {
+        if let Method::InLoop(find) | Method::InSampledLoop(find) = rule.method {
             cases.extend(find(run).map(|case| (rule, case)));
         }
     }
@@ -56,8 +56,12 @@ pub fn cases(run: &mut LoopInRun<'_>) -> Vec<(&'static Rule, Case)> {
 }
 
 /// Those that a sample of the times shows.
-pub fn sampled_cases(run: &mut LoopInRun<'_>) -> Option<(&'static Rule, Case)> {
-    slowing_down::find(run).map(|case| (&slowing_down::RULE, case))
+pub fn sampled_cases(run: &mut LoopInRun<'_>) -> Vec<(&'static Rule, Case)> {
+    let case = |rule: &'static Rule| match rule.method {
+        Method::InSampledLoop(find) => Some((rule, find(run)?)),
+        _ => None,
+    };
+    RULES.iter().filter_map(case).collect()
 }
 
 /// The suspects whose repair saves enough, each with its saving. The most evident is tried first.

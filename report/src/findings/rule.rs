@@ -25,6 +25,8 @@ pub struct Rule {
 pub enum Method {
     /// Its saving is found by playing steps again with the flaw mended.
     Mend(Flaw),
+    /// It needs only the totals of one loop that a sample of the times gives too.
+    InSampledLoop(fn(&mut LoopInRun<'_>) -> Option<Case>),
     /// These look at the totals of one loop, of one process, and of all.
     InLoop(fn(&mut LoopInRun<'_>) -> Option<Case>),
     InProcess(fn(&Snapshot, &ProcessInfo) -> Option<Case>),

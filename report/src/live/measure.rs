@@ -27,6 +27,7 @@ const LONGEST_NAME: usize = 160;
 /// Each kernel's short name, and whether it communicates.
 pub type KernelNames = HashMap<TextId, (Arc<str>, bool)>;
 
+/// It has no lines yet.
 pub fn reading(snapshot: &Snapshot, names: &mut KernelNames, trims: u64, is_live: bool) -> Reading {
     let metadata = &snapshot.metadata;
     let run = metadata.runs.first().cloned().unwrap_or_default();
@@ -45,7 +46,7 @@ pub fn reading(snapshot: &Snapshot, names: &mut KernelNames, trims: u64, is_live
         detail_span: now.since(run.detail_from.unwrap_or(began)),
         trims,
         processes: processes.map(|process| self::process(snapshot, process, names, now, has_ended)).collect(),
-        lines: lines(snapshot),
+        lines: HashMap::default(),
         ranges: ranges(snapshot),
     }
 }
@@ -152,7 +153,7 @@ fn steps(snapshot: &Snapshot, process: &ProcessInfo, totals: &Loop) -> Option<St
     })
 }
 
-fn lines(snapshot: &Snapshot) -> HashMap<Source, Tally> {
+pub fn lines(snapshot: &Snapshot) -> HashMap<Source, Tally> {
     let lines = build::source_lines(snapshot).into_iter();
     lines
         .map(|line| {

@@ -40,6 +40,7 @@ pub struct Follower {
     history: VecDeque<Reading>,
     window: Nanos,
     next_reading: Instant,
+    skips_lines: bool,
 }
 
 impl OpenTrace {
@@ -62,7 +63,20 @@ impl Follower {
     /// Recent figures are to cover about `window`.
     pub fn open(path: &Path, window: Nanos) -> Result<Self, Error> {
         let (run, trace) = OpenTrace::open(path)?;
-        Ok(Self { run, trace, trims: 0, history: VecDeque::new(), window, next_reading: Instant::now() })
+        Ok(Self {
+            run,
+            trace,
+            trims: 0,
+            history: VecDeque::new(),
+            window,
+            next_reading: Instant::now(),
+            skips_lines: false,
+        })
+    }
+
+    /// Saves the time of working out the source lines of each reading.
+    pub fn without_lines(self) -> Self {
+        Self { skips_lines: true, ..self }
     }
 
     pub fn run(&self) -> Key {
@@ -97,8 +111,11 @@ impl Follower {
     /// The whole run so far, and the recent part of it. `is_live` says that the trace may still grow.
     pub fn read(&mut self, is_live: bool) -> (&Reading, Reading) {
         let began = Instant::now();
-        let whole =
-            measure::reading(&self.trace.analysis.snapshot(), &mut self.trace.names, self.trims, is_live);
+        let snapshot = self.trace.analysis.snapshot();
+        let mut whole = measure::reading(&snapshot, &mut self.trace.names, self.trims, is_live);
+        if !self.skips_lines {
+            whole.lines = measure::lines(&snapshot);
+        }
         self.next_reading = began + began.elapsed() * PAUSE;
         while self.history.get(1).is_some_and(|next| whole.span.saturating_sub(next.span) >= self.window) {
             self.history.pop_front();

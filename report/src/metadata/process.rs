@@ -102,6 +102,12 @@ impl ProcessInfo {
         self.timing.map_or(TimerKind::Off, |timing| timing.timer)
     }
 
+    /// Whether each of its operations is to get a GPU time.
+    #[inline]
+    pub fn has_times(&self) -> bool {
+        self.timer() != TimerKind::Off && !self.is_sampled()
+    }
+
     /// Whether only a sample of its work was timed.
     #[inline]
     pub fn is_sampled(&self) -> bool {

@@ -50,14 +50,10 @@ impl WorkTotals {
     pub fn add(&mut self, event: &Event<'_>) {
         let Some(expected) = event.expected_time() else { return self.add_with(event, busy_time(event.op)) };
         self.sampled += 1;
-        let timed = self.timed;
         match expected {
             Expected::Time(time) => self.add_with(event, Some(time)),
             Expected::Unknown => self.add_with(event, None),
             Expected::InReplay => self.kernels += 1,
-        }
-        if event.op.gpu.is_none() {
-            self.timed = timed;
         }
     }
 
@@ -69,22 +65,23 @@ impl WorkTotals {
 
     #[inline(always)]
     fn add_with(&mut self, event: &Event<'_>, time: Option<Nanos>) {
+        let is_measured = event.op.gpu.is_some();
         self.last_call = self.last_call.max(event.op.time().unwrap_or_default());
         match event.op.work {
             Work::Kernel { .. } => {
                 self.kernels += 1;
-                self.add_computation(time);
+                self.add_computation(time, is_measured);
             }
             Work::Replay { nodes, .. } => {
                 self.replays += 1;
                 if nodes == 0 {
-                    self.add_computation(time);
+                    self.add_computation(time, is_measured);
                 }
             }
             Work::Transfer(transfer) => {
                 self.copied_bytes += transfer.copied_bytes();
                 if transfer.count > 0 {
-                    self.add_operations(transfer.count.into(), time);
+                    self.add_operations(transfer.count.into(), time, is_measured);
                 }
             }
             Work::Wait => self.syncs += 1,
@@ -94,18 +91,18 @@ impl WorkTotals {
     }
 
     #[inline(always)]
-    fn add_computation(&mut self, time: Option<Nanos>) {
-        self.add_operations(1, time);
+    fn add_computation(&mut self, time: Option<Nanos>, is_measured: bool) {
+        self.add_operations(1, time, is_measured);
         self.computations += 1;
         self.timed_computations += u64::from(time.is_some());
         self.compute_time += time.unwrap_or_default();
     }
 
     #[inline(always)]
-    fn add_operations(&mut self, count: u64, time: Option<Nanos>) {
+    fn add_operations(&mut self, count: u64, time: Option<Nanos>, is_measured: bool) {
         add_count(&mut self.operations, count);
         if let Some(time) = time {
-            add_count(&mut self.timed, count);
+            add_count(&mut self.timed, if is_measured { count } else { 0 });
             add_count(&mut self.with_time, count);
             self.time += time;
         }

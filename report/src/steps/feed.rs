@@ -1,7 +1,6 @@
 //! Says what each operation is to the steps, so that they can be found with no metadata, on another thread.
 
 use super::gaps::{Gap, Gaps};
-use super::has_times;
 use super::timeline::Setting;
 use crate::attribute::{Event, Expected, RangePatterns, Selection};
 use crate::metadata::{PerProcess, ProcessIndex, ProcessInfo};
@@ -51,7 +50,7 @@ impl Label {
 impl Feed {
     pub fn of_ops(process: &ProcessInfo, ops: Vec<Op>, labels: Vec<Label>) -> Self {
         let setting = Setting {
-            has_times: has_times(process),
+            has_times: process.has_times(),
             is_sampled: process.is_sampled(),
             multiprocessors: process.multiprocessors(),
         };

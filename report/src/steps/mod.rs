@@ -34,7 +34,6 @@ use crate::attribute::Selection;
 use crate::metadata::{Metadata, PerProcess, ProcessIndex, ProcessInfo};
 use crate::op::{Op, Work};
 use feed::Role;
-use gputrace_trace::record::TimerKind;
 use gputrace_trace::units::Time;
 use loops::{Loops, Options};
 use timeline::{Setting, Timeline};
@@ -55,15 +54,9 @@ pub struct Steps {
     options: Options,
 }
 
-/// Whether each of its operations is to get a GPU time.
-#[inline]
-pub fn has_times(process: &ProcessInfo) -> bool {
-    process.timer() != TimerKind::Off && !process.is_sampled()
-}
-
 /// Whether a gap in its recorded work after `from` shows that it ran none.
 pub fn knows_idle_time(metadata: &Metadata, process: &ProcessInfo, from: Time) -> bool {
-    has_times(process) && metadata.has_lost_nothing() && process.unjoined.until <= from
+    process.has_times() && metadata.has_lost_nothing() && process.unjoined.until <= from
 }
 
 impl Steps {

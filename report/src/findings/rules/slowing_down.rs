@@ -10,7 +10,7 @@ use gputrace_trace::units::Nanos;
 
 pub const RULE: Rule = Rule {
     name: "slowing-down",
-    method: Method::InLoop(find),
+    method: Method::InSampledLoop(find),
     advice: Advice::general(
         "Look for something that grows from step to step, such as a cache, a list or a sequence.",
     ),
@@ -25,7 +25,7 @@ const SLOWER: f64 = 1.2;
 /// In a loop that waits for input this much, a step's time follows the input.
 const WAITING: f64 = 0.1;
 
-pub fn find(run: &mut LoopInRun<'_>) -> Option<Case> {
+fn find(run: &mut LoopInRun<'_>) -> Option<Case> {
     let is_sampled = run.process.is_sampled();
     let stretches = &if is_sampled { &run.totals.sampled_trend } else { &run.totals.trend }.stretches;
     if stretches.len() < MIN_STRETCHES || run.totals.budget.time < MIN_TIME {

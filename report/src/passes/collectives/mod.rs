@@ -14,7 +14,6 @@ use crate::attribute::{Event, Selection};
 use crate::metadata::{Metadata, PerProcess, ProcessIndex};
 use crate::op::Work;
 use crate::stats::add_time;
-use crate::steps::has_times;
 use calls::Calls;
 use foldhash::HashMap;
 use gputrace_trace::record::Collective;
@@ -98,7 +97,7 @@ impl Collectives {
         row.timed_kernels += u64::from(time.is_some());
         row.time += time.unwrap_or_default();
         row.is_sampled |= process.is_sampled();
-        row.lacks_overlap |= !has_times(process);
+        row.lacks_overlap |= !process.has_times();
         row.longest = row.longest.max(Some((time.unwrap_or_default(), process.index, event.stack)));
         index
     }
