@@ -11,6 +11,7 @@ RECIPES = {
     DRIVER: ["cuda.c", *LIBRARY, "-DVERSION=13000", f"-Wl,-soname,{DRIVER}"],
     "libcupti.so.13": ["cupti.c", *LIBRARY, f"-l:{DRIVER}"],
     f"null/{DRIVER}": ["null.c", *LIBRARY],
+    f"demo/{DRIVER}": ["demo.c", *LIBRARY, "-DVERSION=13000", f"-Wl,-soname,{DRIVER}"],
     "launches": ["launches.c", f"-l:{DRIVER}"],
     "cold": ["cold.c", f"-l:{DRIVER}"],
     "scale": ["scale.c", f"-l:{DRIVER}"],

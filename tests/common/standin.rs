@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 const BUILDS: &[(&str, &str)] = &[
     ("13000/libcuda.so.1", "cuda.c -DVERSION=13000 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
     ("13050/libcuda.so.1", "cuda.c -DVERSION=13050 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
+    ("demo/libcuda.so.1", "demo.c -DVERSION=13000 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
     ("12000/libcuda.so.1", "cuda.c -DVERSION=12000 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
     ("11020/libcuda.so.1", "cuda.c -DVERSION=11020 -shared -Wl,-Bsymbolic,-soname,libcuda.so.1"),
     ("cupti/libcupti.so.13", "cupti.c -shared -Wl,-Bsymbolic 13000/libcuda.so.1"),

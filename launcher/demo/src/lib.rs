@@ -27,6 +27,8 @@ pub fn obstacle() -> Option<String> {
 }
 
 /// Each round uploads twos, adds them up to 16, takes the square root and downloads it.
+// Inlined into the launcher, it would lose its lines.
+#[inline(never)]
 pub fn run() -> Result<(), Box<dyn std::error::Error>> {
     let context = CudaContext::new(0)?;
     let stream = context.default_stream();
