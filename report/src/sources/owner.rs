@@ -114,7 +114,7 @@ const LIBRARY_NAMES: [&str; 21] = [
 
 const TOOLKIT_FOLDERS: [&str; 6] =
     ["/usr/include/", "/usr/lib/", "/usr/local/cuda", "/opt/rocm", "/opt/nvidia/", "/rustc/"];
-const TOOLKIT_PARTS: [&str; 12] = [
+const TOOLKIT_PARTS: [&str; 13] = [
     "/include/crt/",
     "/include/cuda_runtime",
     "/include/hip/",
@@ -124,7 +124,9 @@ const TOOLKIT_PARTS: [&str; 12] = [
     "/include/cccl/",
     "/tmpxft_",
     ".stub.c",
-    "/.cargo/registry/",
+    // Cargo's home is `~/.cargo`, but `/usr/local/cargo` in Rust's container images.
+    "cargo/registry/",
+    "cargo/git/checkouts/",
     "/rustlib/",
     "/googletest/",
 ];
@@ -253,6 +255,18 @@ mod tests {
             (&inductor, Owner::Framework),
         ] {
             assert_eq!(of_python(file, "main"), owner, "{file}");
+        }
+    }
+
+    #[test]
+    fn crates_are_passed_over_wherever_cargo_has_its_home() {
+        for (file, owner) in [
+            ("/home/me/.cargo/registry/src/index/cudarc-0.19.0/src/lib.rs", Owner::Framework),
+            ("/usr/local/cargo/registry/src/index/cudarc-0.19.0/src/lib.rs", Owner::Framework),
+            ("/usr/local/cargo/git/checkouts/candle-1234/src/lib.rs", Owner::Framework),
+            ("/home/me/shop/registry/src/lib.rs", Owner::User),
+        ] {
+            assert_eq!(of_native("run", file), owner, "{file}");
         }
     }
 
