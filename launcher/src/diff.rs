@@ -1,6 +1,7 @@
 //! `gputrace diff`.
 
 use crate::cli::{self, DiffFormat};
+use crate::console::say;
 use crate::failure::Failure;
 use crate::progress::{self, Progress};
 use crate::{overwrite, report};
@@ -36,6 +37,7 @@ pub fn diff(options: &cli::Diff) -> Result<ExitCode, Failure> {
     let base = load(&options.base, options, "Reading the base").map_err(Failure::error)?;
     let new = load(&options.new, options, "Reading the new run").map_err(Failure::error)?;
     let comparison = if options.per_step {
+        Comparison::doubt_about_steps(&base, &new).into_iter().for_each(say);
         Comparison::per_step(&base, &new, &options.fail_on).map_err(Failure::error)?
     } else {
         Comparison::new(&base, &new, &options.fail_on)

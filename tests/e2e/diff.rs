@@ -117,3 +117,14 @@ fn a_saved_report_is_a_base_however_it_was_saved() {
         assert_gives((outcome.status.code().unwrap(), outcome.stdout + &outcome.stderr), code, part);
     }
 }
+
+#[test]
+fn steps_that_are_unlike_each_other_get_a_warning() {
+    // Once mended, the first program has so little besides its layers that each passes for a step.
+    for (pair, is_doubtful) in [("host-tensor", true), ("item", false)] {
+        let [base, new] = ["", "-mended"].map(|twin| recorded(&format!("pairs/{pair}{twin}")));
+        let said = Sandbox::new().gputrace(&format!("diff {base} {new} --per-step")).ok().stderr;
+        assert_eq!(said.contains("38 kernels in the base, and 3 in the new run"), is_doubtful, "{said}");
+        assert_eq!(said.is_empty(), !is_doubtful, "{said}");
+    }
+}

@@ -14,7 +14,11 @@ pub use figures::Figures;
 pub use gate::Standing;
 pub use rule::Rule;
 
+use crate::model::Quantity;
 use crate::render::Style;
+
+/// Steps whose kernels differ by more than this factor may not be the same part of the program.
+const UNLIKE_STEPS: f64 = 3.0;
 
 pub struct Comparison {
     changes: Vec<changes::Change>,
@@ -38,6 +42,18 @@ impl Comparison {
             ));
         };
         Ok(Self { changes, gate: gate::judge(&base.0, &new.0, rules, true) })
+    }
+
+    /// A change to a program can make gputrace take a layer for its step, or the other way round.
+    pub fn doubt_about_steps(base: &Figures, new: &Figures) -> Option<String> {
+        let launches = |figures: &Figures| amounts::Amounts::of_step(&figures.0)?.get(Quantity::Launches);
+        let (base, new) = (launches(base)?, launches(new)?);
+        (base.max(new) > base.min(new) * UNLIKE_STEPS).then(|| {
+            format!(
+                "A step has {base:.0} kernels in the base, and {new:.0} in the new run. If the program has not changed \
+                 that much, a part of a step was taken for a step: mark the steps with a range, and give --step-range."
+            )
+        })
     }
 
     pub fn standing(&self) -> Standing {
