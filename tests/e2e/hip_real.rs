@@ -203,6 +203,47 @@ fn leaking_loop(version: &str) {
     }
 }
 
+/// HIP 7 gives wrong names for some replays. Those must count as unknown, and all others in full.
+fn graphs_that_hip_may_misreport(version: &str) {
+    let Some(rocm) = Installed::hip() else { return };
+    let sandbox = Sandbox::new();
+    build_hsa(&rocm, &sandbox, version);
+    build_app(&rocm, &sandbox, version, "graphs.hip");
+    let run = |options: &str, mode: &str| {
+        let mut command = sandbox.gputrace(&format!("-o run.gtrace {options} ./app {mode}"));
+        let summary = command.env("LD_PRELOAD", sandbox.path("hsa.so")).ok().stderr;
+        (sandbox.report("run.gtrace"), summary)
+    };
+    let each = |count: u64, names: &[&str]| {
+        let names = names.iter().filter(|_| count > 0);
+        names.map(|name| format!("{name}={count}")).collect::<Vec<_>>().join(" ")
+    };
+    let all = ["first", "second", "third"];
+    for options in ["", "--stacks off"] {
+        for mode in ["destroy", "disable", "copy", "memset-and-copy", "swap"] {
+            let (report, summary) = run(options, mode);
+            let unknown = report.number("/completeness/opaque_replays");
+            match (version, mode) {
+                ("7.2", "copy" | "memset-and-copy") => assert_eq!(unknown, 4, "{options} {mode}"),
+                // A replay may end before its graph is changed.
+                ("7.2", "swap") => {}
+                _ => assert_eq!(unknown, 0, "{options} {mode}"),
+            }
+            let names = if mode == "disable" { &all[1..] } else { &all };
+            assert_eq!(report.kernels("timed"), each(4 - unknown, names), "{options} {mode}");
+            assert_eq!(summary.contains("HIP 7 misreports"), unknown > 0, "{summary}");
+        }
+    }
+    for mode in ["copy", "swap"] {
+        assert_eq!(run("--light", mode).0.kernels("count"), each(4, &all), "{mode}");
+    }
+    let (report, _) = run("--timer events", "copy");
+    assert!(report.number("/devices/0/busy_ns") >= 4 * KERNEL_NS);
+    let mut command = sandbox.gputrace("-o run.gtrace ./app copy");
+    command.env("LD_PRELOAD", sandbox.path("hsa.so")).env("DEBUG_HIP_GRAPH_SEGMENT_SCHEDULING", "0").ok();
+    assert_eq!(sandbox.report("run.gtrace").kernels("timed"), each(4, &all));
+}
+
 fn triton_kernel(version: &str) {
     let Some(rocm) = Installed::hip() else { return };
     let sandbox = Sandbox::new();
@@ -254,6 +295,16 @@ fn steps_leaks_light_and_metrics_on_hip_6_3() {
 #[test]
 fn steps_leaks_light_and_metrics_on_hip_7_2() {
     leaking_loop("7.2");
+}
+
+#[test]
+fn graphs_on_hip_6_3_are_reported_in_full() {
+    graphs_that_hip_may_misreport("6.3");
+}
+
+#[test]
+fn graphs_that_hip_7_2_misreports_count_as_unknown() {
+    graphs_that_hip_may_misreport("7.2");
 }
 
 #[test]

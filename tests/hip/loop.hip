@@ -22,12 +22,13 @@ int main() {
   CHECK(hipModuleGetFunction(&function, module, "from_module"));
 
   hipGraph_t graph;
-  hipGraphExec_t executable;
+  hipGraphExec_t executable, twin;
   CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
   for (int i = 0; i < 2; i++) captured<<<1, 64, 0, stream>>>(x);
   CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, stream, parameters, nullptr));
   CHECK(hipStreamEndCapture(stream, &graph));
   CHECK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  CHECK(hipGraphInstantiate(&twin, graph, nullptr, nullptr, 0));
   hipGraphNode_t first;
   size_t roots = 1;
   CHECK(hipGraphGetRootNodes(graph, &first, &roots));
@@ -41,7 +42,8 @@ int main() {
     void* leaked;
     CHECK(hipMalloc(&leaked, 1 << 20));
     plain<<<1, 64, 0, stream>>>(x);
-    CHECK(hipGraphLaunch(executable, stream));
+    // HIP 7 may report a replay after the wait for it has returned, so the graph rests before it is changed.
+    CHECK(hipGraphLaunch(step / 10 == 1 ? twin : executable, stream));
     if (step == 9) (void)hipProfilerStop();
     CHECK(hipStreamSynchronize(stream));
   }

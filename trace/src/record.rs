@@ -398,6 +398,8 @@ records! {
         source: TextId,
         /// It times only a sample of the work.
         is_sampled: bool,
+        /// It may leave out or misname the nodes of a replay, so they are to be compared with the graph's members.
+        checks_replays: bool,
     }
     /// A sentence for the report.
     Note = 7 {

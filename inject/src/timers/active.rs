@@ -141,6 +141,7 @@ impl Timers {
             timer: timer.map_or(TimerKind::Off, Timer::kind),
             source: self.writer.intern(timer.map_or(&[], Timer::source)),
             is_sampled: options().light,
+            checks_replays: timer.is_some_and(Timer::misreports_graphs),
         });
         self.current.set(timer.map(leak));
         runtime::fast_path::invalidate();

@@ -38,6 +38,10 @@ pub trait TimedLibrary: EventApi {
     }
     /// Runs when a thread first meets a kernel.
     fn note_kernel(&self, _symbol: &[u8]) {}
+    /// Whether the vendor's timer may leave out or misname the nodes of a replay.
+    fn misreports_graphs(&self) -> bool {
+        false
+    }
 }
 
 impl TimedLibrary for Driver {
@@ -64,6 +68,10 @@ impl TimedLibrary for Runtime {
 
     fn note_kernel(&self, symbol: &[u8]) {
         hip_names::add(self, symbol);
+    }
+
+    fn misreports_graphs(&self) -> bool {
+        self.version.0 >= 7
     }
 }
 

@@ -3,6 +3,7 @@
 //! The runtime asks the callback about each call, on the calling thread, and stamps the call's work
 //! with the id that it answers. The records come later, from a thread of the runtime's, in batches.
 
+use super::choice::TimedLibrary;
 use super::hip_names;
 use super::submission::Submission;
 use super::timer::{EXIT_WAIT, Timer, TimerState};
@@ -193,6 +194,10 @@ impl Timer for TracerTimer {
 
     fn source(&self) -> &[u8] {
         b"hipRegisterTracerCallback"
+    }
+
+    fn misreports_graphs(&self) -> bool {
+        self.runtime.misreports_graphs()
     }
 
     fn begin(&self, work: &Submission, _: &mut TimerState) {

@@ -34,6 +34,10 @@ pub trait Timer: Sync {
     fn source(&self) -> &[u8] {
         &[]
     }
+    /// Whether it may leave out or misname the nodes of a replay.
+    fn misreports_graphs(&self) -> bool {
+        false
+    }
     /// How often to collect, which bounds the times that a kill can lose.
     fn period(&self) -> Duration {
         Duration::from_millis(80)

@@ -114,8 +114,9 @@ impl Aggregator {
         ops: Vec<Op>,
         observer: &mut dyn Observer,
     ) -> io::Result<()> {
-        if self.metadata.process(process).is_sampled() {
-            return self.add_sampled_ops(process, ops, observer);
+        let info = self.metadata.process(process);
+        if info.is_sampled() || info.checks_replays {
+            return self.add_corrected_ops(process, ops, observer);
         }
         let mut labels = vec![Label::NOTHING; ops.len()];
         self.label_ops(process, &ops, &mut labels, observer)?;
@@ -123,8 +124,8 @@ impl Aggregator {
         Ok(())
     }
 
-    /// Each replay that lacks its nodes is followed by them.
-    fn add_sampled_ops(
+    /// For a process whose replays may have too few nodes, or the wrong ones.
+    fn add_corrected_ops(
         &mut self,
         process: ProcessIndex,
         given: Vec<Op>,
@@ -132,10 +133,9 @@ impl Aggregator {
     ) -> io::Result<()> {
         let batch = given.len();
         let (mut ops, mut labels) = (Vec::with_capacity(batch), Vec::with_capacity(batch));
-        for mut op in given {
-            let (first, nodes) = (ops.len(), self.attributor.missing_nodes(process, &mut op));
-            ops.push(op);
-            ops.extend(nodes);
+        for op in given {
+            let first = ops.len();
+            self.attributor.correct_replays(self.metadata.process(process), op, &mut ops);
             labels.resize(ops.len(), Label::NOTHING);
             self.label_ops(process, &ops[first..], &mut labels[first..], observer)?;
             if ops.len() > batch {

@@ -177,6 +177,10 @@ impl Executable {
         self.members.len() as u32
     }
 
+    pub fn enabled_members(&self) -> usize {
+        self.members.iter().filter(|member| member.is_enabled).count()
+    }
+
     /// Each kernel that it runs, with its place from 1.
     pub fn kernels(&self) -> impl Iterator<Item = (u32, TextId)> {
         let members = (1..).zip(&self.members);

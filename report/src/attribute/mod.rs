@@ -7,6 +7,7 @@ mod graphs;
 mod likeness;
 mod range_patterns;
 mod ranges;
+mod replay_check;
 mod replays;
 mod selection;
 
@@ -24,6 +25,7 @@ use gputrace_trace::text::TextId;
 use gputrace_trace::units::{Nanos, StackId, ThreadId, Time};
 use likeness::Groups;
 use ranges::OpenRange;
+use replay_check::ReplayCheck;
 use replays::Replays;
 
 /// An operation, with all that is known of where in the program it was submitted.
@@ -107,6 +109,7 @@ pub struct Attributor {
     filter: Option<Filter>,
     last_kernels: PerProcess<Option<TextId>>,
     groups: Groups,
+    replay_check: ReplayCheck,
     replays: Replays,
     likeness: Option<Likeness>,
 }
@@ -128,9 +131,22 @@ impl Attributor {
         self.graphs.follow(process, node, &self.holders);
     }
 
-    /// Takes each operation of a sampled process, before it is attributed. Gives the nodes that a replay lacks.
-    pub fn missing_nodes(&mut self, process: ProcessIndex, op: &mut Op) -> Vec<Op> {
-        self.replays.complete(&self.graphs, process, op)
+    /// Takes each operation before it is attributed, and adds those to `ops` that come next. A replay loses the nodes
+    /// that its timer got wrong, and in a sampled process gets those that it lacks.
+    pub fn correct_replays(&mut self, process: &ProcessInfo, op: Op, ops: &mut Vec<Op>) {
+        let first = ops.len();
+        if process.checks_replays {
+            self.replay_check.take(&self.graphs, process.index, op, ops);
+        } else {
+            ops.push(op);
+        }
+        if process.is_sampled() {
+            // A replay that lacks its nodes is the last.
+            for at in first..ops.len() {
+                let nodes = self.replays.complete(&self.graphs, process.index, &mut ops[at]);
+                ops.extend(nodes);
+            }
+        }
     }
 
     #[inline(never)]

@@ -189,6 +189,13 @@ fn remark_on_accuracy(Snapshot { metadata, passes, .. }: &Snapshot, remarks: &mu
     } else if passes.graphs.opaque_replays > 0 {
         let replays = counted(passes.graphs.opaque_replays, "graph replay");
         remarks.push(format!("The contents of {replays} are unknown, and not counted as kernels or copies."));
+        if metadata.processes.iter().any(|process| process.checks_replays) {
+            remarks.push(
+                "HIP 7 misreports a graph that changes while it runs, or has host copies among its kernels. \
+                 --timer events times such a graph as a whole."
+                    .into(),
+            );
+        }
     }
     if passes.allocations.unmeasured > 0 {
         let allocations = counted(passes.allocations.unmeasured, "allocation");

@@ -64,6 +64,8 @@ pub struct ProcessInfo {
     /// It has ranks on several GPUs, so none of them is its own.
     pub has_several_ranks: bool,
     pub timing: Option<Timing>,
+    /// One of its timers may have left out or misnamed the nodes of a replay.
+    pub checks_replays: bool,
     pub end: Option<ProcessEnd>,
     pub devices: BTreeMap<DeviceId, Device>,
     pub losses: Losses,
@@ -213,7 +215,10 @@ impl ProcessInfo {
             Record::Process(process) => self.process = process,
             Record::Communicator(communicator) => self.add_communicator(communicator),
             Record::ProcessEnd(end) => self.end = Some(end),
-            Record::Timing(timing) => self.timing = Some(timing),
+            Record::Timing(timing) => {
+                self.timing = Some(timing);
+                self.checks_replays |= timing.checks_replays;
+            }
             Record::Collected(_) => self.was_flushed = true,
             Record::Managed(managed) => self.managed = Some(managed),
             Record::Losses(losses) => self.losses = losses,

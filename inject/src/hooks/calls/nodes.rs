@@ -1,5 +1,6 @@
 //! Records which stack made each node of a graph, so that a replay's kernels can keep it, and what each
-//! executable graph holds, so that `--light` can count the kernels of a replay that it does not time.
+//! executable graph holds, so that `--light` can count the kernels of a replay that it does not time, and the
+//! report can check the nodes that HIP gives.
 
 use super::arguments::{Accepted, In};
 use super::call::CallState;
@@ -53,12 +54,12 @@ pub enum NodeChange {
 }
 
 /// Whether the trace has any use for the nodes of executable graphs.
-pub fn are_listed(thread: &ThreadState) -> bool {
-    thread.sources.is_some() || thread.sampler.is_some()
+pub fn are_listed(driver: &impl Vendor, thread: &ThreadState) -> bool {
+    thread.sources.is_some() || thread.sampler.is_some() || driver.misreports_graphs()
 }
 
-fn push(thread: &mut ThreadState, state: &CallState, node: GraphNode) {
-    if are_listed(thread) {
+fn push(driver: &impl Vendor, thread: &mut ThreadState, state: &CallState, node: GraphNode) {
+    if are_listed(driver, thread) {
         thread.recorder.push(&GraphNode { time: state.call.start, thread: thread.id, ..node }, Loss::Other);
     }
 }
@@ -85,13 +86,13 @@ pub fn captured(driver: &impl Vendor, thread: &mut ThreadState, state: &CallStat
         && thread.sources.is_some()
         && let Some(node) = driver.captured_node(stream.explicit(state.per_thread))
     {
-        created(thread, state, node, state.name);
+        created(driver, thread, state, node, state.name);
     }
 }
 
-fn created(thread: &mut ThreadState, state: &CallState, node: u64, name: TextId) {
+fn created(driver: &impl Vendor, thread: &mut ThreadState, state: &CallState, node: u64, name: TextId) {
     let (action, node) = (NodeAction::Create, Handle(node));
-    push(thread, state, GraphNode { action, node, name, stack: state.stack, ..GraphNode::default() });
+    push(driver, thread, state, GraphNode { action, node, name, stack: state.stack, ..GraphNode::default() });
 }
 
 pub fn added(
@@ -112,7 +113,7 @@ pub fn added(
         }
         _ if node.is_work() => {
             let name = name(driver, thread, node);
-            created(thread, state, handle, name);
+            created(driver, thread, state, handle, name);
         }
         _ => {}
     }
@@ -132,7 +133,7 @@ pub fn copied(
     for (node, other) in driver.nodes(copy).into_iter().zip(driver.nodes(original)) {
         if node.is_work() {
             let (action, node, other) = (NodeAction::Copy, Handle(node.handle), Handle(other.handle));
-            push(thread, state, GraphNode { action, node, other, ..GraphNode::default() });
+            push(driver, thread, state, GraphNode { action, node, other, ..GraphNode::default() });
         }
     }
 }
@@ -147,13 +148,19 @@ pub fn list(
     nodes: &[Node],
 ) {
     let other = Handle(executable.address());
-    push(thread, state, GraphNode { action, other, ..GraphNode::default() });
+    push(driver, thread, state, GraphNode { action, other, ..GraphNode::default() });
     if nodes.iter().any(|node| matches!(node.kind, NodeKind::Conditional)) {
-        push(thread, state, GraphNode { action: NodeAction::Unlisted, other, ..GraphNode::default() });
+        push(
+            driver,
+            thread,
+            state,
+            GraphNode { action: NodeAction::Unlisted, other, ..GraphNode::default() },
+        );
     }
     for &node in nodes.iter().filter(|node| node.is_work()) {
         let (action, name) = (NodeAction::Member, name(driver, thread, node));
         push(
+            driver,
             thread,
             state,
             GraphNode { action, node: Handle(node.handle), other, name, ..GraphNode::default() },
@@ -188,6 +195,6 @@ pub fn changed(
     let kind = function.map_or(NodeKind::Other, NodeKind::Kernel);
     let name = name(driver, thread, Node { handle: node, kind });
     let (node, other) = (Handle(node), Handle(executable.address()));
-    push(thread, state, GraphNode { action, node, other, name, ..GraphNode::default() });
+    push(driver, thread, state, GraphNode { action, node, other, name, ..GraphNode::default() });
     Some(())
 }

@@ -273,7 +273,7 @@ impl Request<'_> {
                 graphs::inspect_graph(driver, session, graph, &members, executable);
                 nodes::list(driver, thread, state, NodeAction::Instantiate, executable, &members);
             }
-            Request::UpdateGraph(executable, graph) if nodes::are_listed(thread) => {
+            Request::UpdateGraph(executable, graph) if nodes::are_listed(driver, thread) => {
                 nodes::list(driver, thread, state, NodeAction::Update, executable, &driver.nodes(graph));
             }
             Request::UpdateNode(executable, node, change) => {
