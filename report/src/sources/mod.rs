@@ -47,6 +47,16 @@ impl CallStack {
         self.frames.iter().map(ToString::to_string).collect()
     }
 
+    fn has_own_line(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.line.is_some())
+    }
+
+    fn fall_back_on_package(&mut self) {
+        if !self.has_own_line() && self.in_package.is_some() {
+            self.source = self.in_package.take();
+        }
+    }
+
     /// Adds frames below those that it has.
     fn extend(&mut self, frames: &[Arc<SourceFrame>], is_full: bool) {
         let mut is_in_runtime = false;
@@ -63,8 +73,7 @@ impl CallStack {
             match owner {
                 // A line further out says more than a function with none.
                 Owner::User
-                    if frame.line.is_some()
-                        || self.source.as_ref().is_none_or(|outer| outer.line.is_none()) =>
+                    if frame.line.is_some() || !(self.has_own_line() || self.in_package.is_some()) =>
                 {
                     self.source = Some(frame.clone());
                     self.in_package = None;
@@ -72,7 +81,7 @@ impl CallStack {
                 Owner::Package => self.in_package = Some(frame.clone()),
                 _ => {}
             }
-            if frame.kind != FrameKind::Operator && (!is_native || is_full || owner == Owner::User) {
+            if frame.kind != FrameKind::Operator && (!is_native || is_full || owner != Owner::Framework) {
                 self.frames.push(frame.clone());
             }
         }
@@ -114,9 +123,7 @@ impl CallStacks {
             self.begin_backward(metadata, process, record, nesting, &mut stack);
         }
         stack.extend(&frames, record.is_full);
-        if stack.source.is_none() {
-            stack.source = stack.in_package.take();
-        }
+        stack.fall_back_on_package();
         // JAX's name for the work of a gradient.
         stack.is_backward |= stack.operator().is_some_and(|operator| operator.contains("transpose(jvp("));
         Some(self.stacks.entry((process, id)).or_insert(stack.into()).clone())
@@ -179,4 +186,27 @@ fn made_node(operators: &[String], node: &str) -> bool {
         let name = operator.trim_start_matches("aten::").trim_end_matches("_forward").replace('_', "");
         name.eq_ignore_ascii_case(stem)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn source_of(frames: &[(&str, Owner, Option<u32>)]) -> String {
+        let frames = frames.iter().map(|&(function, owner, line)| {
+            Arc::new(SourceFrame { owner, line, ..SourceFrame::label(FrameKind::Native, function.into()) })
+        });
+        let mut stack = CallStack::default();
+        stack.extend(&frames.collect::<Vec<_>>(), false);
+        stack.fall_back_on_package();
+        stack.source.unwrap().function.clone()
+    }
+
+    #[test]
+    fn a_packages_line_comes_after_the_users_line_and_before_a_function_with_none() {
+        let (package, bare) = (("run", Owner::Package, Some(7)), ("copy", Owner::User, None));
+        assert_eq!(source_of(&[("main", Owner::User, Some(3)), package, bare]), "main");
+        assert_eq!(source_of(&[("main", Owner::User, None), package, bare]), "run");
+        assert_eq!(source_of(&[("main", Owner::User, None), bare]), "copy");
+    }
 }

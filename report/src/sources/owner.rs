@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
     User,
-    /// An installed Python package that is no framework, such as one of models.
+    /// An installed Python package that is no framework, such as one of models, or a crate that Cargo took from git.
     Package,
     Framework,
 }
@@ -114,7 +114,7 @@ const LIBRARY_NAMES: [&str; 21] = [
 
 const TOOLKIT_FOLDERS: [&str; 6] =
     ["/usr/include/", "/usr/lib/", "/usr/local/cuda", "/opt/rocm", "/opt/nvidia/", "/rustc/"];
-const TOOLKIT_PARTS: [&str; 13] = [
+const TOOLKIT_PARTS: [&str; 12] = [
     "/include/crt/",
     "/include/cuda_runtime",
     "/include/hip/",
@@ -126,10 +126,11 @@ const TOOLKIT_PARTS: [&str; 13] = [
     ".stub.c",
     // Cargo's home is `~/.cargo`, but `/usr/local/cargo` in Rust's container images.
     "cargo/registry/",
-    "cargo/git/checkouts/",
     "/rustlib/",
     "/googletest/",
 ];
+/// After `cargo install --git`, a program's own code is here too.
+const CRATES_FROM_GIT: &str = "cargo/git/checkouts/";
 const TOOLKIT_FUNCTIONS: [&str; 12] = [
     "libcudart_static_",
     "__cudart",
@@ -214,7 +215,13 @@ pub fn of_native(function: &str, file: &str) -> Owner {
         starts_with_any(file, &TOOLKIT_FOLDERS)
             || TOOLKIT_PARTS.iter().chain(&PACKAGE_FOLDERS).any(|part| file.contains(part))
     };
-    if is_toolkit || function.contains(STUB) { Owner::Framework } else { Owner::User }
+    if is_toolkit || function.contains(STUB) {
+        Owner::Framework
+    } else if file.contains(CRATES_FROM_GIT) {
+        Owner::Package
+    } else {
+        Owner::User
+    }
 }
 
 /// It is in the name of the function that a compiler makes to launch a kernel.
@@ -263,7 +270,7 @@ mod tests {
         for (file, owner) in [
             ("/home/me/.cargo/registry/src/index/cudarc-0.19.0/src/lib.rs", Owner::Framework),
             ("/usr/local/cargo/registry/src/index/cudarc-0.19.0/src/lib.rs", Owner::Framework),
-            ("/usr/local/cargo/git/checkouts/candle-1234/src/lib.rs", Owner::Framework),
+            ("/usr/local/cargo/git/checkouts/candle-1234/src/lib.rs", Owner::Package),
             ("/home/me/shop/registry/src/lib.rs", Owner::User),
         ] {
             assert_eq!(of_native("run", file), owner, "{file}");
