@@ -276,7 +276,7 @@ impl Request<'_> {
             Request::UpdateGraph(executable, graph) if nodes::are_listed(driver, thread) => {
                 nodes::list(driver, thread, state, NodeAction::Update, executable, &driver.nodes(graph));
             }
-            Request::UpdateNode(executable, node, change) => {
+            Request::UpdateNode(executable, node, change) if nodes::are_listed(driver, thread) => {
                 nodes::changed(driver, thread, state, executable, node, change, accepted);
             }
             _ => {}
