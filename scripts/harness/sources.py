@@ -142,6 +142,14 @@ def reduce_overhead() -> str:
     return f"{len(nodes)} nodes of {len(operators)} operators"
 
 
+def new_shapes() -> str:
+    findings = {row["rule"]: row for row in traced(script("new_shapes", "triton")).summary["findings"]}
+    rules = set(findings) & {"compilation", "garbage-collection", "graph-instantiation"}
+    same(f"in {findings}", rules, {"compilation"})
+    same("its line", findings["compilation"]["source"]["line"], line_of(SCRIPT, "new-shapes"))
+    return str(findings["compilation"]["message"])
+
+
 def jax_lines() -> str:
     work = [op for op in gpu_work(traced(script("jax", "jax"))) if op["in_graph"] and op["kind"] == "kernel"]
     scopes = {match[0] for op in work if (match := re.search(r"layer\d", op["operator"] or ""))}
@@ -161,4 +169,4 @@ COUNTING: dict[str, Check] = {
     "lines-nvcc-default": native_functions,
     "shapes": shapes,
 }
-TIMING: dict[str, Check] = {"lines-pytorch": mistakes}
+TIMING: dict[str, Check] = {"lines-pytorch": mistakes, "lines-new-shapes": new_shapes}

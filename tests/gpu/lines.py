@@ -83,4 +83,16 @@ def jax():
         model(x, [x] * 6).block_until_ready()
 
 
+def new_shapes():
+    """Nothing is compiled again, but each new length gets a graph of its own."""
+    import torch
+
+    layers = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.GELU()).cuda()
+    model = torch.compile(layers, mode="reduce-overhead", dynamic=True)
+    batches = [torch.randn(300 + length, 256, device="cuda") for length in range(8)]
+    for step in range(20 * len(batches)):
+        with torch.no_grad():
+            model(batches[step // 20]).sum().item()  # line: new-shapes
+
+
 globals()[sys.argv[1]]()

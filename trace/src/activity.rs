@@ -3,9 +3,11 @@
 use crate::record::HostActivity;
 
 /// Parts of a file's path and of a function's name. None of them runs once all is compiled.
-const COMPILERS: [(&str, &str); 17] = [
+const COMPILERS: [(&str, &str); 18] = [
     ("/torch/_dynamo/convert_frame.py", "compile"),
     ("/torch/_inductor/compile_fx.py", "compile_fx"),
+    // It records a CUDA graph for each new shape.
+    ("/torch/_inductor/cudagraph_trees.py", "record_function"),
     ("/torch/_inductor/runtime/triton_heuristics.py", "precompile"),
     ("/torch/_inductor/runtime/triton_heuristics.py", "autotune_to_one_config"),
     ("/torch/_dynamo/backends/common.py", "_wrapped_bw_compiler"),
@@ -33,5 +35,17 @@ pub fn of_frame(file: &str, function: &str) -> Option<HostActivity> {
         Some(HostActivity::DataLoading)
     } else {
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inductor_compiles_while_it_records_a_graph_and_not_while_it_replays_one() {
+        let file = "/site-packages/torch/_inductor/cudagraph_trees.py";
+        assert_eq!(of_frame(file, "CUDAGraphTreeManager.record_function"), Some(HostActivity::Compilation));
+        assert_eq!(of_frame(file, "CUDAGraphTreeManager.execute_node"), None);
     }
 }

@@ -15,7 +15,8 @@ pub const RULE: Rule = Rule {
     method: Method::InProcess(find),
     advice: Advice {
         pytorch: Some(
-            "Pad the inputs to a few shapes, or compile with dynamic=True. TORCH_LOGS=recompiles says what changed.",
+            "Pad the inputs to a few shapes, or compile with dynamic=True and without CUDA graphs, which are recorded \
+             for each shape. TORCH_LOGS=recompiles says what changed.",
         ),
         jax: Some(
             "Pad the inputs to a few shapes, and call jit once, outside the loop. JAX_EXPLAIN_CACHE_MISSES=1 says what changed.",
