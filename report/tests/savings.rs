@@ -6,8 +6,8 @@ use common::generated::Trace;
 use gputrace_report::Report;
 use gputrace_report::model::{Cause, Finding};
 use gputrace_trace::record::{
-    Call, CallKind, Frame, FrameKind, HostActivity, HostSample, Launch, Memory, MemoryAction, Other, Sample,
-    Space, Stack, Wait,
+    Call, CallKind, Direction, Frame, FrameKind, HostActivity, HostSample, Launch, Memory, MemoryAction,
+    Other, Sample, Space, Stack, Transfer, Wait,
 };
 use gputrace_trace::units::{Bytes, FrameId, Handle, Nanos, StackId, Time};
 
@@ -39,6 +39,21 @@ impl Program {
         let (name, call) = (self.trace.text("work"), self.trace.queued_call("launch", delay, nanos));
         self.trace.add(Launch { call, name, stack: StackId(line), ..Launch::default() });
         self.busy_until = call.start + Nanos(delay + nanos);
+    }
+
+    /// Of a few bytes.
+    fn copy(&mut self, line: u32, direction: Direction) {
+        let delay = self.busy_until.since(self.trace.now).0;
+        let call = self.trace.queued_call("copy", delay, US);
+        self.trace.add(Transfer {
+            call,
+            direction,
+            bytes: Bytes(8),
+            count: 1,
+            stack: StackId(line),
+            ..Transfer::default()
+        });
+        self.busy_until = call.start + Nanos(delay + US);
     }
 
     fn wait(&mut self, line: u32) {
@@ -172,6 +187,41 @@ fn a_single_stall_is_no_habit_and_a_long_sleep_is_no_step() {
         });
         assert_eq!(found(&report), [], "{activity:?}");
         assert_eq!(report.steps.unwrap().chief.interrupted, u64::from(activity == HostActivity::Asleep));
+    }
+}
+
+#[test]
+fn a_single_stall_adds_nothing_to_the_code_of_its_line() {
+    for (milliseconds, expected) in [(1, vec![]), (8, vec![("idle-gaps", 1, 8)])] {
+        for stalled in [5, 50, 98] {
+            let report = Program::run(100, |program, number| {
+                program.compute(1, if number == stalled { 1000 } else { milliseconds });
+                program.launch(2, 30 * MS);
+                program.wait(3);
+            });
+            assert_eq!(found(&report), expected, "in step {stalled}");
+        }
+    }
+}
+
+#[test]
+fn a_wait_for_an_upload_is_not_told_to_fetch_less() {
+    for (direction, advice) in [
+        (Direction::HostToDevice, "This line waits for a copy to the GPU."),
+        (Direction::DeviceToHost, "Wait only every so many steps"),
+    ] {
+        let report = Program::run(40, |program, _| {
+            for _ in 0..20 {
+                program.launch(1, 20 * US);
+                program.copy(2, direction);
+                program.wait(2);
+                program.trace.wait(40 * US);
+            }
+            program.launch(3, MS);
+        });
+        let finding = &report.findings[0];
+        assert_eq!(finding.rule, "blocking-in-loop");
+        assert!(finding.advice.starts_with(advice), "{}", finding.advice);
     }
 }
 

@@ -71,6 +71,18 @@ impl Evidence {
         merged
     }
 
+    /// Leaves out a gap that is over a quarter of all the idle time. It happened once, and mending a habit would not
+    /// save it.
+    pub fn without_lone_stall(mut self, flaw: &Flaw) -> Self {
+        let worst = self.idle.worst.time;
+        if !flaw.host_code.is_empty() && worst.0 > self.idle.time.0 / 4 {
+            let was_before = self.is_before();
+            self.idle.time = self.idle.time.saturating_sub(worst);
+            self.before = if was_before { self.idle.time } else { Nanos(0) };
+        }
+        self
+    }
+
     pub fn cost(&self) -> Nanos {
         self.idle.time + self.calls.time
     }

@@ -104,7 +104,8 @@ fn suspects(run: &mut LoopInRun<'_>, untraced: &Trial<'_>) -> Vec<Suspect> {
     for rule in RULES {
         let Method::Mend(flaw) = &rule.method else { continue };
         let by_line = Evidence::by_line(flaw, &run.totals.budget, &run.idle, &mut run.lines);
-        let suspect = |evidence| Suspect { rule, flaw, evidence };
+        let suspect =
+            |evidence: Evidence| Suspect { rule, flaw, evidence: evidence.without_lone_stall(flaw) };
         if matches!(flaw.scope, Scope::EachLine | Scope::EachLineThenAll) {
             suspects.extend(by_line.iter().take(LINES).cloned().map(suspect));
         }
@@ -132,6 +133,7 @@ fn suspects(run: &mut LoopInRun<'_>, untraced: &Trial<'_>) -> Vec<Suspect> {
 
 fn case(run: &mut LoopInRun<'_>, Suspect { flaw, evidence, .. }: &Suspect, saving: Nanos) -> Case {
     let line = (flaw.chief_line)(run, evidence);
+    let advice = (flaw.advice)(run, line);
     let line = run.lines.get(line);
     let mut message = (flaw.describe)(run, evidence);
     if let Some(inside) = &line.in_package {
@@ -139,7 +141,7 @@ fn case(run: &mut LoopInRun<'_>, Suspect { flaw, evidence, .. }: &Suspect, savin
     }
     Case {
         message,
-        advice: None,
+        advice,
         cost: evidence.cost(),
         share: Some(run.share(evidence.cost())),
         count: evidence.count(),

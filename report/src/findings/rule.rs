@@ -59,6 +59,8 @@ pub struct Flaw {
     /// The line that its finding names.
     pub chief_line: fn(&mut LoopInRun<'_>, &Evidence) -> LineId,
     pub describe: fn(&LoopInRun<'_>, &Evidence) -> String,
+    /// In place of the rule's, where that line calls for other.
+    pub advice: fn(&mut LoopInRun<'_>, LineId) -> Option<&'static str>,
 }
 
 impl Flaw {
@@ -71,6 +73,7 @@ impl Flaw {
         mend: |_, _| {},
         chief_line: |_, evidence| evidence.lines[0],
         describe: |_, _| String::new(),
+        advice: |_, _| None,
     };
 }
 

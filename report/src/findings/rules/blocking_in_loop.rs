@@ -4,7 +4,9 @@ use crate::findings::advice::Advice;
 use crate::findings::evidence::Evidence;
 use crate::findings::rule::{Flaw, LoopInRun, Method, Rule, Scope};
 use crate::model::Source;
-use crate::steps::{Class, Submission, TINY};
+use crate::passes::stacks::Subject;
+use crate::steps::{Class, LineId, Submission, TINY};
+use gputrace_trace::record::Direction;
 
 pub const RULE: Rule = Rule {
     name: "blocking-in-loop",
@@ -15,6 +17,7 @@ pub const RULE: Rule = Rule {
         applies: |_, evidence| evidence.calls.count > 0,
         mend,
         describe,
+        advice: |run, line| only_uploads(run, line).then(|| FOR_UPLOADS.of(run.framework)),
         ..Flaw::DEFAULT
     }),
     advice: Advice {
@@ -30,8 +33,28 @@ pub const RULE: Rule = Rule {
     },
 };
 
+const FOR_UPLOADS: Advice = Advice {
+    pytorch: Some(
+        "This line waits for a copy to the GPU. Copy with non_blocking=True from pinned memory (pin_memory=True), \
+         or make the tensor on the GPU.",
+    ),
+    ..Advice::general("This line waits for a copy to the GPU. Copy asynchronously, from pinned memory.")
+};
+
 /// How many other lines a message names.
 const OTHERS: usize = 2;
+
+/// Whether the line copies to the GPU, and fetches nothing.
+fn only_uploads(run: &mut LoopInRun<'_>, line: LineId) -> bool {
+    let (totals, own) = (&run.snapshot.passes.stacks.totals, run.process.index);
+    let has_number = run.lines.get(line).source.as_ref().is_some_and(|source| source.line.is_some());
+    let mut copies = |direction| {
+        totals.iter().any(|&((process, stack, subject), _)| {
+            process == own && subject == Subject::Transfer(direction) && run.lines.of(stack) == line
+        })
+    };
+    has_number && copies(Direction::HostToDevice) && !copies(Direction::DeviceToHost)
+}
 
 fn mend(_: &LoopInRun<'_>, call: &mut Submission) {
     match call.class {
