@@ -1,6 +1,7 @@
 //! Lines of source code, and operators.
 
 use super::Work;
+use crate::text::with_brief_templates;
 use gputrace_trace::units::Nanos;
 use serde::{Deserialize, Serialize};
 
@@ -20,13 +21,13 @@ impl Source {
 
     /// Such as `train.py:27 step`.
     pub fn brief(&self) -> String {
-        let function = self.function.as_deref().unwrap_or_default();
+        let function = with_brief_templates(self.function.as_deref().unwrap_or_default());
         match (self.file_name(), self.line) {
             (Some(file), Some(line)) => format!("{file}:{line} {function}"),
             (Some(file), None) if !function.starts_with(&format!("{file}+")) => {
                 format!("{function} in {file}")
             }
-            (Some(_), None) => function.into(),
+            (Some(_), None) => function,
             (None, _) => "(unknown)".into(),
         }
     }

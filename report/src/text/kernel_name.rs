@@ -6,6 +6,8 @@ use std::fmt::{self, Write};
 
 /// A short symbol can expand exponentially. One that grows past this stays mangled.
 const MAX_DEMANGLED: usize = 64 * 1024;
+/// How wide a function's template arguments may be, next to its line.
+const TEMPLATE_WIDTH: usize = 20;
 
 /// A kernel's name in its three forms.
 #[derive(Clone, Debug)]
@@ -45,6 +47,28 @@ pub fn function_name(symbol: &[u8]) -> String {
         demangle(&parsed, DemangleOptions::new().no_params().no_return_type())
     };
     demangled().unwrap_or_else(|| printable(symbol))
+}
+
+/// Cuts long template arguments short, which would push a method's own name out of sight.
+pub fn with_brief_templates(function: &str) -> String {
+    let (mut out, mut arguments, mut depth) = (String::new(), String::new(), 0);
+    for character in function.chars() {
+        if depth == 0 {
+            // Python's `f.<locals>` and C++'s `operator<` have no arguments.
+            let is_after_name = out.ends_with(|last: char| last.is_alphanumeric() || last == '_');
+            depth = i32::from(character == '<' && is_after_name && !out.ends_with("operator"));
+            out.push(character);
+            continue;
+        }
+        depth += i32::from(character == '<') - i32::from(character == '>');
+        if depth == 0 {
+            out += &fitted(&std::mem::take(&mut arguments), TEMPLATE_WIDTH);
+            out.push(character);
+        } else {
+            arguments.push(character);
+        }
+    }
+    out + &arguments
 }
 
 fn demangle(symbol: &Symbol<&[u8]>, options: DemangleOptions) -> Option<String> {
@@ -100,6 +124,21 @@ fn shorten(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn long_template_arguments_make_room_for_the_method() {
+        let method = "ns::table<unsigned long, ns::hash<unsigned long>, 16>::find<int>";
+        assert_eq!(with_brief_templates(method), "ns::table<unsigned long, ns...>::find<int>");
+        for whole in [
+            "run<float>",
+            "train.<locals>.<listcomp>",
+            "<app::a_long_name::Solver as app::Step>::run",
+            "ns::operator<<::a_lambda_with_a_long_name::operator>",
+            "never<closed, though it is long",
+        ] {
+            assert_eq!(with_brief_templates(whole), whole);
+        }
+    }
 
     #[test]
     fn short_names_keep_what_tells_kernels_apart() {
