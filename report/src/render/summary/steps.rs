@@ -63,6 +63,10 @@ fn remarks(steps: &Steps) -> Vec<String> {
     if chief.slowest_ns.0 / 2 > chief.median_ns.0 {
         remarks.push(spread(chief));
     }
+    let unexplained = chief.budget.idle.iter().filter(|idle| idle.cause == Cause::Unknown);
+    if unexplained.map(|idle| idle.ns).sum::<Nanos>().0 > chief.mean_ns.0 / 4 {
+        remarks.push("To see why it is idle, and what to change, trace a short run without --light.".into());
+    }
     if chief.interrupted > 0 {
         remarks.push(format!(
             "Those times leave out {} with a pause or other work, such as a compile or an evaluation: {} in all.",
