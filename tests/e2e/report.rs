@@ -78,18 +78,22 @@ fn an_empty_trace_says_why() {
     }
 }
 
-/// The recording is also a trace of format version 1, which every release has to read.
+fn assert_has_steps_and_the_line_of_the_flaw(sandbox: &Sandbox, shown: &str) {
+    let report = sandbox.report("demo.gtrace");
+    assert!(report.number("/steps/count") >= 18, "{shown}");
+    let finding = report.rows("findings").iter().find(|finding| finding["rule"] == "pageable-copies");
+    let line = finding.expect(shown)["source"]["line"].as_u64().expect(shown) as usize;
+    assert_has(include_str!("../../launcher/demo/src/lib.rs").lines().nth(line - 1).unwrap(), "memcpy_htod");
+}
+
 #[test]
 fn the_demo_shows_steps_and_the_line_of_its_flaw() {
     let sandbox = Sandbox::new();
     let shown = sandbox.gputrace("demo").env("LD_LIBRARY_PATH", built("demo")).ok().stderr;
-    let report = sandbox.report("demo.gtrace");
-    assert!(report.number("/steps/count") >= 18, "{shown}");
-    let finding = report.rows("findings").iter().find(|finding| finding["rule"] == "pageable-copies");
-    let line = finding.expect(&shown)["source"]["line"].as_u64().expect(&shown) as usize;
-    assert_has(include_str!("../../launcher/demo/src/lib.rs").lines().nth(line - 1).unwrap(), "memcpy_htod");
+    assert_has_steps_and_the_line_of_the_flaw(&sandbox, &shown);
 }
 
+/// If the workload's lines have moved, save `gputrace demo` on a GPU as launcher/demo/src/recording.gtrace.
 #[test]
 fn with_no_gpu_the_demo_shows_a_labelled_recording() {
     let sandbox = Sandbox::new();
@@ -102,6 +106,7 @@ fn with_no_gpu_the_demo_shows_a_labelled_recording() {
     assert_eq!(report.kernels("timed"), "newton_sqrt=20 saxpy=160");
     assert_eq!(report.transfers("bytes"), "DtoH=335544320 HtoD=335544320 memset=369098752");
     assert_has(&report.notes(), "This is a recording");
+    assert_has_steps_and_the_line_of_the_flaw(&sandbox, &shown);
 }
 
 #[test]
