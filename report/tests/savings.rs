@@ -34,6 +34,14 @@ impl Program {
         program.trace.report()
     }
 
+    /// Makes `stack` a call from that line into a framework.
+    fn calls_into(&mut self, stack: u32, line: u32, file: &str, function: &str) {
+        let (id, parent, kind) = (FrameId(stack), FrameId(line), FrameKind::Python);
+        let (file, function) = (self.trace.text(file), self.trace.text(function));
+        self.trace.add(Frame { id, parent, kind, file, function, line: 1, ..Frame::default() });
+        self.trace.add(Stack { id: StackId(stack), outer: id, ..Stack::default() });
+    }
+
     fn launch(&mut self, line: u32, nanos: u64) {
         let delay = self.busy_until.since(self.trace.now).0;
         let (name, call) = (self.trace.text("work"), self.trace.queued_call("launch", delay, nanos));
@@ -65,17 +73,13 @@ impl Program {
 
     /// With a sample in each millisecond.
     fn host(&mut self, line: u32, activity: HostActivity, milliseconds: u64) {
-        for _ in 0..milliseconds {
-            self.trace.wait(MS);
-            let (time, stack) = (self.trace.now, StackId(line));
-            self.trace.add(HostSample {
-                time,
-                duration: Nanos(MS),
-                activity,
-                stack,
-                ..HostSample::default()
-            });
-        }
+        (0..milliseconds).for_each(|_| self.sample(line, activity, MS));
+    }
+
+    fn sample(&mut self, line: u32, activity: HostActivity, nanos: u64) {
+        self.trace.wait(nanos);
+        let (time, stack) = (self.trace.now, StackId(line));
+        self.trace.add(HostSample { time, duration: Nanos(nanos), activity, stack, ..HostSample::default() });
     }
 
     fn compute(&mut self, line: u32, milliseconds: u64) {
@@ -307,4 +311,49 @@ fn a_stall_that_recurs_is_found_however_seldom_it_does() {
         });
         assert_eq!(found(&report)[0], ("garbage-collection", 1, 2), "{every}");
     }
+}
+
+#[test]
+fn a_slow_dispatch_does_not_make_the_little_code_beside_it_a_flaw() {
+    for (nanos, expected) in [(400 * US, vec![]), (2 * MS, vec![("idle-gaps", 1)])] {
+        let report = Program::run(120, |program, number| {
+            if number == 0 {
+                program.calls_into(10, 1, "/site-packages/jax/_src/pjit.py", "cache_miss");
+            }
+            program.sample(1, HostActivity::Running, nanos);
+            program.sample(1, HostActivity::Dispatch, 900 * US);
+            program.launch(10, 2 * MS + number * number * 7 * US % MS);
+            // JAX's wait makes no recorded call.
+            program.trace.wait(program.busy_until.since(program.trace.now).0);
+        });
+        assert_eq!(Vec::from_iter(found(&report).iter().map(|&(rule, line, _)| (rule, line))), expected);
+    }
+}
+
+#[test]
+fn a_compilers_trials_are_not_the_users_to_mend() {
+    for (function, expected) in [("run", vec!["launch-bound"]), ("autotune_to_one_config", vec![])] {
+        let report = Program::run(400, |program, number| {
+            if number == 0 {
+                let file = "/site-packages/torch/_inductor/runtime/triton_heuristics.py";
+                program.calls_into(10, 1, file, function);
+            }
+            program.trace.wait(50 * US);
+            program.launch(10, 5 * US);
+        });
+        assert_eq!(Vec::from_iter(found(&report).iter().map(|(rule, ..)| *rule)), expected);
+    }
+}
+
+#[test]
+fn the_compile_of_a_backward_pass_has_the_line_of_the_one_before() {
+    let report = Program::run(80, |program, number| {
+        for (stack, milliseconds) in [(1, 50), (0, 100)] {
+            program.host(stack, HostActivity::Compilation, if number % 20 == 0 { milliseconds } else { 0 });
+            program.launch(2 + stack, 2 * MS);
+            program.wait(4 + stack);
+        }
+    });
+    assert_eq!(found(&report), [("compilation", 1, 0)]);
+    assert_eq!(report.findings[0].count, 6);
 }

@@ -3,10 +3,11 @@
 use crate::record::HostActivity;
 
 /// Parts of a file's path and of a function's name. None of them runs once all is compiled.
-const COMPILERS: [(&str, &str); 18] = [
+const COMPILERS: [(&str, &str); 19] = [
     ("/torch/_dynamo/convert_frame.py", "compile"),
     ("/torch/_inductor/compile_fx.py", "compile_fx"),
-    // It records a CUDA graph for each new shape.
+    // For each new shape, these two warm up and record a CUDA graph.
+    ("/torch/_inductor/cudagraph_trees.py", "add_function"),
     ("/torch/_inductor/cudagraph_trees.py", "record_function"),
     ("/torch/_inductor/runtime/triton_heuristics.py", "precompile"),
     ("/torch/_inductor/runtime/triton_heuristics.py", "autotune_to_one_config"),

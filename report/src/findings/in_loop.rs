@@ -33,6 +33,9 @@ impl Suspect {
 }
 
 pub fn cases(run: &mut LoopInRun<'_>) -> Vec<(&'static Rule, Case)> {
+    if run.is_compilers_trial() {
+        return Vec::new();
+    }
     let untraced = Trial::new(run);
     let mut confirmed = confirm(run, &untraced);
 

@@ -5,10 +5,14 @@ use super::evidence::Evidence;
 use crate::metadata::ProcessInfo;
 use crate::model::{Cause, Source};
 use crate::snapshot::Snapshot;
+use crate::sources::SourceFrame;
 use crate::steps::{Cases, Class, LineId, Lines, Loop, Reason, Submission};
 use crate::text::counted;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use gputrace_trace::activity;
+use gputrace_trace::record::HostActivity;
 use gputrace_trace::units::{Nanos, Time};
+use std::sync::Arc;
 
 /// Fewer cases than this are no habit.
 pub const MIN_CASES: u64 = 8;
@@ -117,6 +121,19 @@ impl<'a> LoopInRun<'a> {
         let mut ranges = self.snapshot.passes.ranges.by_name.rows();
         self.framework == Framework::Unknown
             && ranges.any(|row| row.value.count >= work.steps && row.value.work.kernels >= work.kernels)
+    }
+
+    /// Whether it is a compiler's, which times a kernel by launching it again and again.
+    pub fn is_compilers_trial(&mut self) -> bool {
+        let calls = self.totals.excerpts.ends().flat_map(|excerpt| &excerpt.calls);
+        let stacks = HashSet::from_iter(calls.filter(|call| call.class.is_kernel()).map(|call| call.stack));
+        let compiles = |frame: &Arc<SourceFrame>| {
+            activity::of_frame(&frame.file, &frame.function) == Some(HostActivity::Compilation)
+        };
+        !stacks.is_empty()
+            && stacks
+                .into_iter()
+                .all(|id| self.lines.stack(id).is_some_and(|stack| stack.frames.iter().any(compiles)))
     }
 
     pub fn per_step(&self, time: Nanos) -> Nanos {

@@ -8,7 +8,7 @@ use crate::snapshot::Snapshot;
 use crate::steps::{Budget, Lines, knows_idle_time};
 use crate::text::{counted, time};
 use foldhash::HashMap;
-use gputrace_trace::units::Nanos;
+use gputrace_trace::units::{Nanos, StackId};
 
 pub const RULE: Rule = Rule {
     name: "compilation",
@@ -40,9 +40,15 @@ fn find(snapshot: &Snapshot, process: &ProcessInfo) -> Option<Case> {
     }
     let mut lines = Lines::new(metadata, process.index, &Budget::default());
     let mut by_line = HashMap::<_, Vec<&Compile>>::default();
+    let mut line = lines.of(StackId(0));
     for compile in &passes.compiles.0[process.index].list {
+        // A backward pass is compiled on a thread with no line of the user's. It follows from the compile before.
+        let own = lines.of(compile.stack);
+        if lines.get(own).source.is_some() {
+            line = own;
+        }
         if compile.began >= from && selection.includes_moment(metadata.since_start(process, compile.began)) {
-            by_line.entry(lines.of(compile.stack)).or_default().push(compile);
+            by_line.entry(line).or_default().push(compile);
         }
     }
     let idle = |compiles: &[&Compile]| compiles.iter().map(|compile| compile.idle).sum::<Nanos>();

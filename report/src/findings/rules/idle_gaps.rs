@@ -38,7 +38,10 @@ const DISPATCH: Nanos = Nanos(1_000_000);
 
 fn applies(run: &mut LoopInRun<'_>, Evidence { idle, .. }: &Evidence) -> bool {
     match run.framework {
-        Framework::PyTorch | Framework::Jax => idle.time.0 / idle.count.max(1) >= DISPATCH.0,
+        // The mean is that of whole gaps, which the line shares with the framework. The worst is the line's part.
+        Framework::PyTorch | Framework::Jax => {
+            idle.time.0 / idle.count.max(1) >= DISPATCH.0 && idle.worst.time >= DISPATCH
+        }
         Framework::Unknown => idle.worst.name != TextId::NONE || !run.may_serve_requests(),
         Framework::Python | Framework::Native => true,
     }
