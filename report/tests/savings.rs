@@ -7,7 +7,7 @@ use gputrace_report::Report;
 use gputrace_report::model::{Cause, Finding};
 use gputrace_trace::record::{
     Call, CallKind, Direction, Frame, FrameKind, HostActivity, HostSample, Launch, Memory, MemoryAction,
-    Other, Sample, Space, Stack, Transfer, Wait,
+    Other, Replay, Sample, Space, Stack, Transfer, Wait,
 };
 use gputrace_trace::units::{Bytes, FrameId, Handle, Nanos, StackId, Time};
 
@@ -356,4 +356,24 @@ fn the_compile_of_a_backward_pass_has_the_line_of_the_one_before() {
     });
     assert_eq!(found(&report), [("compilation", 1, 0)]);
     assert_eq!(report.findings[0].count, 6);
+}
+
+#[test]
+fn a_step_that_replays_a_graph_is_not_told_to_begin_with_that() {
+    for (has_graph, advice) in [(false, "Capture the step"), (true, "A part of the step is a graph already")]
+    {
+        let report = Program::run(100, |program, _| {
+            for _ in 0..10 {
+                program.trace.wait(50 * US);
+                program.launch(1, 5 * US);
+            }
+            program.launch(2, 5 * US);
+            if has_graph {
+                program.trace.wait(50 * US);
+                let call = program.trace.timed_call("replay", 5 * US);
+                program.trace.add(Replay { call, stack: StackId(3), ..Replay::default() });
+            }
+        });
+        assert!(report.findings[0].advice.starts_with(advice), "{:?}", report.findings);
+    }
 }

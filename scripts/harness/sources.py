@@ -144,7 +144,7 @@ def reduce_overhead() -> str:
 
 def new_shapes() -> str:
     findings = {row["rule"]: row for row in traced(script("new_shapes", "triton")).summary["findings"]}
-    rules = set(findings) & {"compilation", "garbage-collection", "graph-instantiation"}
+    rules = set(findings) & {"compilation", "idle-gaps", "garbage-collection", "graph-instantiation"}
     same(f"in {findings}", rules, {"compilation"})
     same("its line", findings["compilation"]["source"]["line"], line_of(SCRIPT, "new-shapes"))
     return str(findings["compilation"]["message"])

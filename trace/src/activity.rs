@@ -3,12 +3,13 @@
 use crate::record::HostActivity;
 
 /// Parts of a file's path and of a function's name. None of them runs once all is compiled.
-const COMPILERS: [(&str, &str); 19] = [
+const COMPILERS: [(&str, &str); 20] = [
     ("/torch/_dynamo/convert_frame.py", "compile"),
     ("/torch/_inductor/compile_fx.py", "compile_fx"),
-    // For each new shape, these two warm up and record a CUDA graph.
+    // For each new shape, these three warm up a CUDA graph, record it, and log how long that took.
     ("/torch/_inductor/cudagraph_trees.py", "add_function"),
     ("/torch/_inductor/cudagraph_trees.py", "record_function"),
+    ("/torch/_dynamo/utils.py", "record_compilation_metrics"),
     ("/torch/_inductor/runtime/triton_heuristics.py", "precompile"),
     ("/torch/_inductor/runtime/triton_heuristics.py", "autotune_to_one_config"),
     ("/torch/_dynamo/backends/common.py", "_wrapped_bw_compiler"),

@@ -5,14 +5,10 @@ use super::evidence::Evidence;
 use crate::metadata::ProcessInfo;
 use crate::model::{Cause, Source};
 use crate::snapshot::Snapshot;
-use crate::sources::SourceFrame;
 use crate::steps::{Cases, Class, LineId, Lines, Loop, Reason, Submission};
 use crate::text::counted;
 use foldhash::{HashMap, HashSet};
-use gputrace_trace::activity;
-use gputrace_trace::record::HostActivity;
 use gputrace_trace::units::{Nanos, Time};
-use std::sync::Arc;
 
 /// Fewer cases than this are no habit.
 pub const MIN_CASES: u64 = 8;
@@ -125,15 +121,14 @@ impl<'a> LoopInRun<'a> {
 
     /// Whether it is a compiler's, which times a kernel by launching it again and again.
     pub fn is_compilers_trial(&mut self) -> bool {
-        let calls = self.totals.excerpts.ends().flat_map(|excerpt| &excerpt.calls);
-        let stacks = HashSet::from_iter(calls.filter(|call| call.class.is_kernel()).map(|call| call.stack));
-        let compiles = |frame: &Arc<SourceFrame>| {
-            activity::of_frame(&frame.file, &frame.function) == Some(HostActivity::Compilation)
-        };
-        !stacks.is_empty()
-            && stacks
-                .into_iter()
-                .all(|id| self.lines.stack(id).is_some_and(|stack| stack.frames.iter().any(compiles)))
+        let launches = self.kept_calls().filter(|call| call.class.is_kernel());
+        let stacks = HashSet::from_iter(launches.map(|call| call.stack));
+        !stacks.is_empty() && stacks.into_iter().all(|id| self.lines.is_in_compiler(id))
+    }
+
+    /// Those of a few early and a few late steps.
+    pub fn kept_calls(&self) -> impl Iterator<Item = &'a Submission> + use<'a> {
+        self.totals.excerpts.ends().flat_map(|excerpt| &excerpt.calls)
     }
 
     pub fn per_step(&self, time: Nanos) -> Nanos {

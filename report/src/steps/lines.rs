@@ -10,6 +10,8 @@ use crate::metadata::{Metadata, ProcessIndex};
 use crate::model::{Cause, Source};
 use crate::sources::{CallStack, CallStacks};
 use foldhash::HashMap;
+use gputrace_trace::activity;
+use gputrace_trace::record::HostActivity;
 use gputrace_trace::units::{Nanos, StackId};
 use std::sync::Arc;
 
@@ -87,6 +89,14 @@ impl<'a> Lines<'a> {
 
     pub fn stack(&mut self, id: StackId) -> Option<Arc<CallStack>> {
         self.stacks.get(self.metadata, self.process, id)
+    }
+
+    pub fn is_in_compiler(&mut self, id: StackId) -> bool {
+        self.stack(id).is_some_and(|stack| {
+            let mut activities =
+                stack.frames.iter().map(|frame| activity::of_frame(&frame.file, &frame.function));
+            activities.any(|activity| activity == Some(HostActivity::Compilation))
+        })
     }
 
     pub fn of(&mut self, id: StackId) -> LineId {

@@ -17,6 +17,7 @@ pub const RULE: Rule = Rule {
         calls: &[Class::Launch],
         mend,
         describe,
+        advice: |run, _| run.kept_calls().any(|call| call.class == Class::Replay).then_some(WITH_A_GRAPH),
         ..Flaw::DEFAULT
     }),
     advice: Advice {
@@ -27,6 +28,9 @@ pub const RULE: Rule = Rule {
         ..Advice::general("Capture the step in a graph and replay that, or give each kernel more work.")
     },
 };
+
+const WITH_A_GRAPH: &str =
+    "A part of the step is a graph already. Capture the rest in it too, or give each kernel more work.";
 
 /// A graph's nodes cost the host nothing, and follow each other with next to no gap.
 fn mend(_: &LoopInRun<'_>, call: &mut Submission) {
