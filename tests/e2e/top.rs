@@ -55,8 +55,10 @@ fn keys_sort_filter_and_pause_and_the_terminal_is_given_back() {
         "echo before; {GPUTRACE} top -d 100ms {pid}; echo ended with $?; stty -a | grep -o .icanon; cat"
     );
     if let Some(terminal) = Terminal::open(&sandbox, &script) {
-        let screen = terminal.press("", "Step    ");
-        for part in ["busy", "Stand-in GPU", "Memory", "client.c", "q quit"] {
+        // Lines are looked up while the program runs, so they may come after the steps.
+        terminal.press("", "Step    ");
+        let screen = terminal.press("", "client.c");
+        for part in ["busy", "Stand-in GPU", "Memory", "q quit"] {
             assert_has(&screen, part);
         }
         assert!(is_before(&screen, "heavy", "frequent"));
