@@ -24,7 +24,9 @@ fn address_sanitizer_runs_with_the_programs_own_options() {
         }
         // The stand-in driver frees no module.
         std::fs::write(sandbox.path("leaks"), "leak:cuModule\n").unwrap();
-        let line = "env LSAN_OPTIONS=suppressions=leaks ./a.out launch work 2 10 sync";
+        // The first option avoids a crash of the sanitizer's own: see "What tracing changes" in docs/limits.md.
+        let line = "env ASAN_OPTIONS=intercept_tls_get_addr=0 LSAN_OPTIONS=suppressions=leaks \
+                    ./a.out launch work 2 10 sync";
         let has_statistics = |outcome: Outcome| outcome.stderr.contains("AddressSanitizer exit stats");
         let untraced = has_statistics(sandbox.words(line).ok());
         // A library's definition comes after that of the sanitizer's runtime, and so may not count.
